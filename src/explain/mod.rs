@@ -1,0 +1,1 @@
+//! Names the causes in the output of a failed launch.

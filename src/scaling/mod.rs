@@ -1,0 +1,1 @@
+//! How many ranks are worth asking for.

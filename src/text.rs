@@ -1,0 +1,123 @@
+//! Text from users and nodes on its way in from a file, and out to a shell or a terminal.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+/// Reads a file, or stdin for `-`, refusing more than `limit` bytes.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(cannot_read)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+    ensure!(bytes.len() as u64 <= limit, "{} is over the limit of {}", path.display(), size(limit));
+    Ok(bytes)
+}
+
+/// UTF-8, or what a byte-order mark says.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn read(path: &Path, limit: u64) -> Result<String> {
+    Ok(decode(&read_bytes(path, limit)?))
+}
+
+/// One word for a POSIX shell.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+./:,@%=".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| quote(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
+}
+
+/// One line that a terminal shows and does not obey.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+pub fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// "1 host", "2 hosts".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn list(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    let (unit, name) = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
+        .into_iter()
+        .find(|&(unit, _)| bytes >= unit)
+        .unwrap_or((1, "B"));
+    if bytes.is_multiple_of(unit) {
+        format!("{} {name}", bytes / unit)
+    } else {
+        format!("{:.1} {name}", bytes as f64 / unit as f64)
+    }
+}
+
+pub fn rate(mb_per_s: f64) -> String {
+    match mb_per_s {
+        1000.0.. => format!("{:.1} GB/s", mb_per_s / 1000.0),
+        100.0.. => format!("{mb_per_s:.0} MB/s"),
+        _ => format!("{mb_per_s:.1} MB/s"),
+    }
+}
+
+pub fn latency(microseconds: f64) -> String {
+    match microseconds {
+        1000.0.. => format!("{:.1} ms", microseconds / 1000.0),
+        10.0.. => format!("{microseconds:.0} µs"),
+        _ => format!("{microseconds:.1} µs"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_word_reaches_a_real_shell_unchanged() {
+        for word in ["plain", "", "a b", "it's", "$(touch x)", "`id`", "a;b", "~", "*", "line\nbreak", "\\"] {
+            let script = format!("printf %s {}", quote(word));
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(String::from_utf8(output.stdout).unwrap(), word);
+        }
+    }
+
+    #[test]
+    fn escapes_are_shown() {
+        assert_eq!(printable("a\x1b[2J\r\nµ\u{202e}"), r"a\u{1b}[2J\r\nµ\u{202e}");
+    }
+}
