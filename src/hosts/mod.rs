@@ -1,12 +1,23 @@
 //! Host lists in every form that people and schedulers write them. Knows nothing of the network.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+mod allocation;
+mod line;
+mod objections;
+mod ranges;
+mod read;
+#[cfg(test)]
+mod tests;
+mod writing;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Span;
+pub use ranges::{expand, fold};
+pub use writing::write;
+
+pub const MOST_HOSTS: usize = 100_000;
+/// The largest count that may be written for one host.
+pub const MOST_SLOTS: u32 = 1_000_000;
 
 /// One distinct host, however many lines name it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +60,7 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostList {
     pub source: Source,
+    /// Empty only where `unreadable` is not.
     pub hosts: Vec<Host>,
     /// What even a generous reading cannot make sense of; the label of each says why.
     pub unreadable: Vec<Span>,
@@ -59,7 +71,10 @@ pub struct HostList {
 #[serde(rename_all = "snake_case")]
 pub enum Dialect {
     OpenMpi,
+    /// MPICH before 4.3.
     Hydra,
+    /// MPICH from 4.3, where a comment must have a line to itself.
+    Hydra43,
     /// Intel MPI before 2019.
     Intel2018,
     Intel,
@@ -73,52 +88,14 @@ pub struct Objection {
     pub fatal: bool,
 }
 
+impl Host {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), user: None, port: None, slots: None, max_slots: None, line: None }
+    }
+}
+
 impl HostList {
-    /// Reads a hostfile, or stdin for `-`.
-    pub fn read(_path: &Path) -> Result<Self> {
-        todo!()
+    pub fn this_machine(name: &str) -> Self {
+        Self { source: Source::ThisMachine, hosts: vec![Host::named(name)], unreadable: Vec::new() }
     }
-
-    /// The value of `-H`.
-    pub fn from_argument(_list: &str) -> Result<Self> {
-        todo!()
-    }
-
-    /// The scheduler's allocation, if this environment is inside one.
-    pub fn from_allocation(_environment: &BTreeMap<String, String>) -> Result<Option<Self>> {
-        todo!()
-    }
-
-    pub fn this_machine(_name: &str) -> Self {
-        todo!()
-    }
-
-    /// Where the file first names this host, with an empty label.
-    pub fn span_of(&self, _host: &Host) -> Option<Span> {
-        todo!()
-    }
-
-    pub fn objections(&self, _dialect: Dialect) -> Vec<Objection> {
-        todo!()
-    }
-
-    /// The dialect that the file's own counts are written in, if it shows one.
-    pub fn dialect(&self) -> Option<Dialect> {
-        todo!()
-    }
-}
-
-/// A clean hostfile for these hosts and their slots.
-pub fn write(_hosts: &[Host], _dialect: Dialect) -> String {
-    todo!()
-}
-
-/// `node[01-03],login` as four names.
-pub fn expand(_pattern: &str) -> Result<Vec<String>> {
-    todo!()
-}
-
-/// The reverse of `expand`.
-pub fn fold(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    names.into_iter().map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(",")
 }
