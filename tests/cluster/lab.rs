@@ -1,0 +1,117 @@
+//! Runs a script on the first node of a throwaway cluster, with the built binary on its `PATH`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use clustercheck::report::Report;
+use tempfile::NamedTempFile;
+
+/// Printed once the cluster stands, to tell its failure from the script's.
+const STARTED: &str = "lab: the script starts";
+
+pub struct Lab {
+    options: Vec<OsString>,
+    limit: Duration,
+    setups: Vec<NamedTempFile>,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub stdout: String,
+    pub stderr: String,
+    pub status: i32,
+}
+
+/// A path from the root of the repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+impl Lab {
+    /// Four healthy nodes with this MPI.
+    pub fn new(mpi: &str) -> Self {
+        let lab = Self { options: Vec::new(), limit: Duration::from_secs(120), setups: Vec::new() };
+        lab.option("--mpi", mpi).bin(env!("CARGO_BIN_EXE_clustercheck"))
+    }
+
+    fn option(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.options.extend([name.into(), value.into()]);
+        self
+    }
+
+    pub fn nodes(self, nodes: usize) -> Self {
+        self.option("-n", nodes.to_string())
+    }
+
+    /// One of `tests/lab/faults`. Faults and set-ups apply in the order given.
+    pub fn fault(self, name: &str) -> Self {
+        self.option("--fault", in_repository(&format!("tests/lab/faults/{name}.sh")))
+    }
+
+    /// Shell lines as in a fault file, such as `on node2 'chmod 0 /tmp'`.
+    pub fn setup(mut self, lines: &str) -> Self {
+        let mut file = NamedTempFile::new().unwrap();
+        writeln!(file, "{lines}").unwrap();
+        let path = file.path().to_owned();
+        self.setups.push(file);
+        self.option("--fault", path)
+    }
+
+    /// Puts another file in node1's `/opt/local/bin`, which is on the user's `PATH`.
+    pub fn bin(self, file: impl AsRef<Path>) -> Self {
+        self.option("--bin", file.as_ref())
+    }
+
+    /// Runs the script as root, in the same directory as the user would.
+    pub fn as_root(mut self) -> Self {
+        self.options.push("--root".into());
+        self
+    }
+
+    pub fn limit(mut self, seconds: u64) -> Self {
+        self.limit = Duration::from_secs(seconds);
+        self
+    }
+
+    /// Runs a bash script in a fresh cluster. Panics if the cluster does not start or the time runs out.
+    pub fn run(&self, script: &str) -> Outcome {
+        let started = Instant::now();
+        let output = Command::new("timeout")
+            .args(["--foreground", "--signal=KILL", &self.limit.as_secs().to_string()])
+            .arg(in_repository("tests/lab/lab"))
+            .args(&self.options)
+            .args(["--", "bash", "-c", &format!("echo '{STARTED}' >&2; {script}")])
+            .stdin(Stdio::null())
+            .output()
+            .expect("cannot run `timeout`");
+        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(started.elapsed() < self.limit, "still running after {:?}:\n{stdout}\n{stderr}", self.limit);
+        let Some((_, stderr)) = stderr.split_once(&format!("{STARTED}\n")) else {
+            panic!("the lab did not start:\n{stderr}");
+        };
+        Outcome { stdout: stdout.into_owned(), stderr: stderr.to_owned(), status: output.status.code().unwrap_or(-1) }
+    }
+}
+
+impl Outcome {
+    pub fn json(&self) -> serde_json::Value {
+        self.parse()
+    }
+
+    #[allow(dead_code, reason = "for tests of the preflight")]
+    pub fn report(&self) -> Report {
+        self.parse()
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> T {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| {
+            panic!(
+                "stdout is not the JSON expected ({error}); status {}\n{}\n{}",
+                self.status, self.stdout, self.stderr
+            )
+        })
+    }
+}
