@@ -1,9 +1,93 @@
+//! `clustercheck explain`: the causes of a failed launch, or the meaning of one code.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use serde::Serialize;
+
+use super::Format;
+use crate::explain::manual::Lesson;
+use crate::explain::{self, LOG_LIMIT, catalog};
+use crate::finding::Finding;
+use crate::report::terminal::{self, YELLOW};
+use crate::report::{SCHEMA_VERSION, Verdict, table};
+use crate::text;
+
+/// Name the likely causes in a failed launch's output, or teach one finding
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  clustercheck explain slurm-1234.out
+  timeout 60 mpirun --hostfile hosts.txt ./solver 2>&1 | clustercheck explain -
+  clustercheck explain dns.self-unresolvable
+
+Exit status: 2 if a cause was found, 3 if the log is unknown, 0 for a code.")]
 pub struct Args {
+    /// A file of at most 64 MiB, `-` for stdin, or the code of a finding
+    #[arg(value_name = "LOG|CODE")]
+    subject: PathBuf,
+
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
-    format: super::Format,
+    format: Format,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<u8> {
-    todo!()
+#[derive(Serialize)]
+struct Explanation<'a> {
+    schema_version: u32,
+    verdict: Verdict,
+    findings: &'a [Finding],
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let subject = args.subject.to_string_lossy();
+    let is_stdin = args.subject == Path::new("-");
+    if !is_stdin && !args.subject.exists() {
+        if let Some(entry) = catalog::entry(&subject) {
+            return teach(&Lesson::of(entry), args.format);
+        }
+        if let Some(code) = catalog::nearest(&subject) {
+            bail!("`{subject}` is neither a file nor a code; did you mean `{code}`?");
+        }
+        ensure!(subject.contains('/'), "`{subject}` is neither a file nor the code of a built-in finding");
+    }
+    if is_stdin && std::io::stdin().is_terminal() {
+        terminal::eprint("Paste the launcher's output, then press Ctrl-D.\n");
+    }
+    let log = text::read(&args.subject, LOG_LIMIT)?;
+    let findings = explain::causes(&log, if is_stdin { "stdin" } else { &subject });
+    report(&findings, &log, args.format)
+}
+
+fn teach(lesson: &Lesson, format: Format) -> Result<u8> {
+    terminal::print(&match format {
+        Format::Table => lesson.render(terminal::width()),
+        Format::Json => terminal::json(lesson),
+    })?;
+    Ok(0)
+}
+
+/// A launch has failed, so finding nothing is `unknown`, never `ready`.
+fn report(findings: &[Finding], log: &str, format: Format) -> Result<u8> {
+    let verdict = if Verdict::of(findings) == Verdict::Blocked { Verdict::Blocked } else { Verdict::Unknown };
+    terminal::print(&match format {
+        Format::Table => render(findings, log, terminal::width()),
+        Format::Json => terminal::json(&Explanation { schema_version: SCHEMA_VERSION, verdict, findings }),
+    })?;
+    Ok(verdict.exit_status(false))
+}
+
+fn render(findings: &[Finding], log: &str, width: Option<usize>) -> String {
+    if !findings.is_empty() {
+        return findings.iter().map(|finding| table::finding(finding, width)).collect::<Vec<_>>().join("\n");
+    }
+    let reason = if log.trim().is_empty() {
+        "the log is empty. Launchers write their errors to stderr, which `2>&1` captures, and many hangs print nothing."
+    } else {
+        "no line of this log is a launch failure that clustercheck knows. The program itself may have failed."
+    };
+    let label = "unknown: ";
+    let message = table::wrap(&format!("{reason} `clustercheck hosts.txt` tests the hosts."), label, "  ", width);
+    format!("{YELLOW}{label}{YELLOW:#}{}\n", &message[label.len()..])
 }

@@ -1,1 +1,15 @@
-//! Names the causes in the output of a failed launch.
+//! Reads the output of a failed launch, and teaches what each finding means. Does no I/O.
+
+pub mod catalog;
+mod causes;
+mod confirm;
+mod log;
+pub mod manual;
+mod pattern;
+mod scan;
+
+pub use causes::causes;
+pub use confirm::confirm;
+
+/// The largest log that is read, in bytes.
+pub const LOG_LIMIT: u64 = 64 << 20;

@@ -1,0 +1,186 @@
+# docs/explain.md describes the keys.
+
+- code: dns.unresolvable
+  title: the launch host cannot resolve a listed name
+  meaning: The name is misspelt, or is in neither /etc/hosts nor DNS.
+  effect: ssh cannot find the host, so its daemon never starts.
+  fixes:
+    - do: Check the spelling, and see what the name resolves to
+      run: getent ahostsv4 {host}
+    - do: List the host by its address instead
+  messages:
+    - pattern: Could not resolve hostname {host}
+      rank: cause
+      or: [dns.short-name]
+      example: 'ssh: Could not resolve hostname gpu7: Name or service not known'
+    - pattern: unable to resolve (?:host(?:name)?|the hostname):? {host}
+      rank: cause
+      example: '[mpiexec@head] unable to resolve hostname gpu7'
+    - pattern: can't find address for host {host}
+      rank: cause
+      example: 'srun: error: fwd_tree_thread: can''t find address for host gpu7, check slurm.conf'
+    - pattern: 'error: [\w: ]*Unable to resolve "{host}"'
+      rank: cause
+      example: 'srun: error: slurm_set_addr: Unable to resolve "gpu7"'
+    - pattern: '\[mpiexec@[\w.-]+\] [^\n]*unable to get host address for {host}'
+      rank: cause
+      or: [dns.self-unresolvable]
+      example: '[mpiexec@head] HYDU_sock_is_local (sock.c:536): unable to get host address for gpu7 (1)'
+
+- code: dns.self-unresolvable
+  title: a host cannot resolve its own name
+  meaning: MPICH's ch3 device and Intel MPI before 2019 look up, on each host, the name that the host list gives it, and publish the IPv4 address in a "business card". An ssh alias, or a name that only the launch host knows, finds nothing there.
+  effect: Logins work and `mpirun hostname` succeeds, but MPI_Init stops.
+  fixes:
+    - do: Print the settings that choose the address by interface instead
+      run: clustercheck env hosts.txt
+    - do: Add the name, with the host's real address, to its own /etc/hosts
+      run: echo {ADDRESS} {host} >> /etc/hosts
+      root: true
+  messages:
+    - pattern: Missing (?:ifname|hostname) or invalid host/port description
+      rank: cause
+      or: [iface.pinned-absent]
+      note: the rank that complains is reading the card of another rank, whose host is at fault
+      example: 'MPID_nem_tcp_get_addr_port_from_bc(1346): Missing ifname or invalid host/port description in business card'
+    - pattern: gethostbyname failed, {host}
+      rank: cause
+      example: 'MPID_nem_tcp_init(379).....: gethostbyname failed, gpu3 (errno 2)'
+    - pattern: getaddrinfo failed, {host}
+      rank: cause
+      example: 'MPID_nem_tcp_init(379).....: getaddrinfo failed, gpu3 (errno 2)'
+    - pattern: 'GetSockInterfaceAddr\(\d+\)\.*: [^\n]*failed'
+      rank: cause
+      or: [iface.pinned-absent]
+      example: 'GetSockInterfaceAddr(369)....: ioctl failed'
+    - pattern: Unable to resolve hostname to a \(local\) address
+      rank: warning
+      example: 'Warning: Unable to resolve hostname to a (local) address. Using the loopback address as fallback.'
+
+- code: dns.head-unresolvable
+  title: a host cannot resolve the launch host's name
+  meaning: Hydra, the launcher of MPICH and Intel MPI, gives each host one name to call back to, and each host looks it up for itself.
+  effect: The launch stops with "check for firewalls!", although no packet was sent.
+  fixes:
+    - do: Print the settings that make hosts call back by address
+      run: clustercheck env hosts.txt
+    - do: Add the launch host to /etc/hosts there
+      run: echo {ADDRESS} {LAUNCH_HOST} >> /etc/hosts
+      root: true
+  messages:
+    - pattern: unable to get host address for {peer}
+      rank: cause
+      blames_speaker: true
+      example: '[proxy:0:2@gpu3] HYDU_sock_connect (utils/sock/sock.c:146): unable to get host address for head (2)'
+    - pattern: sock_connect \S+ getaddrinfo returned error
+      rank: cause
+      blames_speaker: true
+      example: '[bstrap:0:2@gpu3] HYD_sock_connect (hydra_sock_intel.c:209): getaddrinfo returned error -3 (Temporary failure in name resolution)'
+
+- code: dns.peer-unresolvable
+  title: a host cannot resolve another host's name
+  meaning: A host that starts further daemons, or that meets its peers by name, must resolve their names itself.
+  effect: Small jobs work, and larger ones stop while they start.
+  fixes:
+    - do: Find which host lacks which name
+      run: clustercheck hosts.txt
+    - do: Give every host the same /etc/hosts, or list the hosts by address
+  messages:
+    - pattern: network addresses of \({peer}, \d+\) cannot be retrieved
+      rank: warning
+      example: '[c10d] The IPv4 network addresses of (head, 29500) cannot be retrieved (gai error: -2 - Name or service not known).'
+    - pattern: 'NCCL WARN Net : error encountered when getting address info'
+      rank: cause
+      blames_speaker: true
+      example: 'gpu1:7:7 [0] misc/socket.cc:215 NCCL WARN Net : error encountered when getting address info : Name or service not known'
+
+- code: dns.short-name
+  title: Open MPI cuts a name at its first dot, and the rest is not enough
+  meaning: Open MPI drops the domain from listed names. The short name may not resolve, or may be the same for several hosts.
+  effect: ssh is given a name that you never wrote, or several hosts count as one.
+  fixes:
+    - do: If the host list has full names, keep them (Open MPI 4 and 5)
+      run: export OMPI_MCA_orte_keep_fqdn_hostnames=1 PRTE_MCA_prte_keep_fqdn_hostnames=1
+  messages:
+    - pattern: A daemon has no recorded node
+      details: 'nodename: {host}'
+      rank: cause
+      or: [dns.same-name]
+      example: |-
+        A daemon has no recorded node:
+        Reported from nodename: gpu2
+    - pattern: a node was detected to be missing a daemon
+      details: 'Node: {host}'
+      rank: cause
+      or: [hostfile.misread]
+      example: |-
+        While attempting to build a map of this job, a node
+        was detected to be missing a daemon:
+        Node: gpu2
+
+- code: dns.loopback
+  title: a host's name resolves to a loopback address
+  meaning: Debian and Ubuntu map the host's own name to 127.0.1.1 in /etc/hosts. An MPI that publishes the address of that name tells its peers to dial themselves.
+  effect: Connections are refused, in MPI_Init or at the first message.
+  fixes:
+    - do: Print the settings that choose the address by interface instead
+      run: clustercheck env hosts.txt
+    - do: On each host, check that its name gives its real address; an administrator corrects it in /etc/hosts
+      run: getent ahostsv4 "$(hostname)"
+  messages:
+    - pattern: ifname#(?P<value>127\.[\d.]+)
+      rank: cause
+      example: business card port#41234$description#gpu1$ifname#127.0.1.1$
+    - pattern: 'Communication error with rank \d+: Connection refused'
+      rank: symptom
+      or: [ports.refused]
+      example: 'MPID_nem_tcp_connpoll(1845): Communication error with rank 0: Connection refused'
+    - pattern: unable to connect from "{peer}" to "{host}" \(Connection refused\)
+      rank: symptom
+      or: [ports.refused, dns.disagree]
+      note: 'something answered, but not the launcher: the name may mean another machine on the host that dialled'
+      example: unable to connect from "gpu2" to "head" (Connection refused)
+    - pattern: NCCL WARN [^\n]*[Cc]onnect to (?P<value>127\.[\d.]+)<\d+> failed
+      rank: cause
+      or: [iface.unreachable-address]
+      example: 'gpu1:7:7 [0] NCCL WARN socketStartConnect: Connect to 127.0.1.1<40211> failed : Connection refused'
+
+- code: dns.disagree
+  title: hosts resolve one name to different addresses
+  meaning: A stale line in one host's /etc/hosts outranks DNS there, so that host dials an old address.
+  effect: That host calls the wrong machine, or nobody, and the launch stops or hangs.
+  fixes:
+    - do: Compare what every host makes of every name
+      run: clustercheck hosts.txt
+
+- code: dns.same-machine
+  title: two listed names are one machine
+  meaning: An alias, an address or a copied /etc/hosts line leads to a machine that is already in the list.
+  effect: That machine gets twice its share of ranks, and another may get none.
+  fixes:
+    - do: List each machine once, and check the addresses of both names
+      run: getent ahostsv4 {host}
+
+- code: dns.same-name
+  title: different machines have the same hostname
+  meaning: Machines cloned from one image keep its hostname. MPI libraries use the hostname to decide which ranks can share memory.
+  effect: Ranks on different machines try to talk through shared memory, and crash or hang.
+  fixes:
+    - do: Give each machine its own name
+      run: hostnamectl set-hostname {NEW_NAME}
+      root: true
+
+- code: dns.slow
+  title: name look-ups are slow
+  meaning: A dead server listed first in /etc/resolv.conf costs a timeout on every look-up.
+  effect: Every login and call-back waits for seconds, and a large launch may time out.
+  fixes:
+    - do: Have the dead server removed from /etc/resolv.conf, or the cluster's names put into /etc/hosts
+
+- code: dns.unchecked
+  title: names could not be checked
+  meaning: clustercheck resolves names with `getent` on each host, as MPI's C library would. It was missing there, or did not answer.
+  effect: A fault in name resolution would go unseen.
+  fixes:
+    - do: Try it on that host
+      run: ssh {host} getent ahostsv4 {host}

@@ -1,0 +1,305 @@
+# docs/explain.md describes the keys.
+
+- code: mpi.not-found
+  title: no MPI launcher is on PATH
+  meaning: No `mpirun` or `mpiexec` was found. On most clusters a module provides it.
+  effect: Nothing can be launched, and checks that depend on the MPI cannot be judged.
+  fixes:
+    - do: Load your MPI, as your job script does
+      run: module load {MPI_MODULE}
+  messages:
+    - pattern: '\b(?:mpirun|mpiexec)(?:\.\w+)?: (?:[Cc]ommand )?not found'
+      rank: cause
+      example: 'job.sh: line 9: mpirun: command not found'
+    - pattern: 'command not found: mpi(?:run|exec)'
+      rank: cause
+      example: 'zsh: command not found: mpirun'
+
+- code: mpi.unmodelled
+  title: this MPI is not one that clustercheck models
+  meaning: The launcher's family or version is unknown, so its way of logging in and choosing addresses is too.
+  effect: What breaks every MPI is reported as an error, and what breaks only some as a warning.
+  fixes:
+    - do: Launch a tiny job to be sure
+      run: clustercheck trial hosts.txt
+
+- code: mpi.daemon-missing
+  title: the MPI's daemon is not installed at the same path on a host
+  meaning: A launcher starts a helper on every host (`orted`, `prted`, `hydra_pmi_proxy`), at the path that it has on the launch host.
+  effect: The remote shell finds no such file, and the launch stops or hangs.
+  fixes:
+    - do: See what each host has
+      run: clustercheck hosts.txt
+    - do: Install the same MPI at the same path on every host, or use one in a shared directory
+  messages:
+    - pattern: '(?P<value>/\S*(?:orted|prted|pmi_proxy|bstrap_proxy)): (?:No such file or directory|(?:[Cc]ommand )?not found)'
+      rank: cause
+      example: 'bash: line 1: /opt/mpich/bin/hydra_pmi_proxy: No such file or directory'
+    - pattern: Unable to run bstrap_proxy on {host} \(pid \d+, exit code 32(?:512|256)\)
+      rank: symptom
+      lends_host: true
+      example: 'Error: Unable to run bstrap_proxy on gpu2 (pid 35, exit code 32512)'
+    - pattern: 'no such file or directory: (?P<value>/\S*(?:orted|prted|_proxy))\b'
+      rank: cause
+      example: 'zsh:1: no such file or directory: /opt/ompi/bin/prted'
+    - pattern: 'execve\(\): (?P<value>\S*(?:orted|prted|_proxy)): No such file or directory'
+      rank: cause
+      example: 'slurmstepd: error: execve(): orted: No such file or directory'
+
+- code: mpi.daemon-not-on-path
+  title: a non-interactive login does not find the MPI's daemon
+  meaning: Open MPI runs `orted` through ssh, whose shell skips your profile and most of ~/.bashrc. An MPI that works when you log in may not be on that PATH.
+  effect: The remote shell says "command not found", and the launch stops.
+  fixes:
+    - do: Start mpirun by its absolute path, which makes it set the remote PATH
+      run: '"$(command -v mpirun)" {ARGUMENTS}'
+  messages:
+    - pattern: '(?:^|\s)[op]rted: (?:[Cc]ommand )?not found'
+      rank: cause
+      or: [mpi.daemon-missing]
+      example: 'bash: line 1: orted: command not found'
+    - pattern: 'command not found: [op]rted'
+      rank: cause
+      or: [mpi.daemon-missing]
+      example: 'zsh:1: command not found: orted'
+    - pattern: not able to find the executable "[op]rted"
+      rank: cause
+      example: The singleton application was not able to find the executable "orted" in
+    - pattern: daemon (?:\(pid \d+\) )?died unexpectedly with status 127
+      rank: consequence
+      example: A daemon (pid 411) died unexpectedly with status 127 while attempting
+
+- code: mpi.daemon-broken
+  title: the MPI's daemon cannot start on a host
+  meaning: The daemon is there, but lacks a library or a plug-in, may not be executed, or belongs to an installation that was moved.
+  effect: It exits before it calls home, and the launch stops.
+  fixes:
+    - do: See what stops it on each host
+      run: clustercheck hosts.txt
+    - do: '`-x LD_LIBRARY_PATH` does not reach the daemon: start mpirun by its absolute path, or install the library there'
+  messages:
+    - pattern: '(?:orted|prted|_proxy): error while loading shared libraries: {value}: cannot open'
+      rank: cause
+      or: [paths.library-missing]
+      example: 'orted: error while loading shared libraries: libhwloc.so.15: cannot open shared object file'
+    - pattern: '(?:orted|prted|_proxy): symbol lookup error'
+      rank: cause
+      or: [mpi.version-differs]
+      example: 'orted: symbol lookup error: orted: undefined symbol: orte_daemon'
+    - pattern: '(?:orted|prted|_proxy): Permission denied'
+      rank: cause
+      or: [paths.denied]
+      example: 'bash: line 1: /opt/mpich/bin/hydra_pmi_proxy: Permission denied'
+    - pattern: But I couldn't open the help file
+      rank: symptom
+      note: the installation is incomplete, or is not where it was built for (OPAL_PREFIX says where it is)
+      example: 'But I couldn''t open the help file:'
+    - pattern: was unable to reliably start one or more daemons
+      rank: consequence
+      or: [ssh.login-failed, ports.rejected]
+      note: this banner follows any failure of a daemon, and its list of causes is always the same; the reason is usually on the line above it
+      example: ORTE was unable to reliably start one or more daemons.
+    - pattern: daemon has unexpectedly failed after launch
+      rank: consequence
+      or: [iface.unreachable-address, ports.rejected]
+      example: An ORTE daemon has unexpectedly failed after launch and before
+    - pattern: '(?i)Unable to run bstrap_proxy(?: on {host})?'
+      rank: consequence
+      or: [ssh.login-failed, dns.head-unresolvable]
+      lends_host: true
+      example: '[mpiexec@head] Error: Unable to run bstrap_proxy on gpu2 (pid 35, exit code 256)'
+    - pattern: Launch proxy failed
+      rank: consequence
+      or: [ssh.login-failed]
+      example: '[mpiexec@head] ui_cmd_cb (mpiexec/pmiserv_pmci.c:51): Launch proxy failed.'
+    - pattern: assert \(!closed\) failed
+      rank: consequence
+      or: [paths.missing, mpi.version-differs]
+      note: this says only that a helper went away, as it also does when a rank crashes
+      example: '[mpiexec@head] control_cb (pm/pmiserv/pmiserv_cb.c:208): assert (!closed) failed'
+    - pattern: It looks like "?(?:orte|prte|opal)_init
+      rank: consequence
+      or: [system.tmp-unusable]
+      example: It looks like orte_init failed for some reason; your parallel process is
+
+- code: mpi.version-differs
+  title: hosts run different versions of the MPI
+  meaning: The launcher and its daemons speak a private protocol that changes between releases. A host may have been upgraded alone, or find another installation first.
+  effect: The launch stops with unpacking errors or unknown options, or hangs.
+  fixes:
+    - do: Compare what each host really runs
+      run: clustercheck hosts.txt
+    - do: Use one installation, at one path, on every host
+  messages:
+    - pattern: detected a mismatch in versions between two processes
+      details: 'Peer host: {host}'
+      rank: cause
+      example: |-
+        Open MPI detected a mismatch in versions between two processes.
+        Peer host: gpu2
+    - pattern: version string does not match proxy version
+      rank: cause
+      blames_speaker: true
+      example: '[proxy:0:1@gpu2] UI version string does not match proxy version'
+    - pattern: '\[(?:proxy|bstrap):[^\n]*unrecognized argument {value}'
+      rank: cause
+      blames_speaker: true
+      example: '[proxy:unset@gpu3] match_arg (utils/args/args.c:159): unrecognized argument pmi-port'
+    - pattern: cannot find proxy with ID
+      rank: cause
+      example: '[mpiexec@head] HYD_pmcd_pmiserv_proxy_init_cb (pmiserv_cb.c:467): cannot find proxy with ID 4479304'
+    - pattern: '[op]rted: (?:Error: unknown|unrecognized) option'
+      rank: cause
+      example: 'orted: Error: unknown option "--tree-spawn"'
+    - pattern: Data unpack (?:would read past end of buffer|had inadequate space|failed)
+      rank: symptom
+      or: [mpi.build-differs]
+      example: '[gpu2:311] [[1,0],1] ORTE_ERROR_LOG: Data unpack would read past end of buffer in file grpcomm_direct.c at line 355'
+    - pattern: UNPACK[-_](?:PAST-END|READ_PAST_END|INADEQUATE|FAILURE)
+      rank: symptom
+      or: [mpi.build-differs]
+      example: '[gpu2:311] PMIX ERROR: UNPACK-PAST-END in file base/bfrop_base_unpack.c at line 1087'
+    - pattern: '(?i)(?:Pack data |PACK[-_])mismatch'
+      rank: symptom
+      example: 'ORTE_ERROR_LOG: Pack data mismatch in file base/odls_base_default_fns.c'
+    - pattern: 'tcp_peer_recv_connect_ack: (?:received different version|invalid header type)'
+      rank: symptom
+      example: '[head:2] tcp_peer_recv_connect_ack: received different version from [[1,0],1]: 3.0.0 instead of 4.0.0'
+    - pattern: version of PMIx was (?:loaded|detected that is too old)
+      rank: cause
+      example: 'An unexpected version of PMIx was loaded:'
+    - pattern: does not meet the minimum supported version
+      rank: cause
+      example: |-
+        PRRTE has detected that the PMIx library being used to run this
+        executable does not meet the minimum supported version:
+
+- code: mpi.build-differs
+  title: hosts have different builds of one MPI version
+  meaning: The version is equal, but the builds have other options or plug-ins, such as zlib or UCX on only some hosts.
+  effect: One side sends what the other cannot read, or picks a transport that the other lacks.
+  fixes:
+    - do: Build the MPI once, and share or copy that build; this compares them
+      run: clustercheck hosts.txt
+  messages:
+    - pattern: A requested component was not found, or was unable to be opened
+      details: 'Host: {host} Framework: \S+ Component: {value}'
+      rank: symptom
+      example: |-
+        A requested component was not found, or was unable to be opened.
+        Host: gpu2
+        Framework: pml
+        Component: ucx
+    - pattern: A compressed message was received
+      details: '\bnode(?: without compression support)?: {host}'
+      rank: cause
+      example: |-
+        A compressed message was received that could not be decompressed.
+        node: gpu2
+    - pattern: selected pml \w+, but peer \S+ on {host} selected pml
+      rank: cause
+      or: [iface.fabric-unusable]
+      example: '[gpu1:9] [[1,1],0] selected pml ob1, but peer [[1,1],1] on gpu2 selected pml ucx'
+
+- code: mpi.wrong-library
+  title: the program was built for another MPI than the launcher's
+  meaning: A rank learns who it is from its launcher, in a way that only the same MPI understands.
+  effect: MPI_Init fails, or every process runs alone as rank 0 of 1.
+  fixes:
+    - do: See which library the program loads, and use the mpirun beside it, or rebuild
+      run: ldd {PROGRAM} | grep -i mpi
+  messages:
+    - pattern: launcher not compatible with PMI
+      rank: cause
+      example: '[unset]: launcher not compatible with PMI1 client'
+    - pattern: '(?:symbol lookup error|ImportError): [^\n]*undefined symbol: (?P<value>(?:ompi|opal|orte|P?MPI[A-Z]?|p?mpi)_\w+)'
+      rank: cause
+      example: './solver: symbol lookup error: ./solver: undefined symbol: ompi_mpi_comm_world'
+    - pattern: '(?i)(?:rank|process|processor|task|proc|I am):? ?#?0,? (?:out )?of 1\b'
+      rank: symptom
+      or: [placement.no-pmi]
+      repeated: true
+      note: several processes each believe that they are alone
+      example: |-
+        Hello from rank 0 of 1
+        Hello from rank 0 of 1
+    - pattern: suspicious MPI execution environment
+      rank: cause
+      example: 'RuntimeWarning: suspicious MPI execution environment'
+    - pattern: PMI2?_Init (?:returned|failed)
+      rank: symptom
+      or: [placement.no-pmi]
+      example: 'pmi1_init(14)........: PMI_Init returned -1'
+    - pattern: PMIx_Init failed
+      rank: symptom
+      or: [placement.no-pmi]
+      example: 'PMIx_Init failed for the following reason:'
+    - pattern: 'Fatal error in \w*Comm_(?:rank|size): Invalid communicator'
+      rank: symptom
+      note: the program may have been compiled with one MPI's mpi.h and linked to another's library
+      example: 'Fatal error in PMPI_Comm_rank: Invalid communicator, error stack:'
+
+- code: mpi.not-inspected
+  title: the MPI installation could not be inspected on a host
+  meaning: Looking for the daemon, or asking for its version, did not finish.
+  effect: A missing or different MPI there would go unseen.
+  fixes:
+    - do: Launch a tiny job to be sure
+      run: clustercheck trial hosts.txt
+
+- code: mpi.bad-option
+  title: the launcher does not understand its command line
+  meaning: Options differ between MPIs and between versions, so a script written for one fails under another.
+  effect: The launcher stops before it logs in anywhere.
+  fixes:
+    - do: Check that this is the launcher that the script was written for
+      run: command -v mpirun; mpirun --version
+  messages:
+    - pattern: '\[mpiexec@[^\n]*unrecognized argument {value}'
+      rank: cause
+      example: '[mpiexec@head] match_arg (utils/args/args.c:159): unrecognized argument mca'
+    - pattern: '(?:mpirun|mpiexec|prterun)\S*: (?:Error: unknown|unrecognized) option {value}'
+      rank: cause
+      example: 'mpirun: Error: unknown option "-ppn"'
+    - pattern: An unrecognized option was included on the
+      rank: cause
+      example: 'An unrecognized option was included on the prterun command line:'
+    - pattern: No executable was specified on the
+      rank: cause
+      example: No executable was specified on the mpirun command line.
+    - pattern: multiple instances of an MCA param
+      rank: cause
+      example: mpirun has detected multiple instances of an MCA param being specified on
+
+- code: mpi.run-as-root
+  title: Open MPI refuses to run as root
+  meaning: Open MPI guards against a mistake that could damage every host at once. Containers often run as root.
+  effect: The launcher stops at once.
+  fixes:
+    - do: Run as an ordinary user; in a disposable container, pass `--allow-run-as-root`
+  messages:
+    - pattern: has detected an attempt to run as root
+      rank: cause
+      example: mpirun has detected an attempt to run as root.
+
+- code: mpi.spawn-failed
+  title: processes started by MPI_Comm_spawn never reported back
+  meaning: The parent waits for a key that its children publish. The message says only that the key did not arrive; raising `pmix_server_max_wait` does not help.
+  effect: The parent waits for about five minutes, then fails or hangs on.
+  fixes:
+    - do: Find the form of spawn that works here
+      run: clustercheck trial --spawn hosts.txt
+    - do: Name every host at the start
+      run: mpirun -n 1 --hostfile hosts.txt {PROGRAM}
+  messages:
+    - pattern: A request has timed out and will therefore fail
+      details: 'Operation: (?P<value>\w+)'
+      rank: symptom
+      or: [iface.unreachable-address, ports.dropped]
+      example: |-
+        A request has timed out and will therefore fail:
+        Operation: LOOKUP: orted/pmix/pmix_server_pub.c:345
+    - pattern: MPI_ERR_SPAWN
+      rank: consequence
+      or: [placement.too-few-slots]
+      example: '*** MPI_ERR_SPAWN: could not spawn processes'

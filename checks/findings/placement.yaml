@@ -1,0 +1,141 @@
+# docs/explain.md describes the keys.
+
+- code: placement.too-few-slots
+  title: more ranks were asked for than there are slots
+  meaning: Slots come from the hostfile, the allocation, or the number of physical cores. `--host` gives each host one slot unless a count follows its name.
+  effect: The launcher refuses to start.
+  fixes:
+    - do: Ask for fewer ranks, or give the hosts more slots (`slots=N`, `--host name:N`, or more tasks from the scheduler)
+    - do: To share cores on purpose, under Open MPI
+      run: mpirun --oversubscribe {ARGUMENTS}
+  messages:
+    - pattern: here are not enough slots available in the
+      rank: cause
+      example: There are not enough slots available in the system to satisfy the 8
+    - pattern: nodes which are allocated for this job are already filled
+      rank: cause
+      example: All nodes which are allocated for this job are already filled.
+    - pattern: number of processes exceeds the allocated number of slots
+      rank: cause
+      example: |-
+        The requested number of processes exceeds the allocated
+        number of slots:
+    - pattern: More processors requested than permitted
+      rank: cause
+      example: 'srun: error: Unable to create step for job 12: More processors requested than permitted'
+    - pattern: Requested node configuration is not available
+      rank: cause
+      example: 'srun: error: Unable to allocate resources: Requested node configuration is not available'
+    - pattern: has requested more processes than the ppr
+      rank: cause
+      example: Your job has requested more processes than the ppr for
+    - pattern: No nodes are available for this job
+      rank: symptom
+      or: [hostfile.misread]
+      example: No nodes are available for this job, either due to a failure to
+
+- code: placement.binding
+  title: ranks cannot be bound to the processors asked for
+  meaning: The binding or mapping needs more cores than a host has, or cores outside the job's control group.
+  effect: The launcher refuses to start, or kills the rank.
+  fixes:
+    - do: Under Open MPI, see whether it runs unbound
+      run: mpirun --bind-to none {ARGUMENTS}
+  messages:
+    - pattern: binding (?:more processes than cpus|processes to more cpus than)
+      details: 'Node: {host}'
+      rank: cause
+      or: [placement.too-few-slots]
+      example: |-
+        A request was made to bind to that would result in binding more
+        processes than cpus on a resource:
+        Node: gpu2
+    - pattern: tried to bind a new process, but
+      details: 'Local host: {host}'
+      rank: cause
+      example: |-
+        Open MPI tried to bind a new process, but something went wrong.
+        Local host: gpu2
+    - pattern: we found no available cpus on
+      rank: cause
+      example: While computing bindings, we found no available cpus on
+    - pattern: not enough cpus are available to meet
+      rank: cause
+      example: 'but not enough cpus are available to meet the request:'
+    - pattern: Your job failed to map
+      rank: cause
+      example: Your job failed to map. Either no mapper was available, or none
+    - pattern: No objects of the specified type were found
+      rank: cause
+      example: 'No objects of the specified type were found on at least one node:'
+    - pattern: CPU binding outside of job step allocation
+      rank: cause
+      example: 'srun: error: CPU binding outside of job step allocation'
+
+- code: placement.rankfile
+  title: the rankfile is incomplete or does not match the hosts
+  meaning: Every rank needs a line with a host and `slot=`. The host must be spelt as the launcher spells it, and the cores must exist.
+  effect: The launcher refuses to start, at times without a message.
+  fixes:
+    - do: Have `clustercheck place` write the layout for the installed launcher
+      run: clustercheck place --help
+  messages:
+    - pattern: '(?:parse error in|invalid syntax in|unable to open|invalid rank \S+ in) the rankfile'
+      rank: cause
+      example: Open RTE detected a parse error in the rankfile (ranks)
+    - pattern: The rankfile that was used claimed that a host
+      details: 'Host: {host}'
+      rank: cause
+      or: [dns.short-name]
+      example: |-
+        The rankfile that was used claimed that a host was either not
+        Host: gpu2
+    - pattern: Rankfile claimed host {value}
+      rank: cause
+      example: Rankfile claimed host +n4 by index that is bigger than number of allocated hosts.
+    - pattern: A rank is missing its location specification
+      rank: cause
+      example: 'A rank is missing its location specification:'
+    - pattern: While parsing the rankfile
+      rank: cause
+      example: 'While parsing the rankfile, prterun encountered a line that specified a non-existent CPU:'
+    - pattern: no-slot-list
+      rank: cause
+      example: |-
+        Sorry! You were supposed to get help about:
+        no-slot-list
+
+- code: placement.no-pmi
+  title: srun and the MPI have no process-management interface in common
+  meaning: Started by `srun`, ranks find each other through PMI-2 or PMIx. Slurm must offer the one that the MPI was built with.
+  effect: MPI_Init aborts, or every process runs alone as rank 0 of 1.
+  fixes:
+    - do: See what Slurm offers, then pass `--mpi=pmix` for Open MPI, or `--mpi=pmi2` for MPICH and Intel MPI
+      run: srun --mpi=list
+    - do: Or launch with `mpirun` from the batch script
+  messages:
+    - pattern: appears to have been direct launched using
+      rank: cause
+      or: [mpi.wrong-library]
+      note: another MPI's mpirun inside a Slurm job gives this message too
+      example: The application appears to have been direct launched using "srun",
+    - pattern: No PMIx server was reachable, but a PMI1/2 was detected
+      rank: cause
+      or: [mpi.wrong-library]
+      example: No PMIx server was reachable, but a PMI1/2 was detected.
+    - pattern: PMI server not found
+      rank: cause
+      or: [mpi.wrong-library]
+      example: 'MPI startup(): PMI server not found. Please set I_MPI_PMI_LIBRARY variable if it is not a singleton case.'
+    - pattern: Invalid MPI (?:type|plugin name)
+      rank: cause
+      example: 'srun: error: Invalid MPI type ''pmix'', --mpi=list for acceptable types'
+    - pattern: '(?:[Cc]annot (?:find|create)|Couldn''t find the specified) (?:mpi )?(?:plugin|context)(?: name)? for mpi/'
+      rank: cause
+      example: 'srun: error: Couldn''t find the specified plugin name for mpi/pmix looking at all files'
+    - pattern: can ?not load PMIx library
+      rank: cause
+      example: 'srun: error: mpi/pmix_v4: init: (null) [0]: mpi_pmix.c:197: pmi/pmix: can not load PMIx library'
+    - pattern: PMI2_Job_GetId returned
+      rank: symptom
+      example: 'MPIR_pmi_init(167): PMI2_Job_GetId returned 14'

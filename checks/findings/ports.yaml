@@ -1,0 +1,165 @@
+# docs/explain.md describes the keys.
+
+- code: ports.dropped
+  title: connections to MPI's ports get no answer
+  meaning: A firewall or cloud security group lets ssh through and silently drops the rest. MPI listens on arbitrary high ports, on the launch host too.
+  effect: The job hangs without a message, for minutes or for ever.
+  fixes:
+    - do: Look for an open range of ports, and print the settings that use it
+      run: clustercheck env hosts.txt --find-ports
+    - do: Ask the administrator to allow TCP among the cluster's own addresses
+  messages:
+    - pattern: unable to connect from "{peer}" to "{host}" \((?:Connection|Operation) timed out\)
+      rank: symptom
+      or: [dns.disagree, iface.unreachable-address]
+      example: unable to connect from "gpu2" to "head" (Connection timed out)
+    - pattern: 'Communication error with rank \d+: Connection timed out'
+      rank: symptom
+      or: [iface.unreachable-address]
+      example: 'MPID_nem_tcp_connpoll(1845): Communication error with rank 0: Connection timed out'
+    - pattern: client socket has timed out after
+      rank: symptom
+      or: [dns.loopback]
+      example: '[c10d] The client socket has timed out after 900s while trying to connect to (head, 29500).'
+    - pattern: timeout waiting for task launch
+      rank: symptom
+      or: [paths.hung]
+      example: 'srun: error: timeout waiting for task launch, started 2 of 4 tasks'
+    - pattern: 'connect io: (?:Connection timed out|No route to host)'
+      rank: symptom
+      example: 'slurmstepd: error: connect io: Connection timed out'
+    - pattern: does not know how to route a message
+      rank: consequence
+      or: [ssh.login-failed]
+      note: this says only that a daemon never reported
+      example: ORTE does not know how to route a message to the specified daemon
+    - pattern: unable to connect to server {host} at port
+      rank: consequence
+      or: [dns.head-unresolvable, dns.loopback]
+      note: Hydra says "check for firewalls!" whatever the reason, which is on the line above
+      example: unable to connect to server head at port 38837 (check for firewalls!)
+
+- code: ports.rejected
+  title: a firewall rejects connections to MPI's ports
+  meaning: A firewall lets ssh through and rejects the rest, which callers see as "No route to host". MPI listens on arbitrary high ports, on the launch host too.
+  effect: Daemons cannot call home, or ranks cannot connect, and the job stops.
+  fixes:
+    - do: Look for an open range of ports, and print the settings that use it
+      run: clustercheck env hosts.txt --find-ports
+    - do: Ask the administrator to allow TCP among the cluster's own addresses
+  messages:
+    - pattern: unable to connect from "{peer}" to "{host}" \((?:No route to host|Permission denied|Operation not permitted)\)
+      rank: symptom
+      or: [dns.disagree, iface.unreachable-address]
+      note: a firewall's rejection and an address that nobody holds give the same error; if only one host complains, suspect its /etc/hosts
+      example: unable to connect from "gpu2" to "head" (No route to host)
+    - pattern: A process or daemon was unable to complete a TCP connection
+      details: 'Local host: {peer} Remote host: {host}'
+      rank: symptom
+      or: [iface.unreachable-address]
+      example: |-
+        A process or daemon was unable to complete a TCP connection
+        Local host: gpu4
+        Remote host: head
+    - pattern: 'Communication error with rank \d+: (?:No route to host|Network is unreachable)'
+      rank: symptom
+      or: [iface.unreachable-address, dns.disagree]
+      example: 'MPID_nem_tcp_connpoll(1845): Communication error with rank 0: No route to host'
+    - pattern: has lost communication with (?:a remote|its) daemon
+      details: 'Remote daemon: \S+ on node {host}'
+      rank: consequence
+      or: [system.tmp-unusable, iface.unreachable-address]
+      lends_host: true
+      note: the daemon gave no reason; it leaves in silence when it cannot call home or cannot make its session directory
+      example: |-
+        PRTE has lost communication with a remote daemon.
+        Remote daemon: [prterun-head-28@0,1] on node gpu2
+    - pattern: Communication error with rank
+      rank: consequence
+      or: [iface.unreachable-address]
+      note: a rank that has crashed gives its peers this error too
+      example: 'MPID_nem_tcp_connpoll(1826): Communication error with rank 3'
+
+- code: ports.refused
+  title: connections to MPI's ports are refused
+  meaning: A firewall answers with a reset, the address leads to another machine, or the process that listened has already died.
+  effect: Daemons cannot call home, or ranks cannot connect, and the job stops.
+  fixes:
+    - do: Test the connections that MPI makes
+      run: clustercheck hosts.txt
+  messages:
+    - pattern: 'dest_addr={host}:\d+\) failed: Connection refused'
+      rank: symptom
+      or: [iface.shared-address]
+      example: 'sock.c:348 UCX ERROR connect(fd=26, dest_addr=192.0.2.2:40805) failed: Connection refused'
+    - pattern: An attempt was made to make a TCP connection between two hosts
+      details: 'Initiating host: {peer} Receiving host: {host}'
+      rank: symptom
+      example: |-
+        An attempt was made to make a TCP connection between two hosts:
+        Initiating host: gpu1
+        Receiving host: gpu2
+
+- code: ports.wrong-answerer
+  title: something other than the intended host answers
+  meaning: The connection succeeds, but to a proxy, a NAT gateway or another machine with the same address.
+  effect: The handshake fails, and the job hangs or aborts.
+  fixes:
+    - do: Print the settings that keep MPI on a network that works
+      run: clustercheck env hosts.txt
+  messages:
+    - pattern: did not receive the expected network identification
+      rank: symptom
+      or: [iface.shared-address]
+      example: 'WARNING: Open MPI accepted a TCP connection but did not receive the expected network identification'
+    - pattern: failed to handshake with a connecting peer
+      rank: symptom
+      or: [iface.shared-address]
+      example: 'WARNING: Open MPI failed to handshake with a connecting peer MPI'
+    - pattern: 'socketFinalizeAccept: wrong magic'
+      rank: symptom
+      or: [iface.shared-address]
+      example: 'NCCL WARN socketFinalizeAccept: wrong magic 1 != 2'
+
+- code: ports.cannot-listen
+  title: a process cannot open a port to listen on
+  meaning: The port is taken, the range is reserved, or a security policy forbids listening.
+  effect: The daemon or rank stops while it starts.
+  fixes:
+    - do: See what is listening
+      run: ssh {host} ss -ltnp
+  messages:
+    - pattern: No sockets were able to be opened on the available protocols
+      rank: cause
+      or: [iface.pinned-absent]
+      example: No sockets were able to be opened on the available protocols
+    - pattern: Address already in use
+      rank: symptom
+      or: [ports.range-too-small]
+      blames_speaker: true
+      example: '[gpu1][[1,1],0] bind() failed: Address already in use (98)'
+    - pattern: unable to listen on port
+      rank: symptom
+      or: [ports.range-too-small]
+      blames_speaker: true
+      example: '[mpiexec@head] HYDU_sock_create_and_listen_portstr (sock.c:597): unable to listen on port'
+
+- code: ports.range-too-small
+  title: the pinned range of ports is too small
+  meaning: Every rank listens on a port of its own, and Open MPI's mpirun takes every port of the daemons' range.
+  effect: The ranks that find no free port fail in MPI_Init.
+  fixes:
+    - do: Widen the range beyond the number of ranks on a host, and give daemons and ranks separate ranges
+  messages:
+    - pattern: no port available in the range
+      rank: cause
+      blames_speaker: true
+      example: '[gpu1][[1,1],0] bind() failed: no port available in the range [5000..5001]'
+    - pattern: failed to bind to any port
+      rank: cause
+      blames_speaker: true
+      example: '[mpiexec@head] HYDU_sock_listen (sock.c:93): failed to bind to any port'
+    - pattern: HYDU_sock_listen \S+ no port to bind
+      rank: cause
+      blames_speaker: true
+      example: '[mpiexec@head] HYDU_sock_listen (sock.c:93): no port to bind'

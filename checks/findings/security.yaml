@@ -1,0 +1,55 @@
+# docs/explain.md describes the keys.
+
+- code: security.firewall
+  title: a firewall is active
+  meaning: A firewall runs on the host. That matters only where a connection was seen to fail.
+  effect: If it filters traffic among the hosts, daemons and ranks cannot connect.
+  fixes:
+    - do: With firewalld, trust the cluster's own subnet
+      run: firewall-cmd --permanent --zone=trusted --add-source={SUBNET} && firewall-cmd --reload
+      root: true
+    - do: With ufw, likewise
+      run: ufw allow from {SUBNET}
+      root: true
+
+- code: security.selinux-home
+  title: SELinux keeps sshd out of NFS home directories
+  meaning: In enforcing mode, sshd may read authorized_keys on NFS only if the boolean `use_nfs_home_dirs` is on.
+  effect: Key logins fail, although the key and its permissions are right.
+  fixes:
+    - do: Allow it
+      run: setsebool -P use_nfs_home_dirs 1
+      root: true
+  messages:
+    - pattern: 'avc: +denied [^\n]*comm="sshd[^\n]*:nfs_t'
+      rank: cause
+      example: 'avc: denied { read } for pid=9 comm="sshd" name="authorized_keys" tcontext=system_u:object_r:nfs_t:s0'
+
+- code: security.selinux-label
+  title: a file has an SELinux label that denies access
+  meaning: Files that were moved or restored keep their old label. sshd may not read a ~/.ssh that is not labelled `ssh_home_t`.
+  effect: Key logins fail, although the key and its permissions are right.
+  fixes:
+    - do: Restore the labels on that host
+      run: restorecon -R ~/.ssh
+  messages:
+    - pattern: 'avc: +denied [^\n]*comm="sshd'
+      rank: symptom
+      example: 'avc: denied { read } for pid=9 comm="sshd" name="authorized_keys" tcontext=unconfined_u:object_r:default_t:s0'
+
+- code: security.ptrace
+  title: ranks may not read each other's memory
+  meaning: Single-copy transfers between ranks on one host need the permission to trace, which containers and Yama withhold.
+  effect: Large messages within a host fail.
+  fixes:
+    - do: Use ordinary shared memory (Open MPI 4 and 5, UCX)
+      run: export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=^cma
+  messages:
+    - pattern: Read -1, expected \d+, errno = 1\b
+      rank: symptom
+      blames_speaker: true
+      example: '[gpu1:00031] Read -1, expected 40000, errno = 1'
+    - pattern: process_vm_(?:readv|writev)[^\n]*Operation not permitted
+      rank: cause
+      blames_speaker: true
+      example: 'cma_ep.c:81 process_vm_readv(pid=31) returned -1: Operation not permitted'

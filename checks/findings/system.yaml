@@ -1,0 +1,234 @@
+# docs/explain.md describes the keys.
+
+- code: system.tmp-unusable
+  title: the temporary directory cannot be used on a host
+  meaning: Open MPI keeps a session directory and its sockets under TMPDIR, or /tmp. It must exist on every host, be writable, have room, and have a short path.
+  effect: The host's daemon exits while it starts; under Open MPI 5 it gives no reason.
+  fixes:
+    - do: Print the settings that move it
+      run: clustercheck env hosts.txt
+    - do: Look at it there
+      run: ssh {host} 'df -h /tmp; df -i /tmp; ls -ld /tmp'
+  messages:
+    - pattern: A call to mkdir was unable to create the desired directory
+      details: 'Directory: {value}'
+      rank: cause
+      example: |-
+        A call to mkdir was unable to create the desired directory:
+        Directory: /tmp/ompi.gpu3.2000
+    - pattern: '(?:orte_|prte_)?session_dir failed'
+      rank: symptom
+      example: orte_session_dir failed
+    - pattern: ERROR[^\n]* in file \S*session_dir\.c
+      rank: symptom
+      blames_speaker: true
+      lends_host: true
+      example: '[gpu3:00027] [[1,0],2] ORTE_ERROR_LOG: Error in file util/session_dir.c at line 107'
+    - pattern: restriction for Unix's socket's path-length
+      rank: cause
+      example: restriction for Unix's socket's path-length.
+    - pattern: temporary directory path that is too long
+      rank: cause
+      example: PMIx has detected a temporary directory path that is too long
+    - pattern: results in a path that is too long for the Unix domain socket
+      rank: cause
+      example: |-
+        PMIx has detected a temporary directory name that results
+        in a path that is too long for the Unix domain socket:
+    - pattern: is on the list of prohibited locations
+      rank: cause
+      example: 'is on the list of prohibited locations:'
+    - pattern: Unable to create TMPDIR
+      rank: warning
+      example: 'slurmstepd: error: Unable to create TMPDIR [/scratch/ada]: Permission denied'
+    - pattern: No space left on device
+      rank: symptom
+      or: [system.shm-unusable, paths.read-only]
+      blames_speaker: true
+      example: 'write: No space left on device'
+    - pattern: listener thread failed to start
+      rank: symptom
+      or: [iface.pinned-absent]
+      example: The PMIx server's listener thread failed to start. We cannot continue.
+
+- code: system.shm-unusable
+  title: shared memory is too small or cannot be used on a host
+  meaning: Ranks on one host talk through files in /dev/shm. Containers get 64 MiB by default, and crashed jobs leave files behind.
+  effect: MPI_Init fails, or a rank dies of a bus error.
+  fixes:
+    - do: Look at it there
+      run: ssh {host} 'df -h /dev/shm; ls -la /dev/shm'
+    - do: In a container, ask for more, as with `docker run --shm-size=1g`
+  messages:
+    - pattern: It appears as if there is not enough space for {value}
+      details: 'Local host: {host}'
+      rank: cause
+      example: |-
+        It appears as if there is not enough space for /dev/shm/vader_segment.0 (the shared-memory backing
+        Local host: gpu2
+    - pattern: A system call failed during [\w ]*shared memory
+      details: 'Local host: {host}'
+      rank: symptom
+      example: |-
+        A system call failed during shared memory initialization that should
+        Local host: gpu2
+    - pattern: Please check that /dev/shm
+      rank: cause
+      blames_speaker: true
+      example: '[gpu2:7 :0] UCX ERROR Not enough memory to write total of 4292720 bytes. Please check that /dev/shm or the directory you specified has more available memory.'
+    - pattern: '(?:shm_open|shmget)\([^\n]*failed: (?:No space|Permission|Read-only|No such|Operation not|Function not)'
+      rank: cause
+      blames_speaker: true
+      example: '[gpu2:7 :0] UCX ERROR shm_open(file_name=/ucx_shm_posix_4c flags=0xc2) failed: Permission denied'
+    - pattern: Error while creating shared memory segment
+      rank: cause
+      blames_speaker: true
+      example: gpu1:7:7 [0] NCCL WARN Error while creating shared memory segment /dev/shm/nccl-x (size 9637888)
+    - pattern: NCCL WARN [^\n]*(?:failed to extend /dev/shm|posix_fallocate failed)
+      rank: cause
+      blames_speaker: true
+      example: 'gpu1:7:7 [0] NCCL WARN Error: failed to extend /dev/shm/nccl-x to 9637892 bytes'
+    - pattern: '(?:[Uu]nable|[Ff]ailed) to (?:allocate|create|attach to) (?:a )?shared memory'
+      rank: symptom
+      example: 'MPIDU_Init_shm_init(195): unable to allocate shared memory'
+    - pattern: '(?:on node {host} exited on signal 7 \()?Bus error'
+      rank: symptom
+      or: [paths.stale]
+      example: mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 7 (Bus error).
+
+- code: system.open-files
+  title: the limit on open files is too low on a host
+  meaning: A daemon needs several descriptors for each rank, and a rank needs one for each peer. The limit that counts is that of a non-interactive login.
+  effect: The launch fails, often with messages about something else.
+  fixes:
+    - do: See the soft and hard limits there; `ulimit -n` at the top of ~/.bashrc raises the first, and limits.conf the second
+      run: ssh {host} 'ulimit -Sn; ulimit -Hn'
+  messages:
+    - pattern: Too many open files
+      rank: cause
+      blames_speaker: true
+      example: '[gpu3:25 :0] mm_posix.c:238 UCX ERROR socket() failed: Too many open files'
+    - pattern: system limit (?:exceeded )?on number of (?:pipes|files|network connections)
+      rank: cause
+      blames_speaker: true
+      example: '[gpu3:00024] ORTE_ERROR_LOG: The system limit on number of pipes a process can open was reached'
+    - pattern: maximal number of files that could be opened
+      rank: cause
+      blames_speaker: true
+      example: '[gpu3:25 :0] UCX ERROR socket: the maximal number of files that could be opened simultaneously was reached'
+    - pattern: 'error while loading shared libraries: [^\n]*: Error 24'
+      rank: cause
+      example: 'orted: error while loading shared libraries: libm.so.6: cannot open shared object file: Error 24'
+
+- code: system.process-limit
+  title: the limit on processes is too low on a host
+  meaning: Every rank and each of its threads counts against `ulimit -u` and the control group's `pids.max`.
+  effect: Daemons or ranks cannot be started.
+  fixes:
+    - do: See the limit there
+      run: ssh {host} 'ulimit -u'
+  messages:
+    - pattern: 'fork(?:: retry:|:| error| failed:?) \(?Resource temporarily unavailable'
+      rank: cause
+      blames_speaker: true
+      example: 'bash: fork: retry: Resource temporarily unavailable'
+    - pattern: system limit (?:exceeded )?on number of (?:children|processes)
+      rank: cause
+      blames_speaker: true
+      example: '[gpu3:24] ORTE_ERROR_LOG: The system limit on number of children a process can have was reached'
+    - pattern: pthread_create[^\n]*Resource temporarily unavailable
+      rank: cause
+      blames_speaker: true
+      example: 'pthread_create() failed: Resource temporarily unavailable'
+
+- code: system.out-of-memory
+  title: a host ran out of memory
+  meaning: The ranks on a host needed more than it has, or more than the job or `ulimit -v` allows.
+  effect: The kernel kills a rank, and the launcher ends the job.
+  fixes:
+    - do: Ask for more memory, or run fewer ranks on each host
+  messages:
+    - pattern: Detected \d+ oom.kill event
+      rank: cause
+      example: 'slurmstepd: error: Detected 1 oom-kill event(s) in StepId=12.0'
+    - pattern: 'error: {host}: tasks? [\d,-]+: Out Of Memory'
+      rank: cause
+      example: 'srun: error: gpu2: task 3: Out Of Memory'
+    - pattern: on node {host} exited on signal 9\b
+      rank: symptom
+      note: 'signal 9 comes from outside the program: from the kernel, the scheduler or a person'
+      example: mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 9 (Killed).
+    - pattern: Cannot allocate memory
+      rank: consequence
+      or: [system.locked-memory]
+      example: 'mmap failed: Cannot allocate memory'
+
+- code: system.locked-memory
+  title: the limit on locked memory is too low for RDMA
+  meaning: InfiniBand and its kin pin their buffers in memory. Ranks inherit the limit from sshd or the scheduler's daemon, not from your shell. Over TCP it does not matter.
+  effect: MPI_Init fails, or falls back to a slower network.
+  fixes:
+    - do: See the limit there
+      run: ssh {host} 'ulimit -l'
+    - do: Ask the administrator for `memlock unlimited` in limits.conf, and `LimitMEMLOCK=infinity` in the scheduler daemon's unit
+  messages:
+    - pattern: RLIMIT_MEMLOCK (?:too small|is \d+ bytes)
+      rank: warning
+      example: '[2] DAPL startup: RLIMIT_MEMLOCK too small'
+    - pattern: Please set max locked memory \(ulimit -l\)
+      rank: warning
+      blames_speaker: true
+      example: '[gpu1:7 :0] UCX ERROR ibv_reg_mr(length=4096) failed. Please set max locked memory (ulimit -l) to ''unlimited'''
+    - pattern: '"memlock" limits are set too low'
+      details: 'Local host: {host}'
+      rank: symptom
+      example: |-
+        This typically can indicate that the "memlock" limits are set too low.
+        Local host: gpu2
+    - pattern: memlock limits are set too low
+      details: 'Local host: {host}'
+      rank: symptom
+      example: |-
+        allocate some locked memory. This typically can indicate that the
+        memlock limits are set too low.
+        Local host: gpu2
+    - pattern: ibv_(?:reg_mr|create_cq|create_qp)[^\n]*Cannot allocate memory
+      rank: symptom
+      blames_speaker: true
+      example: gpu1:7:7 [0] NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory
+
+- code: system.clock-skew
+  title: the hosts' clocks disagree
+  meaning: MPI itself does not mind, but Slurm's and Kerberos's credentials expire, and `make` misjudges files on a shared disk.
+  effect: Steps are refused, and times in logs cannot be compared.
+  fixes:
+    - do: See whether the host keeps time
+      run: ssh {host} timedatectl
+  messages:
+    - pattern: '(?:Expired|Rewound) credential'
+      rank: cause
+      example: 'slurmd: error: Munge decode failed: Expired credential'
+    - pattern: Job credential expired
+      rank: cause
+      example: 'srun: error: Task launch for StepId=12.0 failed on node gpu2: Job credential expired'
+    - pattern: Clock skew too great
+      rank: cause
+      example: Clock skew too great
+
+- code: system.unknown-user
+  title: your user id has no account on a host
+  meaning: The id is in neither /etc/passwd nor the directory service, as in a container started with `--user`.
+  effect: ssh and Open MPI refuse to start.
+  fixes:
+    - do: Look it up there, and have the account added
+      run: getent passwd "$(id -u)"
+  messages:
+    - pattern: No user exists for uid
+      rank: cause
+      example: No user exists for uid 1234
+    - pattern: was unable to obtain the username
+      rank: cause
+      example: Open MPI was unable to obtain the username in order to create a path
+    - pattern: The user \(\d+\) is unknown to the system
+      rank: cause
+      example: The user (1234) is unknown to the system (i.e. there is no corresponding
