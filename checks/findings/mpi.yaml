@@ -42,7 +42,7 @@
     - pattern: 'no such file or directory: (?P<value>/\S*(?:orted|prted|_proxy))\b'
       rank: cause
       example: 'zsh:1: no such file or directory: /opt/ompi/bin/prted'
-    - pattern: 'execve\(\): (?P<value>\S*(?:orted|prted|_proxy)): No such file or directory'
+    - pattern: 'error: execve\(\): (?P<value>\S*(?:orted|prted|_proxy)): No such file or directory'
       rank: cause
       example: 'slurmstepd: error: execve(): orted: No such file or directory'
 
@@ -82,7 +82,7 @@
       rank: cause
       or: [paths.library-missing]
       example: 'orted: error while loading shared libraries: libhwloc.so.15: cannot open shared object file'
-    - pattern: '(?:orted|prted|_proxy): symbol lookup error'
+    - pattern: '(?:orted|prted|_proxy): symbol lookup error: [^\n]*undefined symbol: {value}'
       rank: cause
       or: [mpi.version-differs]
       example: 'orted: symbol lookup error: orted: undefined symbol: orte_daemon'

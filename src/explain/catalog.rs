@@ -98,7 +98,11 @@ pub fn nearest(code: &str) -> Option<&'static str> {
     let slug = |code: &str| code.rsplit('.').next().unwrap_or_default().to_owned();
     let likeness = |known: &str| {
         let whole = strsim::normalized_damerau_levenshtein(&code, known);
-        if slug(&code) == slug(known) || (code.contains('.') && known.starts_with(&code)) { whole.max(0.8) } else { whole }
+        if slug(&code) == slug(known) || (code.contains('.') && known.starts_with(&code)) {
+            whole.max(0.8)
+        } else {
+            whole
+        }
     };
     let scored = entries().iter().rev().map(|entry| (likeness(&entry.code), entry.code.as_str()));
     scored.filter(|(score, _)| *score >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, code)| code)

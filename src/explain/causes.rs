@@ -68,7 +68,9 @@ fn likeliest(group: &[&Sighting], hosts: Vec<String>, log: &Log, file_name: &str
         Rank::Symptom => "the failure",
         Rank::Consequence => "only a consequence, so the cause is a guess",
     };
-    let summary = if hosts.is_empty() { entry.title.clone() } else { format!("{}: {}", entry.title, fold(&hosts)) };
+    let doubt = if message.rank == Rank::Consequence { "perhaps " } else { "" };
+    let named = if hosts.is_empty() { String::new() } else { format!(": {}", fold(&hosts)) };
+    let summary = format!("{doubt}{}{named}", entry.title);
     let mut finding = Finding::new(Severity::Error, &entry.code, summary)
         .at([log.span(range, file_name, label)])
         .seen_all(message.note.clone())

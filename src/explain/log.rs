@@ -32,7 +32,8 @@ static SPEAKER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Stands for the row of dashes that ends one of Open MPI's help texts.
 const RULE: char = '\x0c';
-const LONGEST_SHOWN: usize = 1000;
+/// How far before a message its tag may stand, in bytes.
+const TAG_REACH: usize = 1000;
 
 pub struct Log<'a> {
     /// The lines that hold anything, with single spaces between words.
@@ -85,10 +86,16 @@ impl<'a> Log<'a> {
         self.lines[self.index(offset)].number
     }
 
+    /// What follows an offset, up to the end of its help text or `most` bytes.
+    pub fn rest_of_block(&self, offset: usize, most: usize) -> &str {
+        let rest = &self.text[offset..self.text.floor_char_boundary(offset + most)];
+        rest.split(RULE).next().unwrap_or(rest)
+    }
+
     /// The host that printed a message. Lines of several hosts can run together, so the nearest tag counts.
     pub fn speaker(&self, message: &Range<usize>) -> Option<&str> {
         let line = self.line_around(message.start);
-        let start = line.start.max(self.text.floor_char_boundary(message.start.saturating_sub(LONGEST_SHOWN)));
+        let start = line.start.max(self.text.floor_char_boundary(message.start.saturating_sub(TAG_REACH)));
         let tags = SPEAKER.captures_iter(&self.text[start..message.end]).last()?;
         tags.iter().skip(1).flatten().next().map(|name| name.as_str())
     }

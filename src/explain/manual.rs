@@ -74,7 +74,8 @@ pub fn markdown() -> String {
     for area in AREAS {
         let _ = writeln!(out, "\n## {area}");
         for entry in entries().iter().filter(|entry| entry.code.split('.').next() == Some(area)) {
-            let _ = writeln!(out, "\n### {}\n\n**{}**\n\n{} {}\n", entry.code, entry.title, entry.meaning, entry.effect);
+            let _ =
+                writeln!(out, "\n### {}\n\n**{}**\n\n{} {}\n", entry.code, entry.title, entry.meaning, entry.effect);
             for fix in entry.fixes(&[]) {
                 let command = if fix.command.is_empty() { String::new() } else { format!(" `{}`", fix.command) };
                 let _ = writeln!(out, "- {}{command}", advice(&fix));

@@ -2,18 +2,12 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::catalog::Message;
-
-/// The group that holds the message without its details.
-pub const HEAD: &str = "head";
-
-pub fn compile(message: &Message) -> Result<Regex, regex::Error> {
-    let details = message.details.as_ref().map(|details| format!("(?:…{details})?")).unwrap_or_default();
+pub fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     // A host never starts with `-`, so that it cannot become an option in a fix.
     let name = r"[0-9A-Za-z_](?:[0-9A-Za-z_.-]*[0-9A-Za-z_])?";
-    let source = format!("(?P<{HEAD}>{}){details}", message.pattern)
+    let source = pattern
         .replace(' ', r"\s")
-        .replace('…', r"[^\f]*?")
+        .replace('…', "(?s:.*?)")
         .replace("{host}", &format!("(?P<host>{name})"))
         .replace("{peer}", &format!("(?P<peer>{name})"))
         .replace("{value}", r"(?P<value>\S+)");
@@ -87,7 +81,9 @@ mod tests {
     #[test]
     fn every_pattern_matches_its_example_and_can_be_found_quickly() {
         for message in entries().iter().flat_map(|entry| &entry.messages) {
-            assert!(compile(message).unwrap().is_match(&message.example), "{}", message.pattern);
+            for pattern in message.details.iter().chain([&message.pattern]) {
+                assert!(compile(pattern).unwrap().is_match(&message.example), "{pattern}");
+            }
             assert!(needles(&message.pattern).iter().all(|needle| needle.len() >= 4), "{}", message.pattern);
         }
     }

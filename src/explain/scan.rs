@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::Captures;
 
 use super::catalog::{self, Entry, Message};
 use super::log::Log;
@@ -30,25 +31,14 @@ pub struct Sighting {
 
 /// At most one for each line, in the order of the log.
 pub fn sightings(log: &Log) -> Vec<Sighting> {
-    let messages: Vec<(&Entry, &Message)> =
-        catalog::entries().iter().flat_map(|entry| entry.messages.iter().map(move |message| (entry, message))).collect();
+    let messages: Vec<(&Entry, &Message)> = catalog::entries()
+        .iter()
+        .flat_map(|entry| entry.messages.iter().map(move |message| (entry, message)))
+        .collect();
     let (regions, noisy_lines) = search(log, &messages);
     let mut found = Vec::new();
     for (&(entry, message), regions) in messages.iter().zip(regions).filter(|(_, regions)| !regions.is_empty()) {
-        let expression = pattern::compile(message).expect("a test compiles every pattern");
-        let matches = regions.into_iter().flat_map(|region| {
-            expression.captures_iter(&log.text[region.clone()]).filter_map(move |captures| {
-                let head = captures.name(pattern::HEAD)?;
-                let blanks = head.len() - head.as_str().trim_start().len();
-                let range = region.start + head.start() + blanks..region.start + head.end();
-                let capture = |name| captures.name(name).map(|found| found.as_str().to_owned());
-                let speaker = || message.blames_speaker.then(|| log.speaker(&range)).flatten().map(str::to_owned);
-                let host = capture("host").or_else(speaker);
-                Some(Sighting { entry, message, range, host, peer: capture("peer"), value: capture("value") })
-            })
-        });
-        let is_signal = |sighting: &Sighting| !noisy_lines.contains(&log.line_number(sighting.range.start));
-        let matches: Vec<Sighting> = matches.filter(is_signal).take(MOST_REPEATS).collect();
+        let matches = matches_of(entry, message, log, &regions, &noisy_lines);
         if !message.repeated || matches.len() > 1 {
             found.extend(matches);
         }
@@ -57,6 +47,38 @@ pub fn sightings(log: &Log) -> Vec<Sighting> {
     found.sort_by_key(|found| (log.line_number(found.range.start), found.message.rank, Reverse(found.range.len())));
     found.dedup_by_key(|found| log.line_number(found.range.start));
     found
+}
+
+fn matches_of(
+    entry: &'static Entry,
+    message: &'static Message,
+    log: &Log,
+    regions: &[Range<usize>],
+    noisy_lines: &HashSet<usize>,
+) -> Vec<Sighting> {
+    let compile = |pattern: &str| pattern::compile(pattern).expect("a test compiles every pattern");
+    let (expression, details) = (compile(&message.pattern), message.details.as_deref().map(compile));
+    let sighting = |offset: usize, captures: Captures| {
+        let whole = captures.get_match();
+        let range = offset + whole.end() - whole.as_str().trim_start().len()..offset + whole.end();
+        if noisy_lines.contains(&log.line_number(range.start)) {
+            return None;
+        }
+        let details = details.as_ref().and_then(|details| details.captures(log.rest_of_block(range.end, AFTER)));
+        let capture = |name| {
+            captures
+                .name(name)
+                .map(|found| found.as_str().to_owned())
+                .or_else(|| Some(details.as_ref()?.name(name)?.as_str().to_owned()))
+        };
+        let speaker = || message.blames_speaker.then(|| log.speaker(&range)).flatten().map(str::to_owned);
+        let host = capture("host").or_else(speaker);
+        Some(Sighting { entry, message, range, host, peer: capture("peer"), value: capture("value") })
+    };
+    let matches = regions.iter().flat_map(|region| {
+        expression.captures_iter(&log.text[region.clone()]).map(|captures| (region.start, captures))
+    });
+    matches.filter_map(|(offset, captures)| sighting(offset, captures)).take(MOST_REPEATS).collect()
 }
 
 /// For each message, the stretches of the log that hold one of its needles; and the numbers of the noisy lines.
@@ -68,8 +90,11 @@ fn search(log: &Log, messages: &[(&Entry, &Message)]) -> (Vec<Vec<Range<usize>>>
         of_messages.chain(catalog::noise().map(|phrase| (phrase.to_owned(), None))).unzip();
     // A DFA is faster to run and slower to build.
     let kind = if log.text.len() > 1 << 20 { AhoCorasickKind::DFA } else { AhoCorasickKind::NoncontiguousNFA };
-    let searcher =
-        AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(kind)).build(needles).expect("a few short phrases");
+    let searcher = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .kind(Some(kind))
+        .build(needles)
+        .expect("a few short phrases");
 
     let mut regions: Vec<Vec<Range<usize>>> = vec![Vec::new(); messages.len()];
     let mut noisy_lines = HashSet::new();

@@ -1,5 +1,12 @@
 //! The judged result, as `--format json` publishes it, and one renderer for each format.
 
+mod grid;
+pub mod html;
+pub mod junit;
+mod markup;
+pub mod nagios;
+pub mod prometheus;
+mod speeds;
 pub mod table;
 pub mod terminal;
 

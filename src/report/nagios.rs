@@ -1,0 +1,67 @@
+//! The report as a plug-in for Nagios or Icinga prints it.
+
+use std::fmt::Write;
+
+use super::speeds::Spread;
+use super::table::{heading, tally};
+use super::{Report, Verdict};
+use crate::finding::Severity;
+use crate::hosts::fold;
+use crate::text::{count, printable, shorten};
+
+/// Nagios 4 reads 8 KiB, and version 3 half of that.
+const MOST_BYTES: usize = 4000;
+
+pub fn exit_status(report: &Report) -> u8 {
+    report.verdict.exit_status(true)
+}
+
+pub fn render(report: &Report) -> String {
+    let state = match report.verdict {
+        Verdict::Ready => "OK",
+        Verdict::Degraded => "WARNING",
+        Verdict::Blocked => "CRITICAL",
+        Verdict::Unknown => "UNKNOWN",
+    };
+    let decisive = report.findings.iter().find(|&finding| Verdict::of([finding]) == report.verdict);
+    let headline = match decisive.filter(|_| report.verdict != Verdict::Ready) {
+        Some(finding) => finding.summary.clone(),
+        None => format!("{}, {}", count(report.hosts.len(), "host"), tally(&report.findings)),
+    };
+    let mut out = format!("CLUSTERCHECK {state}: {} | {}\n", line(&headline, 120), performance(report));
+    let _ = writeln!(out, "{}", line(&heading(report), 200));
+    for (index, finding) in report.findings.iter().enumerate() {
+        let hosts = if finding.hosts.is_empty() { String::new() } else { format!(" ({})", fold(&finding.hosts)) };
+        let text = line(&format!("{}[{}]: {}{hosts}", finding.severity.name(), finding.code, finding.summary), 300);
+        if out.len() + text.len() > MOST_BYTES {
+            let _ = writeln!(out, "and {} more", report.findings.len() - index);
+            break;
+        }
+        let _ = writeln!(out, "{text}");
+    }
+    out
+}
+
+/// A `|` on any line would start the performance data.
+fn line(text: &str, characters: usize) -> String {
+    shorten(&printable(text), characters).replace('|', "¦")
+}
+
+fn performance(report: &Report) -> String {
+    let with = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
+    let reached = report.hosts.iter().filter(|host| host.reached).count();
+    let mut data = format!(
+        "hosts_reached={reached};;;0;{} errors={};;0;0 warnings={};0;;0 time={:.3}s;;;0",
+        report.hosts.len(),
+        with(Severity::Error),
+        with(Severity::Warning),
+        report.seconds
+    );
+    if let Some(latency) = Spread::latency_us(&report.pingpong) {
+        let _ = write!(data, " latency_median={:.1}us;;;0 latency_max={:.1}us;;;0", latency.median, latency.most);
+    }
+    if let Some(rate) = Spread::mb_per_s(&report.pingpong) {
+        let _ = write!(data, " mb_per_s_median={:.1};;;0 mb_per_s_min={:.1};;;0", rate.median, rate.least);
+    }
+    data
+}

@@ -1,0 +1,254 @@
+//! `clustercheck explain`, on the catalog's examples and on what real launchers printed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use clustercheck::explain::catalog::{self, AREAS, Rank};
+use clustercheck::explain::{causes, confirm, manual};
+use clustercheck::finding::{Finding, Severity};
+use clustercheck::report::{Report, Verdict};
+use clustercheck::text;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn fixture(name: &str) -> String {
+    text::read(&project(&format!("fixtures/logs/{name}.log")), 1 << 20).unwrap()
+}
+
+fn files_under(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> =
+        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+/// "code host,host; code".
+fn outline(findings: &[Finding]) -> String {
+    let one = |finding: &Finding| format!("{} {}", finding.code, finding.hosts.join(",")).trim_end().to_owned();
+    findings.iter().map(one).collect::<Vec<_>>().join("; ")
+}
+
+fn explain(arguments: &[&str], stdin: &[u8]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_clustercheck"));
+    command.arg("explain").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(stdin).unwrap();
+    let output = child.wait_with_output().unwrap();
+    (output.status.code().unwrap(), text::decode(&output.stdout), text::decode(&output.stderr))
+}
+
+#[test]
+fn the_catalog_is_consistent() {
+    let mut codes = BTreeSet::new();
+    for entry in catalog::entries() {
+        assert!(codes.insert(&entry.code), "{} is listed twice", entry.code);
+        let file = project(&format!("checks/findings/{}.yaml", entry.code.split_once('.').unwrap().0));
+        assert!(fs::read_to_string(file).unwrap().contains(&format!("code: {}\n", entry.code)), "{}", entry.code);
+        assert!(!entry.fixes(&[]).is_empty() && !entry.title.ends_with('.'), "{}", entry.code);
+        for fix in entry.fixes(&["gpu1".to_owned()]) {
+            assert!(Command::new("sh").args(["-nc", &fix.command]).status().unwrap().success(), "{}", fix.command);
+        }
+        for code in entry.messages.iter().flat_map(|message| &message.alternatives) {
+            assert!(catalog::entry(code).is_some() && *code != entry.code, "{} refers to {code}", entry.code);
+        }
+    }
+}
+
+#[test]
+fn every_code_in_the_checks_is_documented() {
+    let literal = regex::Regex::new(&format!(r#""((?:{})\.[a-z][a-z-]*)""#, AREAS.join("|"))).unwrap();
+    let sources: String =
+        files_under(&project("src/checks")).iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let codes = literal.captures_iter(&sources).map(|found| found[1].to_owned());
+    let missing: BTreeSet<String> = codes.filter(|code| catalog::entry(code).is_none()).collect();
+    assert!(missing.is_empty(), "add to checks/findings: {missing:?}");
+}
+
+#[test]
+fn every_example_gives_its_own_code_first() {
+    let mut wrong = Vec::new();
+    for entry in catalog::entries() {
+        for message in &entry.messages {
+            let mut log = message.example.clone();
+            if message.rank == Rank::Warning {
+                assert_eq!(outline(&causes(&log, "log")), "", "a warning alone is no failure");
+                log += "\nassert (!closed) failed";
+            }
+            let found = causes(&log, "log");
+            if found.first().is_none_or(|first| first.code != entry.code) {
+                wrong.push(format!("{}: {log} gave {}", entry.code, outline(&found)));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_reference_is_current() {
+    let path = project("docs/findings.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, manual::markdown()).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == manual::markdown(), "run UPDATE_DOCS=1 cargo test --test explain");
+}
+
+#[test]
+fn real_logs_give_their_causes_and_hosts() {
+    let line = |path: &PathBuf| {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        format!("{name}: {}\n", outline(&causes(&fixture(name), name)))
+    };
+    insta::assert_snapshot!(files_under(&project("fixtures/logs")).iter().map(line).collect::<String>());
+}
+
+#[test]
+fn decoration_changes_nothing() {
+    let decorations: [fn(&str) -> String; 7] = [
+        |line| format!("{line}\r\n"),
+        |line| format!(" 12: {line}\n"),
+        |line| format!("[1,0]<stderr>:{line}\n"),
+        |line| format!("2031-01-02T03:04:05.678Z worker-1  | {line}\n"),
+        |line| format!("> {line}\n"),
+        |line| format!("\x1b[1;31m{line}\x1b[0m\0\n"),
+        |line| format!("\t{}\n\n", line.replace(' ', "  ")),
+    ];
+    for name in ["docker-bridge.openmpi-4", "home-not-mounted.openmpi-5", "head-unknown-to-node.mpich-4"] {
+        let log = fixture(name);
+        for decorate in decorations {
+            let decorated: String = log.lines().map(decorate).collect();
+            assert_eq!(outline(&causes(&decorated, "log")), outline(&causes(&log, "log")), "{decorated}");
+        }
+    }
+}
+
+#[test]
+fn help_text_may_be_wrapped_anywhere() {
+    let words = fixture("home-not-mounted.openmpi-4").split_whitespace().collect::<Vec<_>>().join("\n");
+    assert_eq!(outline(&causes(&words, "log")[..1]), "paths.missing node3");
+}
+
+#[test]
+fn a_field_is_not_taken_from_the_next_help_text() {
+    let log = format!("Open MPI tried to bind a new process, but\n{}\nLocal host: other\n", "-".repeat(74));
+    assert_eq!(outline(&causes(&log, "log")), "placement.binding");
+}
+
+#[test]
+fn the_span_marks_the_message_in_the_line_as_printed() {
+    let span = &causes("start\n\n 3: é  ssh: Could  not resolve hostname gpu7: unknown\r\n", "job.out")[0].spans[0];
+    let marked: String = span.text.chars().skip(span.column).take(span.length).collect();
+    assert_eq!((span.file.as_str(), span.line, marked.as_str()), ("job.out", 3, "Could  not resolve hostname gpu7"));
+}
+
+#[test]
+fn output_without_a_launch_failure_is_unknown() {
+    let harmless = "No protocol specified\n\
+        Warning: Permanently added 'gpu2' (ED25519) to the list of known hosts.\n\
+        [gpu1:45] unable to open mca_btl_openib: Too many open files (ignored)\n\
+        [0] DAPL startup: RLIMIT_MEMLOCK too small\n\
+        Hello from rank 0 of 1\nrank 0 of 16\nrank 0 of 16\n\
+        mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 11 (Segmentation fault).\n";
+    for log in ["", harmless] {
+        let (status, stdout, _) = explain(&["-", "--format", "json"], log.as_bytes());
+        let report: Value = serde_json::from_str(&stdout).unwrap();
+        assert_eq!((status, report), (3, json!({"schema_version": 1, "verdict": "unknown", "findings": []})));
+    }
+}
+
+#[test]
+fn a_log_is_explained_for_a_person() {
+    let (status, stdout, _) = explain(&["-"], fixture("host-key-unknown.openmpi-5").as_bytes());
+    assert_eq!(status, 2);
+    insta::assert_snapshot!(stdout);
+}
+
+#[test]
+fn a_code_is_taught_and_a_mistyped_one_corrected() {
+    let (status, stdout, _) = explain(&["DNS.self-unresolvable"], b"");
+    assert!(status == 0 && stdout.contains("business card"), "{stdout}");
+    for mistake in ["dns.self-unresolveable", "self-unresolvable", "dns.self"] {
+        let (status, _, stderr) = explain(&[mistake], b"");
+        assert!(status == 3 && stderr.contains("did you mean `dns.self-unresolvable`"), "{stderr}");
+    }
+    assert!(explain(&["no/such.log"], b"").2.contains("cannot read no/such.log"));
+}
+
+#[test]
+fn a_log_over_the_limit_is_refused() {
+    let (status, _, stderr) = explain(&["/dev/zero"], b"");
+    assert!(status == 3 && stderr.contains("limit of 64 MiB"), "{stderr}");
+}
+
+#[test]
+fn text_from_a_log_steers_neither_the_terminal_nor_a_fix() {
+    let log = "\x1b]0;title\x07\u{9b}ssh: connect to host -oProxyCommand=x port 22: Connection refused\n\
+        \u{202e}ssh: Could not resolve hostname a;reboot\x1b[2J\n";
+    let (_, stdout, _) = explain(&["-"], log.as_bytes());
+    assert!(!stdout.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{stdout}");
+    assert_eq!(causes(log, "log")[0].fixes[0].command, "getent ahostsv4 a");
+}
+
+fn preflight(findings: Vec<Finding>) -> Report {
+    serde_json::from_value(json!({
+        "schema_version": 1, "verdict": Verdict::of(&findings), "findings": findings, "hosts": [], "mpi": null,
+        "checks": [{"id": "ports", "status": "ok", "detail": ""}], "user": "ada", "launch_host": "node1",
+        "started": 0, "seconds": 1.0, "connectivity": {"tested": 0, "all_pairs": true, "failed": []}, "pingpong": []
+    }))
+    .unwrap()
+}
+
+#[test]
+fn the_preflight_picks_among_the_readings_of_one_message() {
+    let stale = Finding::new(Severity::Error, "dns.disagree", "node3 has an old address").on(["node3"]).seen("proof");
+    let found = confirm(causes(&fixture("stale-hosts-entry.mpich-3"), "log"), &preflight(vec![stale]));
+    assert_eq!(outline(&found), "dns.disagree node3");
+    assert_eq!((found[0].summary.as_str(), found[0].spans[0].line), ("confirmed: node3 has an old address", 1));
+    assert_eq!(found[0].evidence, ["proof"]);
+}
+
+#[test]
+fn an_error_in_the_same_area_confirms_only_on_the_same_host() {
+    let confirms = |host: &str| {
+        let refused = Finding::new(Severity::Error, "ssh.key-refused", "refused").on([host]);
+        let found = confirm(causes(&fixture("home-world-writable.intel"), "log"), &preflight(vec![refused]));
+        found[0].summary.starts_with("confirmed")
+    };
+    assert!(confirms("node2.example.org"));
+    assert!(!confirms("node22"));
+}
+
+#[test]
+fn a_cause_that_the_preflight_does_not_see_leaves_the_verdict_unknown() {
+    let found = confirm(causes(&fixture("firewall-open-range.mpich-3"), "log"), &preflight(Vec::new()));
+    assert!(found.iter().all(|finding| finding.summary.starts_with("not confirmed")));
+    assert_eq!(Verdict::of(&found), Verdict::Unknown);
+}
+
+#[test]
+fn a_silent_hang_is_explained_by_the_preflight_alone() {
+    let dropped = Finding::new(Severity::Error, "ports.dropped", "dropped");
+    let note = Finding::new(Severity::Note, "security.firewall", "active");
+    assert_eq!(confirm(causes("", "log"), &preflight(vec![dropped.clone(), note])), [dropped]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 48, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn a_span_lies_within_its_line(before in "[é\u{a0}\x1b\0\r\n\x0c \t>|:0-9a-c\\[\\]-]{0,40}", after in "\\PC{0,20}") {
+        for finding in causes(&format!("{before} orted: command not found{after}"), "log") {
+            let span = &finding.spans[0];
+            prop_assert!(span.column + span.length <= span.text.chars().count());
+        }
+    }
+}
