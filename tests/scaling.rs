@@ -103,6 +103,8 @@ fn every_way_of_saving_gives_the_same_points() {
         "# ranks time (min)\n1 600\n# 2 999\n2 360\n8 180\n",
         "NTasks|CPUTime|Elapsed\n1|10:00:00|10:00:00\n2|12:00:00|0-06:00:00\n8|1-00:00:00|03:00:00\n",
         "| cores | h:mm |\n|---|---|\n| 1 | 10:00 |\n| 2 | 6:00 |\n| 8 | 3:00 |\n",
+        "```\nrun,ranks,seconds\na,1,36000\nb,2,21600\nc,8,10800\nTotal,11,68400\n```\n",
+        "of,ranks,seconds\nmean,1,36000\nmean,2,21600\nmean,8,10800\n",
         "ranks,real\n1,600m0.000s\n2,5h 60min\n8,0.125 days\n",
     ] {
         assert_eq!(&study_of(text)["points"], expected, "{text}");
@@ -132,6 +134,7 @@ fn a_file_that_could_be_misread_is_refused_with_its_line_and_cause() {
         ("ranks,seconds\n1,10\n2,-6\n", "line 3: `-6` is not a time"),
         ("ranks,seconds\n1,10\n2.5,6\n", "line 3: `2.5` is not a rank count"),
         ("ranks,run 1 (s),run 2 (s)\n1,10,11\n", "could each be the time"),
+        ("ranks,seconds\n#REF!,10\n2,6\n", "line 2: `#REF!` is not a rank count"),
         ("size,cost\n1,10\n", "`ranks,seconds`"),
         ("", "`ranks,seconds`"),
     ] {

@@ -116,7 +116,7 @@ pub fn expand(pattern: &str) -> Result<Vec<String>> {
 /// The reverse of `expand`: sorted, without repeats, and with addresses left whole.
 pub fn fold(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let names: Vec<_> = names.into_iter().collect();
-    let mut families: BTreeMap<(&str, Option<&str>), BTreeSet<(usize, u64)>> = BTreeMap::new();
+    let mut families: BTreeMap<_, BTreeSet<(usize, u64)>> = BTreeMap::new();
     let mut addresses = BTreeMap::new();
     for name in names.iter().map(AsRef::as_ref) {
         if let Ok(address) = name.parse::<IpAddr>() {

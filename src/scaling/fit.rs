@@ -118,14 +118,14 @@ fn least_squares(mut columns: Vec<Vec<f64>>) -> Option<Vec<f64>> {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let size = columns.len();
     let mut overlaps = vec![vec![0.0; size]; size];
-    for later in 0..size {
+    for later in 1..size {
         let (done, rest) = columns.split_at_mut(later);
         let column = &mut rest[0];
         let before = dot(column, column);
-        for (earlier, basis) in done.iter().enumerate() {
+        for (basis, overlaps) in done.iter().zip(&mut overlaps) {
             let overlap = dot(basis, column) / dot(basis, basis);
             column.iter_mut().zip(basis).for_each(|(value, basis)| *value -= overlap * basis);
-            overlaps[earlier][later] = overlap;
+            overlaps[later] = overlap;
         }
         if dot(column, column) <= before * 1e-12 {
             return None;

@@ -18,6 +18,7 @@ const TIME_WORDS: [&str; 9] =
 const FILLER_WORDS: [&str; 10] = ["mpi", "number", "num", "no", "of", "count", "total", "in", "run", "clock"];
 /// These make a column a cost or a ratio, and not what a clock shows.
 const DERIVED_WORDS: [&str; 10] = ["per", "cpu", "core", "node", "user", "sys", "ideal", "limit", "start", "end"];
+const SUMMARY_WORDS: [&str; 7] = ["total", "totals", "subtotal", "sum", "average", "avg", "mean"];
 
 pub struct Row {
     /// Counted from 1.
@@ -42,7 +43,16 @@ impl Row {
     }
 
     fn is_comment(&self) -> bool {
-        self.cell(0).starts_with('#')
+        // A spreadsheet's errors, such as `#REF!`, start like comments.
+        let first = self.cell(0);
+        let is_error = first == "#N/A" || (first.ends_with(['!', '?']) && !first.contains(char::is_lowercase));
+        first.starts_with('#') && !is_error
+    }
+
+    /// Such as a row of totals, whose numbers look like a run's.
+    pub fn is_summary(&self) -> bool {
+        let is_label = |cell: &String| words(cell).last().is_some_and(|word| SUMMARY_WORDS.contains(&word.as_str()));
+        self.cells.iter().any(is_label)
     }
 
     pub fn has_number(&self, column: usize) -> bool {
@@ -76,7 +86,9 @@ impl Sheet {
                 unit: None,
             });
         }
-        bail!("found no timings under a header such as `ranks,seconds`")
+        bail!(
+            "needs a column of rank counts and a column of times, both filled in, under a header such as `ranks,seconds`"
+        )
     }
 
     /// `rows` starts with the header.
@@ -123,8 +135,8 @@ fn rows(text: &str, separator: u8) -> Vec<Row> {
     for row in &mut rows {
         while row.cells.pop_if(|cell| cell.is_empty()).is_some() {}
     }
-    // A rule under the header counts as empty.
-    rows.retain(|row| row.cells.iter().any(|cell| !cell.chars().all(|c| "-=:+ ".contains(c))));
+    // A rule or a fence counts as empty.
+    rows.retain(|row| row.cells.iter().any(|cell| !cell.chars().all(|c| "-=:+` ".contains(c))));
     rows
 }
 

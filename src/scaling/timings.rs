@@ -19,7 +19,10 @@ pub fn read(path: &Path, mark: Option<DecimalMark>) -> Result<(Vec<Timing>, Vec<
 }
 
 fn timings(sheet: &Sheet, mark: Option<DecimalMark>) -> Result<(Vec<Timing>, Vec<String>)> {
-    let end = sheet.rows.iter().rposition(|row| row.has_number(sheet.ranks_column)).map_or(0, |last| last + 1);
+    // Where every row is an average, averages are the data.
+    let is_run = |row: &Row| row.has_number(sheet.ranks_column);
+    let last_run = sheet.rows.iter().rposition(|row| is_run(row) && !row.is_summary());
+    let end = last_run.or_else(|| sheet.rows.iter().rposition(is_run)).map_or(0, |last| last + 1);
     let (body, footer) = sheet.rows.split_at(end);
     let is_measured = |row: &&Row| !NOT_MEASURED.contains(&row.cell(sheet.time_column).to_lowercase().as_str());
     let (measured, blank): (Vec<_>, Vec<_>) = body.iter().partition(is_measured);
@@ -28,7 +31,7 @@ fn timings(sheet: &Sheet, mark: Option<DecimalMark>) -> Result<(Vec<Timing>, Vec
     let read = |row: &&Row| timing(sheet, row, &notation).with_context(|| format!("line {}", row.line));
     let timings = measured.iter().map(read).collect::<Result<Vec<_>>>()?;
     ensure!(!timings.is_empty(), "found no timings");
-    let notes = [left_out(blank, "no time"), left_out(footer, "no rank count")];
+    let notes = [left_out(blank, "for lack of a time"), left_out(footer, "as totals or remarks")];
     Ok((timings, notes.into_iter().flatten().collect()))
 }
 
@@ -47,8 +50,8 @@ fn timing(sheet: &Sheet, row: &Row, notation: &Notation) -> Result<Timing> {
     })
 }
 
-fn left_out<'a>(rows: impl IntoIterator<Item = &'a Row>, lack: &str) -> Option<String> {
+fn left_out<'a>(rows: impl IntoIterator<Item = &'a Row>, why: &str) -> Option<String> {
     let lines: Vec<_> = rows.into_iter().map(|row| row.line.to_string()).collect();
     let noun = if lines.len() == 1 { "line" } else { "lines" };
-    (!lines.is_empty()).then(|| format!("left out, with {lack}: {noun} {}", shorten(&text::list(&lines), 200)))
+    (!lines.is_empty()).then(|| format!("left out {why}: {noun} {}", shorten(&text::list(&lines), 200)))
 }
