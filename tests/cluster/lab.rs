@@ -66,6 +66,7 @@ impl Lab {
     }
 
     /// Runs the script as root, in the same directory as the user would.
+    #[allow(clippy::wrong_self_convention, reason = "names an account, not a conversion")]
     pub fn as_root(mut self) -> Self {
         self.options.push("--root".into());
         self
