@@ -73,7 +73,7 @@ fn every_code_in_the_checks_is_documented() {
 }
 
 #[test]
-fn every_example_gives_its_own_code_first() {
+fn every_example_gives_its_own_code() {
     let mut wrong = Vec::new();
     for entry in catalog::entries() {
         for message in &entry.messages {
@@ -83,7 +83,8 @@ fn every_example_gives_its_own_code_first() {
                 log += "\nassert (!closed) failed";
             }
             let found = causes(&log, "log");
-            if found.first().is_none_or(|first| first.code != entry.code) {
+            let places = if message.rank == Rank::Warning { found.len() } else { 1 };
+            if found.iter().take(places).all(|finding| finding.code != entry.code) {
                 wrong.push(format!("{}: {log} gave {}", entry.code, outline(&found)));
             }
         }
@@ -146,6 +147,12 @@ fn the_span_marks_the_message_in_the_line_as_printed() {
     let span = &causes("start\n\n 3: é  ssh: Could  not resolve hostname gpu7: unknown\r\n", "job.out")[0].spans[0];
     let marked: String = span.text.chars().skip(span.column).take(span.length).collect();
     assert_eq!((span.file.as_str(), span.line, marked.as_str()), ("job.out", 3, "Could  not resolve hostname gpu7"));
+}
+
+#[test]
+fn a_progress_bar_does_not_hide_a_message() {
+    let span = &causes("start\n10% (ignored)\r20%\rorted: command not found\n", "log")[0].spans[0];
+    assert_eq!((span.line, span.text.as_str()), (2, "orted: command not found"));
 }
 
 #[test]

@@ -184,3 +184,26 @@
   fixes:
     - do: Try it on that host
       run: ssh {host} getent ahostsv4 {host}
+
+- code: dns.odd-name
+  title: a host's name trips the launcher's parser
+  meaning: 'Launchers compress and expand lists of names. Some versions fail on an underscore, a very long run of digits, or a name with no number at its end.'
+  effect: 'The launcher stops or crashes before it starts anything.'
+  fixes:
+    - do: 'Under Open MPI 4, turn the compression off'
+      run: 'export OMPI_MCA_regx=naive'
+    - do: 'Otherwise list the hosts yourself, use a newer MPI, or have the host renamed'
+  messages:
+    - pattern: 'illegal character in the following node name'
+      details: 'node: {host}'
+      rank: cause
+      or: [hostfile.rejected]
+      example: 'presence of an illegal character in the following node name: node: gpu_1'
+    - pattern: 'node list format not recognized'
+      rank: cause
+      or: [hostfile.rejected]
+      example: 'Error: node list format not recognized. Try using ''-hosts=<hostnames>''.'
+    - pattern: 'ORTE_ERROR_LOG: [^\n]* in file \S*regx\w*\.c'
+      rank: symptom
+      or: [mpi.version-differs]
+      example: '[gpu1:7] [[1,0],1] ORTE_ERROR_LOG: Not found in file base/regx_base_default_fns.c at line 201'

@@ -54,6 +54,13 @@
     - pattern: relative host was (?:improperly )?specified
       rank: cause
       example: A relative host was specified, but no prior allocation has been made.
+    - pattern: '(?:resolve hostname|bstrap_proxy on) (?:\\\d{3}|[^\x20-\x7e\s])\S*'
+      rank: cause
+      note: the name starts with a byte that no host name has, such as a byte-order mark
+      example: 'ssh: Could not resolve hostname \357\273\277gpu1: Name or service not known'
+    - pattern: 'bstrap_proxy on [\w.-]+[^\w.\s-]\S* \(pid'
+      rank: cause
+      example: 'Error: Unable to run bstrap_proxy on gpu1,gpu2 (pid 34, exit code 65280)'
 
 - code: hostfile.unreadable
   title: the launcher cannot open the hostfile

@@ -264,7 +264,7 @@
   messages:
     - pattern: OFI (?:addrinfo\(\)|fi_getinfo\(\)|getinfo|endpoint open|EP enable|fi_open domain|fabric open|get address vector map|address vector \w+) failed
       rank: symptom
-      or: [iface.pinned-absent]
+      or: [iface.pinned-absent, system.locked-memory]
       example: 'MPIDI_OFI_mpi_init_hook(1601): OFI addrinfo() failed (ofi_init.c:1601:No data available)'
     - pattern: no usable transports/devices
       rank: cause

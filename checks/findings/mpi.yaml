@@ -96,7 +96,7 @@
       example: 'But I couldn''t open the help file:'
     - pattern: was unable to reliably start one or more daemons
       rank: consequence
-      or: [ssh.login-failed, ports.rejected]
+      or: [ssh.startup-fails, ports.rejected]
       note: this banner follows any failure of a daemon, and its list of causes is always the same; the reason is usually on the line above it
       example: ORTE was unable to reliably start one or more daemons.
     - pattern: daemon has unexpectedly failed after launch
@@ -185,6 +185,7 @@
     - pattern: A requested component was not found, or was unable to be opened
       details: 'Host: {host} Framework: \S+ Component: {value}'
       rank: symptom
+      or: [iface.fabric-unusable]
       example: |-
         A requested component was not found, or was unable to be opened.
         Host: gpu2
@@ -238,6 +239,11 @@
       rank: symptom
       note: the program may have been compiled with one MPI's mpi.h and linked to another's library
       example: 'Fatal error in PMPI_Comm_rank: Invalid communicator, error stack:'
+    - pattern: 'ompi_rte_init failed'
+      rank: symptom
+      or: [placement.no-pmi]
+      note: the rank could not reach a launcher that it understands
+      example: 'ompi_mpi_init: ompi_rte_init failed'
 
 - code: mpi.not-inspected
   title: the MPI installation could not be inspected on a host
@@ -303,3 +309,16 @@
       rank: consequence
       or: [placement.too-few-slots]
       example: '*** MPI_ERR_SPAWN: could not spawn processes'
+
+- code: mpi.init-failed
+  title: MPI_Init failed for a reason that the log does not show
+  meaning: 'The ranks started, but could not set up their connections. The first error that a rank printed usually says why.'
+  effect: 'The job aborts before it does any work.'
+  fixes:
+    - do: 'Check the hosts and the program'
+      run: 'clustercheck hosts.txt -- {PROGRAM}'
+  messages:
+    - pattern: '(?i)(?:It looks like MPI_INIT failed|(?:Fatal error|An error occurred) in (?:P?MPI|internal)_Init)'
+      rank: consequence
+      or: [iface.no-common-network]
+      example: 'Fatal error in PMPI_Init: Other MPI error, error stack:'

@@ -247,3 +247,18 @@
       example: |-
         This installation of Open MPI was configured without support for
         heterogeneous architectures
+
+- code: paths.no-locks
+  title: the file system cannot lock files
+  meaning: 'MPI-IO and HDF5 lock parts of a shared file. An NFS mount without a lock service, or Lustre without `flock`, refuses.'
+  effect: 'The job aborts when it first writes in parallel.'
+  fixes:
+    - do: 'Write to a parallel file system, or show the administrator how this one is mounted'
+      run: 'findmnt -T .'
+  messages:
+    - pattern: 'File locking failed in ADIOI_'
+      rank: cause
+      example: 'File locking failed in ADIOI_Set_lock(fd 5,cmd F_SETLKW/7,type F_WRLCK/1,whence 0)'
+    - pattern: 'No locks available'
+      rank: symptom
+      example: 'unable to lock file, errno = 37, error message = No locks available'

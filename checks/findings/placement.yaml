@@ -139,3 +139,7 @@
     - pattern: PMI2_Job_GetId returned
       rank: symptom
       example: 'MPIR_pmi_init(167): PMI2_Job_GetId returned 14'
+    - pattern: 'write_line error; fd=-1'
+      rank: symptom
+      or: [mpi.wrong-library]
+      example: '[unset]: write_line error; fd=-1 buf=:cmd=get kvsname=singinit_kvs_1_0'

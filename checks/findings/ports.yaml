@@ -68,7 +68,7 @@
     - pattern: has lost communication with (?:a remote|its) daemon
       details: 'Remote daemon: \S+ on node {host}'
       rank: consequence
-      or: [system.tmp-unusable, iface.unreachable-address]
+      or: [system.tmp-unusable, iface.unreachable-address, ssh.startup-fails]
       lends_host: true
       note: the daemon gave no reason; it leaves in silence when it cannot call home or cannot make its session directory
       example: |-
@@ -79,6 +79,16 @@
       or: [iface.unreachable-address]
       note: a rank that has crashed gives its peers this error too
       example: 'MPID_nem_tcp_connpoll(1826): Communication error with rank 3'
+    - pattern: 'rank = \d+, revents = \d+, state = \d+'
+      rank: symptom
+      or: [iface.unreachable-address, dns.loopback]
+      note: a TCP connection between two ranks failed
+      example: 'rank = 1, revents = 8, state = 1'
+    - pattern: 'revents & POLLERR\) == 0'
+      rank: symptom
+      or: [iface.unreachable-address, dns.loopback]
+      note: a TCP connection between two ranks failed
+      example: 'Assertion failed in file socksm.c at line 2988: (it_plfd->revents & POLLERR) == 0'
 
 - code: ports.refused
   title: connections to MPI's ports are refused
@@ -89,7 +99,7 @@
       run: clustercheck hosts.txt
   messages:
     - pattern: 'dest_addr={host}:\d+\) failed: Connection refused'
-      rank: symptom
+      rank: consequence
       or: [iface.shared-address]
       example: 'sock.c:348 UCX ERROR connect(fd=26, dest_addr=192.0.2.2:40805) failed: Connection refused'
     - pattern: An attempt was made to make a TCP connection between two hosts
@@ -143,6 +153,14 @@
       or: [ports.range-too-small]
       blames_speaker: true
       example: '[mpiexec@head] HYDU_sock_create_and_listen_portstr (sock.c:597): unable to listen on port'
+    - pattern: 'bind error (?:on port \d+ )?\(Permission denied\)'
+      rank: cause
+      blames_speaker: true
+      example: '[mpiexec@head] HYD_sock_listen_on_port (hydra_sock_intel.c:70): bind error on port 22 (Permission denied)'
+    - pattern: 'error trying to listen on port|create listening on port range'
+      rank: symptom
+      or: [ports.range-too-small]
+      example: '[mpiexec@head] HYD_bstrap_setup (i_hydra_bstrap.c:1016): create listening on port range'
 
 - code: ports.range-too-small
   title: the pinned range of ports is too small

@@ -50,6 +50,10 @@
       rank: symptom
       or: [iface.pinned-absent]
       example: The PMIx server's listener thread failed to start. We cannot continue.
+    - pattern: 'usock_peer\w*: received unexpected process identifier'
+      rank: symptom
+      note: a long TMPDIR cuts the names of two sockets to the same path
+      example: '[gpu1:7] usock_peer_recv_connect_ack: received unexpected process identifier'
 
 - code: system.shm-unusable
   title: shared memory is too small or cannot be used on a host
@@ -140,6 +144,15 @@
       rank: cause
       blames_speaker: true
       example: 'pthread_create() failed: Resource temporarily unavailable'
+    - pattern: 'progress[_ ]thread(?:_start)? failed'
+      rank: symptom
+      or: [system.out-of-memory]
+      example: 'pmix_progress_thread_start failed'
+    - pattern: 'ERROR in file \S*progress_threads\.c'
+      rank: symptom
+      or: [system.out-of-memory]
+      blames_speaker: true
+      example: '[gpu2:24] PMIX ERROR: ERROR in file runtime/pmix_progress_threads.c at line 260'
 
 - code: system.out-of-memory
   title: a host ran out of memory
@@ -160,7 +173,7 @@
       example: mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 9 (Killed).
     - pattern: Cannot allocate memory
       rank: consequence
-      or: [system.locked-memory]
+      or: [system.process-limit, system.locked-memory]
       example: 'mmap failed: Cannot allocate memory'
 
 - code: system.locked-memory

@@ -16,10 +16,22 @@ const MOST_VALUES: usize = 5;
 pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
     let log = Log::new(log);
     let all = sightings(&log);
-    let Some(best) = all.iter().map(|found| found.message.rank).filter(|&rank| rank != Rank::Warning).min() else {
+    let Some(leading) =
+        all.iter().filter(|found| found.message.rank != Rank::Warning).min_by_key(|found| found.message.rank)
+    else {
         return Vec::new();
     };
-    let is_telling = |found: &&Sighting| found.message.rank <= best;
+    let best = leading.message.rank;
+    let failures = all.iter().filter(|found| found.message.rank == best);
+    let suspected: BTreeSet<&String> =
+        failures.flat_map(|found| found.message.alternatives.iter().chain([&found.entry.code])).collect();
+    let is_telling = |found: &&Sighting| match found.message.rank {
+        // Healthy jobs print these too, so one counts only if the failure could come from it.
+        Rank::Warning => best != Rank::Cause && suspected.contains(&found.entry.code),
+        // Consequences come in chains, and one guess is enough.
+        Rank::Consequence => best == Rank::Consequence && found.entry.code == leading.entry.code,
+        rank => rank == best,
+    };
     let (mut telling, lesser): (Vec<&Sighting>, Vec<&Sighting>) = all.iter().partition(is_telling);
     telling.sort_by_key(|found| found.message.rank);
 
@@ -51,6 +63,12 @@ pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
             if findings.iter().all(|finding| finding.code != entry.code) {
                 findings.push(alternative(entry, &hosts).at([log.span(&group[0].range, file_name, "")]));
             }
+        }
+    }
+    for found in lesser.iter().filter(|found| found.message.rank == Rank::Warning && best != Rank::Cause) {
+        if findings.iter().all(|finding| finding.code != found.entry.code) {
+            let span = log.span(&found.range, file_name, "healthy jobs can print this too");
+            findings.push(alternative(found.entry, found.host.as_slice()).at([span]));
         }
     }
     findings

@@ -51,7 +51,10 @@ struct Line<'a> {
 impl<'a> Log<'a> {
     pub fn new(printed: &'a str) -> Self {
         let mut log = Self { text: String::with_capacity(printed.len()), lines: Vec::new() };
-        for (index, printed) in printed.lines().enumerate() {
+        // A progress bar redraws its line after a carriage return; each drawing counts as a line with that number.
+        let lines =
+            printed.lines().enumerate().flat_map(|(index, line)| line.split('\r').map(move |part| (index, part)));
+        for (index, printed) in lines {
             let plain = without_escapes(printed);
             let content = without_prefix(&plain).trim_ascii();
             if content.is_empty() {
@@ -72,12 +75,13 @@ impl<'a> Log<'a> {
         log
     }
 
-    fn index(&self, offset: usize) -> usize {
+    /// Which of the lines that hold anything this offset of `text` is in.
+    pub fn index(&self, offset: usize) -> usize {
         self.lines.partition_point(|line| line.start <= offset) - 1
     }
 
     /// The line that holds this offset of `text`, without its ending.
-    pub fn line_around(&self, offset: usize) -> Range<usize> {
+    fn line_around(&self, offset: usize) -> Range<usize> {
         let index = self.index(offset);
         self.lines[index].start..self.lines.get(index + 1).map_or(self.text.len(), |next| next.start) - 1
     }
@@ -106,12 +110,11 @@ impl<'a> Log<'a> {
         let text = without_escapes(line.printed).trim_ascii_end().to_owned();
         // Only a prefix and blanks were dropped, so the other characters correspond, counted from the end.
         let marks = |range: Range<usize>| self.text[range].chars().filter(|c| !c.is_ascii_whitespace()).count();
-        let columns: Vec<usize> =
-            text.chars().enumerate().filter(|(_, c)| !c.is_ascii_whitespace()).map(|(column, _)| column).collect();
-        let first = columns.len().saturating_sub(marks(message.start..around.end));
-        let last = first + marks(message.start..message.end.min(around.end)).saturating_sub(1);
-        let column = columns.get(first).copied().unwrap_or_default();
-        let length = columns.get(last).map_or(0, |last| last + 1 - column);
+        let columns = text.chars().enumerate().filter(|(_, c)| !c.is_ascii_whitespace()).map(|(column, _)| column);
+        let before = columns.clone().count().saturating_sub(marks(message.start..around.end));
+        let mut marked = columns.skip(before).take(marks(message.start..message.end.min(around.end)));
+        let column = marked.next().unwrap_or_default();
+        let length = marked.last().unwrap_or(column) + 1 - column;
         Span { file: file.to_owned(), line: line.number, text, column, length, label: label.to_owned() }
     }
 }

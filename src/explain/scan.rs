@@ -44,8 +44,8 @@ pub fn sightings(log: &Log) -> Vec<Sighting> {
         }
     }
     // Of two readings of one line, the better-ranked wins, and then the one that accounts for more of it.
-    found.sort_by_key(|found| (log.line_number(found.range.start), found.message.rank, Reverse(found.range.len())));
-    found.dedup_by_key(|found| log.line_number(found.range.start));
+    found.sort_by_key(|found| (log.index(found.range.start), found.message.rank, Reverse(found.range.len())));
+    found.dedup_by_key(|found| log.index(found.range.start));
     found
 }
 
@@ -61,7 +61,7 @@ fn matches_of(
     let sighting = |offset: usize, captures: Captures| {
         let whole = captures.get_match();
         let range = offset + whole.end() - whole.as_str().trim_start().len()..offset + whole.end();
-        if noisy_lines.contains(&log.line_number(range.start)) {
+        if noisy_lines.contains(&log.index(range.start)) {
             return None;
         }
         let details = details.as_ref().and_then(|details| details.captures(log.rest_of_block(range.end, AFTER)));
@@ -81,7 +81,7 @@ fn matches_of(
     matches.filter_map(|(offset, captures)| sighting(offset, captures)).take(MOST_REPEATS).collect()
 }
 
-/// For each message, the stretches of the log that hold one of its needles; and the numbers of the noisy lines.
+/// For each message, the stretches of the log that hold one of its needles; and the indexes of the noisy lines.
 fn search(log: &Log, messages: &[(&Entry, &Message)]) -> (Vec<Vec<Range<usize>>>, HashSet<usize>) {
     let of_messages = messages.iter().enumerate().flat_map(|(index, (_, message))| {
         pattern::needles(&message.pattern).into_iter().map(move |needle| (needle, Some(index)))
@@ -102,7 +102,7 @@ fn search(log: &Log, messages: &[(&Entry, &Message)]) -> (Vec<Vec<Range<usize>>>
     let unwrapped = log.text.replace('\n', " ");
     for hit in searcher.find_overlapping_iter(&unwrapped) {
         let Some(owner) = owners[hit.pattern()] else {
-            noisy_lines.insert(log.line_number(hit.start()));
+            noisy_lines.insert(log.index(hit.start()));
             continue;
         };
         let start = log.text.floor_char_boundary(hit.start().saturating_sub(BEFORE));
