@@ -115,7 +115,7 @@ fn accepted_by(program: &str, arguments: &[&str], render: fn(&Report) -> String)
     for (name, report) in samples() {
         let Ok(mut child) = Command::new(program).args(arguments).stdin(Stdio::piped()).spawn() else {
             // Not `eprintln!`, which the harness hides.
-            writeln!(std::io::stderr(), "skipped: {program} is not installed").unwrap();
+            let _ = writeln!(std::io::stderr(), "skipped: {program} is not installed");
             return;
         };
         child.stdin.take().unwrap().write_all(render(&report).as_bytes()).unwrap();
