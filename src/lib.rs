@@ -1,9 +1,20 @@
 //! The parts of the `clustercheck` binary. `docs/architecture.md` is the map; none of this is a stable API.
 
+pub mod agent;
+pub mod bench;
+pub mod checks;
 pub mod commands;
+pub mod cure;
 pub mod explain;
 pub mod finding;
 pub mod hosts;
+pub mod mpi;
+pub mod output;
+pub mod process;
 pub mod report;
 pub mod scaling;
+pub mod snapshot;
+pub mod speed;
+pub mod survey;
 pub mod text;
+pub mod transport;

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use super::Format;
+use super::target::{Hosts, Reach, Work};
+use super::{Format, preflight};
 use crate::explain::manual::Lesson;
 use crate::explain::{self, LOG_LIMIT, catalog};
 use crate::finding::Finding;
 use crate::report::terminal::{self, YELLOW};
 use crate::report::{SCHEMA_VERSION, Verdict, table};
-use crate::text;
+use crate::{checks, text};
 
 /// Name the likely causes in a failed launch's output, or teach one finding
 #[derive(clap::Args)]
@@ -20,17 +21,28 @@ use crate::text;
 Examples:
   clustercheck explain slurm-1234.out
   timeout 60 mpirun --hostfile hosts.txt ./solver 2>&1 | clustercheck explain -
+  clustercheck explain hung.log --hostfile hosts.txt -- ./solver
   clustercheck explain dns.self-unresolvable
 
 Exit status: 2 if a cause was found, 3 if the log is unknown, 0 for a code.")]
 pub struct Args {
     /// A file of at most 64 MiB, `-` for stdin, or the code of a finding
-    #[arg(value_name = "LOG|CODE")]
-    subject: PathBuf,
+    #[arg(value_name = "LOG|CODE", required_unless_present = "hostfile")]
+    subject: Option<PathBuf>,
+
+    /// Also run the preflight on these hosts, and say which cause it confirms
+    #[arg(long, value_name = "FILE")]
+    hostfile: Option<PathBuf>,
 
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+
+    #[command(flatten)]
+    reach: Reach,
+
+    #[command(flatten)]
+    work: Work,
 }
 
 #[derive(Serialize)]
@@ -41,9 +53,10 @@ struct Explanation<'a> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let subject = args.subject.to_string_lossy();
-    let is_stdin = args.subject == Path::new("-");
-    if !is_stdin && !args.subject.exists() {
+    let path = args.subject.unwrap_or_else(|| "/dev/null".into());
+    let subject = path.to_string_lossy();
+    let is_stdin = path == Path::new("-");
+    if !is_stdin && !path.exists() {
         if let Some(entry) = catalog::entry(&subject) {
             return teach(&Lesson::of(entry), args.format);
         }
@@ -55,9 +68,15 @@ pub fn run(args: Args) -> Result<u8> {
     if is_stdin && std::io::stdin().is_terminal() {
         terminal::eprint("Paste the launcher's output, then press Ctrl-D.\n");
     }
-    let log = text::read(&args.subject, LOG_LIMIT)?;
+    let log = text::read(&path, LOG_LIMIT)?;
     let findings = explain::causes(&log, if is_stdin { "stdin" } else { &subject });
-    report(&findings, &log, args.format)
+    if args.hostfile.is_none() {
+        return report(&findings, &unexplained(&log), args.format);
+    }
+    let plan = Hosts { hostfile: args.hostfile, reach: args.reach, ..Hosts::default() }.plan(&args.work)?;
+    let preflight = checks::judge(&preflight::survey(plan)?).report;
+    let all_clear = "neither the log nor the preflight shows a cause. `clustercheck trial` launches a real job.";
+    report(&explain::confirm(findings, &preflight), all_clear, args.format)
 }
 
 fn teach(lesson: &Lesson, format: Format) -> Result<u8> {
@@ -69,25 +88,29 @@ fn teach(lesson: &Lesson, format: Format) -> Result<u8> {
 }
 
 /// A launch has failed, so finding nothing is `unknown`, never `ready`.
-fn report(findings: &[Finding], log: &str, format: Format) -> Result<u8> {
+fn report(findings: &[Finding], if_none: &str, format: Format) -> Result<u8> {
     let verdict = if Verdict::of(findings) == Verdict::Blocked { Verdict::Blocked } else { Verdict::Unknown };
     terminal::print(&match format {
-        Format::Table => render(findings, log, terminal::width()),
+        Format::Table => render(findings, if_none, terminal::width()),
         Format::Json => terminal::json(&Explanation { schema_version: SCHEMA_VERSION, verdict, findings }),
     })?;
     Ok(verdict.exit_status(false))
 }
 
-fn render(findings: &[Finding], log: &str, width: Option<usize>) -> String {
+fn render(findings: &[Finding], if_none: &str, width: Option<usize>) -> String {
     if !findings.is_empty() {
         return findings.iter().map(|finding| table::finding(finding, width)).collect::<Vec<_>>().join("\n");
     }
+    let label = "unknown: ";
+    let message = table::wrap(if_none, label, "  ", width);
+    format!("{YELLOW}{label}{YELLOW:#}{}\n", &message[label.len()..])
+}
+
+fn unexplained(log: &str) -> String {
     let reason = if log.trim().is_empty() {
         "the log is empty. Launchers write their errors to stderr, which `2>&1` captures, and many hangs print nothing."
     } else {
         "no line of this log is a launch failure that clustercheck knows. The program itself may have failed."
     };
-    let label = "unknown: ";
-    let message = table::wrap(&format!("{reason} `clustercheck hosts.txt` tests the hosts."), label, "  ", width);
-    format!("{YELLOW}{label}{YELLOW:#}{}\n", &message[label.len()..])
+    format!("{reason} Add `--hostfile FILE` to test the hosts.")
 }

@@ -1,10 +1,19 @@
 //! The command line: one file for each command.
 
+mod agent;
+mod bench;
+mod completions;
+mod env;
 mod explain;
+mod preflight;
+mod present;
+mod report;
 mod scaling;
+mod target;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::report::Verdict;
@@ -12,19 +21,41 @@ use crate::report::terminal::{self, RED};
 use crate::text::printable;
 
 #[derive(Parser)]
-#[command(name = "clustercheck", version, about)]
+#[command(
+    name = "clustercheck",
+    version,
+    about,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true
+)]
+#[command(after_help = "\
+Examples:
+  clustercheck hosts.txt -- ./solver
+  clustercheck -H 'node[01-16]' --path /scratch/run
+  clustercheck -- mpirun --hostfile hosts.txt -n 64 ./solver
+
+Exit status: 0 ready or degraded, 2 blocked, 3 unknown or bad usage; with --strict, 1 degraded.")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+
+    #[command(flatten)]
+    preflight: preflight::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Env(env::Args),
     Explain(explain::Args),
+    Bench(bench::Args),
     Scaling(scaling::Args),
+    Report(report::Args),
+    Completions(completions::Args),
+    #[command(hide = true)]
+    Agent(agent::Args),
 }
 
-/// The formats of every command but the preflight.
+/// The formats of a command that only reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 enum Format {
     #[default]
@@ -33,12 +64,34 @@ enum Format {
 }
 
 pub fn main() -> ExitCode {
-    let status = match Cli::parse().command {
-        Command::Explain(args) => explain::run(args),
-        Command::Scaling(args) => scaling::run(args),
+    let unknown = Verdict::Unknown.exit_status(false);
+    // clap's own 2 would read as `blocked`, and a panic's 101 as nothing that monitoring knows.
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { unknown } else { 0 });
+        }
     };
-    ExitCode::from(status.unwrap_or_else(|error| {
-        terminal::eprint(&format!("{RED}error:{RED:#} {}\n", printable(&format!("{error:#}"))));
-        Verdict::Unknown.exit_status(false)
-    }))
+    ExitCode::from(match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(cli))) {
+        Ok(Ok(status)) => status,
+        Ok(Err(error)) => {
+            terminal::eprint(&format!("{RED}error:{RED:#} {}\n", printable(&format!("{error:#}"))));
+            unknown
+        }
+        Err(_) => unknown,
+    })
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    match cli.command {
+        None => preflight::run(cli.preflight),
+        Some(Command::Env(args)) => env::run(args),
+        Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Scaling(args)) => scaling::run(args),
+        Some(Command::Report(args)) => report::run(args),
+        Some(Command::Completions(args)) => completions::run(args),
+        Some(Command::Agent(args)) => agent::run(args),
+    }
 }

@@ -1,0 +1,200 @@
+//! Connecting to other agents' probe ports, many at a time.
+
+use std::io::{self, ErrorKind, Read};
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use serde::{Deserialize, Serialize};
+use socket2::{Domain, Socket, Type};
+
+use super::listen::{Badge, Purpose, REPLY_BYTES, Secret, own_badge};
+use super::{Question, read_small};
+use crate::process;
+use crate::snapshot::{DialRun, Outcome};
+
+const FIRST_WAIT: Duration = Duration::from_millis(400);
+/// Covers two retransmissions of a lost SYN.
+const SECOND_WAIT: Duration = Duration::from_millis(2200);
+const MOST_AT_ONCE: usize = 256;
+/// Of a 9000-byte frame; loopback's and InfiniBand's larger segments prove nothing more.
+const MOST_PADDING: u32 = 9000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target(pub SocketAddr, pub Badge);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Dial {
+    pub secret: Secret,
+    /// May include the agent's own, so that one question serves every host.
+    pub targets: Vec<Target>,
+    pub pace: f64,
+    /// Try again, at length, what did not answer at once.
+    pub thorough: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Size {
+    Small,
+    Full,
+}
+
+/// Later variants say more, so the greatest of several attempts stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    Unanswered,
+    /// The kernel accepted, and nothing replied.
+    Mute,
+    Failed(Outcome),
+    SmallEchoed,
+    FullEchoed,
+}
+
+struct Attempt {
+    socket: Socket,
+    target: usize,
+    size: Size,
+    started: Instant,
+    /// How long the reply must be, once the greeting has gone.
+    expected: Option<usize>,
+    received: Vec<u8>,
+}
+
+impl Question for Dial {
+    /// Runs of indices into `targets`.
+    type Answer = Vec<DialRun>;
+
+    fn budget(&self) -> Duration {
+        (FIRST_WAIT + SECOND_WAIT).mul_f64(self.pace) * (self.targets.len() * 4).div_ceil(MOST_AT_ONCE) as u32
+    }
+
+    fn answer(self) -> Vec<DialRun> {
+        let others: Vec<usize> = (0..self.targets.len()).filter(|&it| self.targets[it].1 != own_badge()).collect();
+        let mut progress = vec![Progress::Unanswered; self.targets.len()];
+        // Each host starts somewhere else in the list, so that no listener has them all at once.
+        let (before, after) = others.split_at(own_badge() as usize % others.len().max(1));
+        self.attempt(after.iter().chain(before).map(|&target| (target, Size::Full)), FIRST_WAIT, &mut progress);
+        if self.thorough {
+            let silent: Vec<usize> = others.iter().copied().filter(|&it| progress[it] <= Progress::Mute).collect();
+            let sizes: &[Size] = match silent.len() * 4 <= window() {
+                true => &[Size::Small, Size::Full, Size::Small, Size::Full],
+                false => &[Size::Small, Size::Full],
+            };
+            let again = silent.iter().flat_map(|&target| sizes.iter().map(move |&size| (target, size)));
+            self.attempt(again, SECOND_WAIT, &mut progress);
+        }
+        let any_failed = others.iter().any(|&target| progress[target] != Progress::FullEchoed);
+        let absent = if any_failed { absent_neighbours() } else { Vec::new() };
+        DialRun::pack(others.into_iter().map(|target| {
+            let outcome = match progress[target] {
+                Progress::FullEchoed => Outcome::Connected,
+                Progress::SmallEchoed => Outcome::LargePacketsLost,
+                Progress::Mute => Outcome::WrongAnswerer,
+                Progress::Unanswered | Progress::Failed(Outcome::Rejected)
+                    if absent.contains(&self.targets[target].0.ip()) =>
+                {
+                    Outcome::NoNeighbour
+                }
+                Progress::Unanswered => Outcome::Dropped,
+                Progress::Failed(outcome) => outcome,
+            };
+            (target as u32, outcome)
+        }))
+    }
+}
+
+/// Half of the descriptors are left to this agent's own listener.
+fn window() -> usize {
+    (process::spare_descriptors() / 2).saturating_sub(2).clamp(2, MOST_AT_ONCE)
+}
+
+impl Dial {
+    fn attempt(&self, mut wanted: impl Iterator<Item = (usize, Size)>, wait: Duration, progress: &mut [Progress]) {
+        let (wait, window) = (wait.mul_f64(self.pace), window());
+        let mut attempts: Vec<Attempt> = Vec::new();
+        let mut buffer = vec![0; 16 << 10];
+        loop {
+            while let Some((target, size)) = (attempts.len() < window).then(|| wanted.next()).flatten() {
+                match connect(self.targets[target].0) {
+                    Ok(socket) => attempts.push(Attempt {
+                        socket,
+                        target,
+                        size,
+                        started: Instant::now(),
+                        expected: None,
+                        received: Vec::new(),
+                    }),
+                    Err(error) => progress[target] = progress[target].max(classify(&error)),
+                }
+            }
+            let Some(oldest) = attempts.first() else { return };
+            let timeout = wait.saturating_sub(oldest.started.elapsed());
+            let interest = |attempt: &Attempt| if attempt.expected.is_some() { PollFlags::IN } else { PollFlags::OUT };
+            let mut fds: Vec<PollFd> = attempts.iter().map(|it| PollFd::new(&it.socket, interest(it))).collect();
+            process::poll(&mut fds, timeout);
+            let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
+            let mut ready = ready.into_iter();
+            attempts.retain_mut(|attempt| {
+                let ending = match ready.next() {
+                    Some(true) => self.advance(attempt, &mut buffer).unwrap_or_else(|error| Some(classify(&error))),
+                    _ if attempt.started.elapsed() < wait => None,
+                    _ if attempt.expected.is_some() => Some(Progress::Mute),
+                    _ => Some(Progress::Unanswered),
+                };
+                progress[attempt.target] = progress[attempt.target].max(ending.unwrap_or(Progress::Unanswered));
+                ending.is_none()
+            });
+            attempts.retain(|attempt| progress[attempt.target] != Progress::FullEchoed);
+        }
+    }
+
+    /// None while there is more to come.
+    fn advance(&self, attempt: &mut Attempt, buffer: &mut [u8]) -> io::Result<Option<Progress>> {
+        let Some(expected) = attempt.expected else {
+            attempt.socket.take_error()?.map_or(Ok(()), Err)?;
+            let padding =
+                if attempt.size == Size::Full { attempt.socket.tcp_mss()?.min(MOST_PADDING) as u16 } else { 0 };
+            attempt.socket.send_with_flags(&self.secret.greeting(Purpose::Echo { padding }), libc::MSG_NOSIGNAL)?;
+            attempt.expected = Some(REPLY_BYTES + usize::from(padding));
+            return Ok(None);
+        };
+        let length = (&attempt.socket).read(buffer)?;
+        attempt.received.extend(&buffer[..length]);
+        let reply = self.secret.reply(self.targets[attempt.target].1);
+        let agrees = attempt.received.iter().zip(&reply).all(|(got, wanted)| got == wanted);
+        Ok(match attempt.size {
+            _ if length == 0 || !agrees => Some(Progress::Failed(Outcome::WrongAnswerer)),
+            _ if attempt.received.len() < expected => None,
+            Size::Small => Some(Progress::SmallEchoed),
+            Size::Full => Some(Progress::FullEchoed),
+        })
+    }
+}
+
+fn connect(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    socket.set_linger(Some(Duration::ZERO))?;
+    socket.set_tcp_nodelay(true)?;
+    match socket.connect(&address.into()) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+        _ => Ok(socket),
+    }
+}
+
+fn classify(error: &io::Error) -> Progress {
+    Progress::Failed(match error.kind() {
+        ErrorKind::ConnectionRefused => Outcome::Refused,
+        ErrorKind::HostUnreachable | ErrorKind::PermissionDenied => Outcome::Rejected,
+        // A busy listener sheds callers this way too, so it is worth a second attempt.
+        ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => return Progress::Mute,
+        ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable | ErrorKind::InvalidInput => Outcome::NoRoute,
+        _ => return Progress::Unanswered,
+    })
+}
+
+/// Addresses for which ARP has had no reply. This tells a dead link from a firewall, which the error does not.
+fn absent_neighbours() -> Vec<IpAddr> {
+    let table = read_small("/proc/net/arp").unwrap_or_default();
+    let incomplete = table.lines().filter(|line| line.split_whitespace().nth(2) == Some("0x0"));
+    incomplete.filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect()
+}

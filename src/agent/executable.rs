@@ -1,0 +1,134 @@
+//! What kind of program a file is, and what the loader makes of it. The program itself is never run.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::process::{self, Ending};
+use crate::snapshot::{Format, Libraries, Library, is_mpi_library};
+
+const PT_DYNAMIC: u64 = 2;
+const PT_INTERP: u64 = 3;
+
+struct Elf {
+    machine: u64,
+    dynamic: bool,
+    loader: Option<String>,
+}
+
+/// `forwarded` is a second library path, tried if something is missing under the first.
+pub fn format(path: &Path, library_path: Option<&str>, forwarded: Option<&str>) -> Format {
+    let mut head = [0; 256];
+    let length = File::open(path).and_then(|file| file.read_at(&mut head, 0)).unwrap_or(0);
+    if let Some(line) = head[..length].strip_prefix(b"#!") {
+        let line = String::from_utf8_lossy(line);
+        // The kernel keeps a carriage return as part of the name.
+        let interpreter = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().unwrap_or_default();
+        return Format::Script { interpreter_exists: Path::new(interpreter).exists(), interpreter: interpreter.into() };
+    }
+    let Some(elf) = read_elf(path) else { return Format::Other };
+    let native = read_elf(Path::new("/proc/self/exe")).is_none_or(|own| own.machine == elf.machine);
+    // A shared library names no loader; the shell's is the system's.
+    let is_library = elf.dynamic && path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
+    let loader = elf.loader.or_else(|| read_elf(Path::new("/bin/sh")).filter(|_| is_library)?.loader);
+    let libraries = loader.filter(|_| native).and_then(|loader| {
+        let mut libraries = trace(&loader, path, library_path)?;
+        if !libraries.missing.is_empty() && forwarded.is_some() {
+            libraries.found_if_forwarded = trace(&loader, path, forwarded).is_some_and(|it| it.missing.is_empty());
+        }
+        Some(libraries)
+    });
+    Format::Elf { native, libraries }
+}
+
+fn read_elf(path: &Path) -> Option<Elf> {
+    let file = File::open(path).ok()?;
+    let bytes = |offset: u64, length: usize| {
+        let mut bytes = vec![0; length];
+        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    };
+    let identity = bytes(0, 6)?;
+    // Only 64-bit files: no MPI of this century's clusters is anything else.
+    (identity[..5] == *b"\x7fELF\x02").then_some(())?;
+    let number = |offset: u64, length: usize| {
+        let mut bytes = bytes(offset, length)?;
+        if identity[5] == 1 {
+            bytes.reverse();
+        }
+        Some(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    };
+    let (table, entry_size, entries) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
+    let segment = |kind| {
+        (0..entries.min(64))
+            .filter_map(|index| table.checked_add(index * entry_size))
+            .find(|&at| number(at, 4) == Some(kind))
+    };
+    let loader = segment(PT_INTERP).and_then(|at| bytes(number(at + 8, 8)?, number(at + 32, 8)?.min(4096) as usize));
+    Some(Elf {
+        machine: number(18, 2)?,
+        dynamic: segment(PT_DYNAMIC).is_some(),
+        loader: loader.map(|name| String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned()),
+    })
+}
+
+fn trace(loader: &str, program: &Path, library_path: Option<&str>) -> Option<Libraries> {
+    if !Path::new(loader).exists() {
+        return Some(Libraries { missing: vec![loader.to_owned()], ..Libraries::default() });
+    }
+    // Any loader but glibc's would ignore the variable, and run the program.
+    let name = Path::new(loader).file_name()?.to_str()?;
+    ["ld-linux", "ld64.so", "ld-lsb"].iter().any(|glibc| name.starts_with(glibc)).then_some(())?;
+    let mut command = Command::new(loader);
+    command.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").env("LC_ALL", "C");
+    command.envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)));
+    // The caller's own deadline is shorter, and reports the hang.
+    let output = process::run(&mut command, Duration::from_secs(600), 1 << 20);
+    matches!(output.ending, Ending::Exited(0 | 1)).then(|| parse_trace(&(output.stdout + &output.stderr)))
+}
+
+fn parse_trace(trace: &str) -> Libraries {
+    let mut libraries = Libraries::default();
+    for line in trace.lines().map(str::trim) {
+        if let Some(name) = line.strip_suffix(" => not found") {
+            libraries.missing.push(name.to_owned());
+        } else if let Some((_, rest)) = line.split_once(": version `") {
+            libraries
+                .missing
+                .extend(rest.split_once("' not found").map(|(version, _)| format!("symbol version {version}")));
+        } else if let Some((name, rest)) = line.split_once(" => ").filter(|(name, _)| is_mpi_library(name)) {
+            let path = Path::new(rest.rsplit_once(" (").map_or(rest, |(path, _)| path));
+            libraries.mpi.push(Library {
+                name: name.to_owned(),
+                real_path: path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().into_owned(),
+                bytes: path.metadata().map_or(0, |file| file.len()),
+            });
+        }
+    }
+    libraries.missing.sort();
+    libraries.missing.dedup();
+    libraries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_missing_libraries_and_symbol_versions() {
+        let libraries = parse_trace(
+            "./a: /lib64/libc.so.6: version `GLIBC_2.34' not found (required by ./a)\n\tlibhdf5.so.200 => not found\n\
+             \tlibmpi.so.40 => /no where/libmpi.so.40 (0x7f00)\n\tlibmpfr.so.6 => /lib/libmpfr.so.6 (0x7f01)",
+        );
+        assert_eq!(libraries.missing, ["libhdf5.so.200", "symbol version GLIBC_2.34"]);
+        assert_eq!(libraries.mpi.iter().map(|it| &*it.real_path).collect::<Vec<_>>(), ["/no where/libmpi.so.40"]);
+    }
+
+    #[test]
+    fn a_script_saved_on_windows_has_no_interpreter() {
+        let script = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&script, "#!/bin/sh\r\ntrue\r\n").unwrap();
+        assert!(matches!(format(script.path(), None, None), Format::Script { interpreter_exists: false, .. }));
+    }
+}

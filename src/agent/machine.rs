@@ -1,0 +1,150 @@
+//! Facts that the kernel gives at once, with no risk of a hang.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use if_addrs::IfAddr;
+use ipnet::{IpNet, Ipv4Net};
+use rustix::process::Resource;
+use serde::{Deserialize, Serialize};
+
+use super::{Question, processes, read_small, security};
+use crate::snapshot::{Interface, Limit, Machine, Route};
+
+const VARIABLES: [&str; 6] = ["HOME", "PATH", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP"];
+const MOST_ROUTES: usize = 64;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Describe;
+
+impl Question for Describe {
+    type Answer = Machine;
+
+    fn budget(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn answer(self) -> Machine {
+        let limit = |resource| {
+            let limit = rustix::process::getrlimit(resource);
+            Limit { soft: limit.current, hard: limit.maximum }
+        };
+        let uid = rustix::process::geteuid().as_raw();
+        let processes = processes::all();
+        Machine {
+            hostname: hostname(),
+            identity: identity(),
+            architecture: rustix::system::uname().machine().to_string_lossy().into_owned(),
+            user: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| format!("uid {uid}")),
+            uid,
+            gid: rustix::process::getegid().as_raw(),
+            cpus: rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count()),
+            environment: VARIABLES
+                .iter()
+                .filter_map(|&name| Some((name.to_owned(), std::env::var(name).ok()?)))
+                .collect(),
+            interfaces: interfaces(),
+            gateway_routes: gateway_routes(&read_small("/proc/net/route").unwrap_or_default()),
+            fabric: fabric(Path::new("/sys/class/infiniband")),
+            has_gpu: ["/dev/nvidia0", "/proc/driver/nvidia/gpus", "/dev/kfd"].iter().any(|it| Path::new(it).exists()),
+            open_files: limit(Resource::Nofile),
+            locked_bytes: limit(Resource::Memlock),
+            security: security::observe(Path::new("/"), &processes),
+            busy: processes.iter().any(processes::Process::is_heavy),
+            clock: now(),
+        }
+    }
+}
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Seconds since 1970.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}
+
+/// Containers share a boot id, so their namespaces count too.
+fn identity() -> String {
+    let namespace = |kind| std::fs::read_link(format!("/proc/self/ns/{kind}")).unwrap_or_default();
+    let boot = read_small("/proc/sys/kernel/random/boot_id").unwrap_or_else(hostname);
+    format!("{boot} {} {}", namespace("net").display(), namespace("uts").display())
+}
+
+fn interfaces() -> Vec<Interface> {
+    let mut by_index: BTreeMap<(u32, String), Vec<IpNet>> = BTreeMap::new();
+    for found in if_addrs::get_if_addrs().unwrap_or_default() {
+        let prefix = match &found.addr {
+            IfAddr::V4(address) => address.prefixlen,
+            IfAddr::V6(address) => address.prefixlen,
+        };
+        let address = IpNet::new(found.ip(), prefix);
+        by_index.entry((found.index.unwrap_or(u32::MAX), found.name)).or_default().extend(address);
+    }
+    let described = by_index.into_iter().filter_map(|((_, name), addresses)| {
+        // An alias such as eth0:1 has its device's attributes.
+        let device = Path::new("/sys/class/net").join(name.split(':').next()?);
+        let attribute = |name: &str| read_small(device.join(name));
+        let flags = attribute("flags").and_then(|flags| i32::from_str_radix(flags.trim_start_matches("0x"), 16).ok());
+        flags.is_none_or(|flags| flags & libc::IFF_UP != 0).then(|| Interface {
+            name,
+            addresses,
+            mtu: attribute("mtu").and_then(|mtu| mtu.parse().ok()).unwrap_or(0),
+            carrier: attribute("operstate").is_none_or(|state| state == "up" || state == "unknown"),
+            bridge: device.join("bridge").exists(),
+            mbit_per_s: attribute("speed").and_then(|speed| speed.parse().ok()).filter(|it| (1..u32::MAX).contains(it)),
+        })
+    });
+    described.collect()
+}
+
+fn gateway_routes(table: &str) -> Vec<Route> {
+    let address = |hex: &str| Some(Ipv4Addr::from(u32::from_str_radix(hex, 16).ok()?.to_ne_bytes()));
+    let routes = table.lines().skip(1).filter_map(|line| {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        let network = Ipv4Net::with_netmask(address(fields.get(1)?)?, address(fields.get(7)?)?).ok()?;
+        (!address(fields[2])?.is_unspecified())
+            .then(|| Route { interface: fields[0].to_owned(), network: network.into() })
+    });
+    routes.take(MOST_ROUTES).collect()
+}
+
+fn fabric(class: &Path) -> Vec<String> {
+    let entries = |path: &Path| std::fs::read_dir(path).into_iter().flatten().flatten();
+    let is_active =
+        |port: std::fs::DirEntry| read_small(port.path().join("state")).is_some_and(|it| it.ends_with(": ACTIVE"));
+    let mut devices: Vec<String> = entries(class)
+        .filter(|device| entries(&device.path().join("ports")).any(is_active))
+        .map(|device| device.file_name().to_string_lossy().into_owned())
+        .collect();
+    devices.sort();
+    devices
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_device_with_an_active_port_is_a_fabric() {
+        let class = tempfile::tempdir().unwrap();
+        for (device, state) in [("mlx5_0", "4: ACTIVE\n"), ("mlx5_1", "1: DOWN\n")] {
+            let port = class.path().join(device).join("ports/1");
+            std::fs::create_dir_all(&port).unwrap();
+            std::fs::write(port.join("state"), state).unwrap();
+        }
+        assert_eq!(fabric(class.path()), ["mlx5_0"]);
+    }
+
+    #[test]
+    #[cfg(target_endian = "little")]
+    fn keeps_only_routes_through_a_gateway() {
+        let table = "Iface Destination Gateway Flags RefCnt Use Metric Mask\n\
+                     eno1 0000020A 0100010A 0003 0 0 0 0000FFFF\neno1 0000010A 00000000 0001 0 0 0 00FFFFFF";
+        let networks: Vec<String> = gateway_routes(table).iter().map(|route| route.network.to_string()).collect();
+        assert_eq!(networks, ["10.2.0.0/16"]);
+    }
+}

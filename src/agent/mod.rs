@@ -1,0 +1,119 @@
+//! The half of clustercheck that runs on each host. It observes, and does not know what is good or bad.
+
+pub mod command;
+pub mod dial;
+mod executable;
+pub mod listen;
+pub mod machine;
+mod mounts;
+pub mod paths;
+pub mod pingpong;
+pub mod processes;
+pub mod resolve;
+mod security;
+pub mod ssh_probe;
+pub mod token;
+
+use std::io::{BufRead, Read, Write};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::process;
+use crate::transport::wire;
+
+/// An agent named by `--agent` may be another build, but must speak this.
+pub const PROTOCOL: &str = env!("CARGO_PKG_VERSION");
+
+/// An agent whose stream neither speaks nor closes has lost its launch host.
+const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
+
+pub trait Question: Into<Request> {
+    type Answer: Serialize + DeserializeOwned;
+
+    /// The longest that answering may rightly take.
+    fn budget(&self) -> Duration;
+
+    fn answer(self) -> Self::Answer;
+}
+
+macro_rules! requests {
+    ($($module:ident::$question:ident),* $(,)?) => {
+        #[derive(Serialize, Deserialize)]
+        pub enum Request {
+            $($question($module::$question)),*
+        }
+
+        $(impl From<$module::$question> for Request {
+            fn from(question: $module::$question) -> Self {
+                Self::$question(question)
+            }
+        })*
+
+        impl Request {
+            fn answer(self) -> serde_json::Result<Vec<u8>> {
+                match self {
+                    $(Self::$question(question) => serde_json::to_vec(&question.answer())),*
+                }
+            }
+        }
+    };
+}
+
+requests!(
+    command::RunAll,
+    dial::Dial,
+    listen::Listen,
+    machine::Describe,
+    paths::Inspect,
+    pingpong::PingPong,
+    resolve::NearMisses,
+    resolve::Resolve,
+    ssh_probe::LoginKit,
+    ssh_probe::SendFullSize,
+    token::RemoveTokens,
+);
+
+/// Answers questions on stdin until it closes.
+pub fn serve(tag: &str) -> Result<()> {
+    let (sender, questions) = mpsc::sync_channel(16);
+    let own_tag = tag.to_owned();
+    // Reading goes on during a long answer, so that a closed stream ends the agent at once.
+    std::thread::spawn(move || {
+        let (mut stdin, mut line) = (std::io::stdin().lock(), String::new());
+        while (&mut stdin).take(wire::MOST_FRAME_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0) {
+            if let Some(json) = wire::question_for(&own_tag, &line) {
+                let _ = sender.send(serde_json::from_str::<Request>(json));
+            }
+            line.clear();
+        }
+        clean_up();
+        std::process::exit(0);
+    });
+    let send = |lines: &[u8]| {
+        let mut stdout = std::io::stdout().lock();
+        stdout.write_all(lines).and_then(|()| stdout.flush())
+    };
+    let served = (|| {
+        send(&wire::ready(tag, PROTOCOL))?;
+        while let Ok(request) = questions.recv_timeout(LONGEST_IDLE) {
+            send(&wire::answer(tag, &request?.answer()?))?;
+        }
+        Ok(())
+    })();
+    clean_up();
+    served
+}
+
+fn clean_up() {
+    process::kill_all_running();
+    token::RemoveTokens.answer();
+}
+
+/// A small file of `/proc`, `/sys` or `/etc`, trimmed.
+pub fn read_small(path: impl AsRef<std::path::Path>) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
+}

@@ -1,0 +1,240 @@
+//! Looking at paths. A dead mount can hold a process in the kernel for ever, so the looking is done by a child.
+
+use std::fs::{self, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::token::Token;
+use super::{Question, executable, mounts};
+use crate::process::{self, Ending};
+use crate::snapshot::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
+use crate::text::hex;
+
+/// Up to this size a file is simply read; a larger one only if its stamp leaves a doubt.
+const SMALL_FILE_BYTES: u64 = 1 << 20;
+const MOST_DIGESTED_BYTES: u64 = 1 << 30;
+const MOST_LISTED_ENTRIES: usize = 2000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inspect {
+    pub queries: Vec<Query>,
+    pub working_directory: String,
+    pub limit: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    pub role: Role,
+    pub path: String,
+    /// For a program: how it and its libraries are found.
+    pub search: Option<Search>,
+    pub token: Option<Token>,
+    /// The launch host's copy; none when this is the launch host.
+    pub original: Option<Stamp>,
+    /// Digest what a directory holds, or a large file.
+    pub digest: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Search {
+    pub path: SearchPath,
+    pub library_path: SearchPath,
+    /// A bare name is also sought in the working directory.
+    pub in_working_directory: bool,
+    /// The launching shell's `LD_LIBRARY_PATH`, where the launcher does not forward it.
+    pub unforwarded: Option<String>,
+}
+
+/// A variable such as `PATH`, as a launcher would leave it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SearchPath {
+    pub prepended: Option<String>,
+    /// Replaces the login's own value.
+    pub forwarded: Option<String>,
+}
+
+impl SearchPath {
+    fn value(&self, variable: &str) -> Option<String> {
+        let base = self.forwarded.clone().or_else(|| std::env::var(variable).ok());
+        [self.prepended.clone(), base].into_iter().flatten().reduce(|first, rest| format!("{first}:{rest}"))
+    }
+}
+
+impl Query {
+    pub fn new(role: Role, path: impl Into<String>) -> Self {
+        Self { role, path: path.into(), search: None, token: None, original: None, digest: false }
+    }
+}
+
+impl Question for Inspect {
+    /// None if the child could not do its work.
+    type Answer = Option<Vec<PathProbe>>;
+
+    fn budget(&self) -> Duration {
+        self.limit
+    }
+
+    fn answer(self) -> Self::Answer {
+        let base = Path::new(&self.working_directory);
+        for query in &self.queries {
+            query.token.iter().for_each(|token| token.remember(&base.join(&query.path)));
+        }
+        let mut child = Command::new("/proc/self/exe");
+        child.args(["agent", "--inspect"]).env(QUESTION_VARIABLE, serde_json::to_string(&self).ok()?);
+        let output = process::run(&mut child, self.limit, 8 << 20);
+        matches!(output.ending, Ending::Exited(0) | Ending::TimedOut).then_some(())?;
+        let mut states: Vec<Option<PathState>> = vec![None; self.queries.len()];
+        for (index, state) in output.stdout.lines().filter_map(|it| serde_json::from_str::<(usize, PathState)>(it).ok())
+        {
+            *states.get_mut(index)? = Some(state);
+        }
+        let probes = self.queries.into_iter().zip(states).map(|(Query { role, path, .. }, state)| {
+            let state = state.unwrap_or_else(|| PathState::Hung { mount: mounts::holding(&base.join(&path)) });
+            PathProbe { role, path, state }
+        });
+        Some(probes.collect())
+    }
+}
+
+/// Unlike an argument, a variable cannot be read by other users.
+const QUESTION_VARIABLE: &str = "CLUSTERCHECK_INSPECT";
+
+/// The child's half: prints each state as it is known, so that one hang hides no other.
+pub fn inspect_as_child() -> anyhow::Result<()> {
+    let question: Inspect = serde_json::from_str(&std::env::var(QUESTION_VARIABLE)?)?;
+    let base = Path::new(&question.working_directory);
+    let numbered: Vec<(usize, &Query)> = question.queries.iter().enumerate().collect();
+    let written = process::map_parallel(&numbered, |&(index, query)| {
+        let line = serde_json::to_string(&(index, inspect(query, base)))?;
+        writeln!(io::stdout(), "{line}")
+    });
+    Ok(written.into_iter().collect::<io::Result<()>>()?)
+}
+
+fn inspect(query: &Query, base: &Path) -> PathState {
+    let path = match &query.search {
+        Some(search) if !query.path.contains('/') => match find_program(&query.path, search, base) {
+            Some(path) => path,
+            None => return PathState::Missing { mount: None, creatable: false },
+        },
+        _ => base.join(&query.path),
+    };
+    match describe(query, &path) {
+        Ok(entry) => PathState::Found(Box::new(entry)),
+        Err(error) => explain_failure(&path, &error),
+    }
+}
+
+fn may(path: &Path, access: Access) -> bool {
+    rustix::fs::access(path, access).is_ok()
+}
+
+fn find_program(name: &str, search: &Search, base: &Path) -> Option<PathBuf> {
+    let path = search.path.value("PATH").unwrap_or_default();
+    let folders = path.split(':').chain(search.in_working_directory.then_some("."));
+    folders.map(|folder| base.join(folder).join(name)).find(|path| path.is_file() && may(path, Access::EXEC_OK))
+}
+
+fn owner(metadata: &Metadata) -> Owner {
+    Owner { uid: metadata.uid(), gid: metadata.gid(), mode: metadata.mode() & 0o7777 }
+}
+
+fn describe(query: &Query, path: &Path) -> io::Result<Entry> {
+    let metadata = path.metadata()?;
+    if metadata.is_dir() {
+        // Entering it, unlike a stat, triggers an automount and asks the server.
+        path.join(".").metadata()?;
+    }
+    let real_path = path.canonicalize()?;
+    let writable = may(path, Access::WRITE_OK);
+    let executable = may(path, Access::EXEC_OK);
+    let mount_matters = match query.role {
+        Role::WorkingDirectory | Role::Home | Role::Extra => true,
+        _ => !executable || (metadata.is_dir() && !writable),
+    };
+    let mut label = [0; 256];
+    let label_length =
+        (query.role == Role::Ssh).then(|| rustix::fs::getxattr(path, "security.selinux", &mut label[..]).ok());
+    Ok(Entry {
+        owner: owner(&metadata),
+        readable: may(path, Access::READ_OK),
+        writable,
+        executable,
+        directory: metadata.is_dir().then(|| directory(query, path)).transpose()?,
+        // A key is secret, and so is its digest.
+        file: (metadata.is_file() && query.role != Role::Ssh).then(|| file(query, &real_path, &metadata)),
+        mount: mount_matters.then(|| mounts::holding(&real_path)).flatten(),
+        selinux_label: label_length
+            .flatten()
+            .map(|it| String::from_utf8_lossy(&label[..it]).trim_end_matches('\0').into()),
+        real_path: real_path.to_string_lossy().into_owned(),
+    })
+}
+
+fn directory(query: &Query, path: &Path) -> io::Result<Directory> {
+    let space = rustix::fs::statvfs(path)?;
+    Ok(Directory {
+        free_bytes: (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize)),
+        free_inodes: (space.f_files > 0).then_some(space.f_favail),
+        has_token: query.token.as_ref().and_then(|token| token.apply(path)),
+        digest: query.digest.then(|| digest_directory(path)).flatten(),
+    })
+}
+
+fn file(query: &Query, path: &Path, metadata: &Metadata) -> File {
+    let modified_ns = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+    let stamp = Stamp { bytes: metadata.len(), modified_ns };
+    let in_doubt = query.original.is_some_and(|original| original != stamp && original.bytes == stamp.bytes);
+    let wanted = stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest) && stamp.bytes <= MOST_DIGESTED_BYTES);
+    let format = query.search.as_ref().map(|search| {
+        executable::format(path, search.library_path.value("LD_LIBRARY_PATH").as_deref(), search.unforwarded.as_deref())
+    });
+    File { stamp, digest: wanted.then(|| digest_file(path)).flatten(), format: format.unwrap_or_default() }
+}
+
+pub fn digest_file(path: &Path) -> Option<String> {
+    let (mut file, mut digest, mut buffer) = (fs::File::open(path).ok()?, Sha256::new(), vec![0; 64 << 10]);
+    loop {
+        match file.read(&mut buffer).ok()? {
+            0 => return Some(hex(&digest.finalize())),
+            length => digest.update(&buffer[..length]),
+        }
+    }
+}
+
+/// Of the names, the sizes and the small files' contents at the top level. Hidden files belong to the host.
+fn digest_directory(path: &Path) -> Option<String> {
+    let visible = fs::read_dir(path).ok()?.flatten().filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<PathBuf> = visible.take(MOST_LISTED_ENTRIES + 1).map(|entry| entry.path()).collect();
+    (paths.len() <= MOST_LISTED_ENTRIES).then_some(())?;
+    paths.sort();
+    let (mut digest, mut allowance) = (Sha256::new(), 16 * SMALL_FILE_BYTES);
+    for path in paths {
+        let bytes = path.metadata().ok().filter(Metadata::is_file).map(|file| file.len());
+        let affordable = bytes.filter(|&bytes| bytes <= SMALL_FILE_BYTES.min(allowance));
+        allowance -= affordable.unwrap_or(0);
+        digest.update(format!("{:?} {bytes:?} {:?}\n", path.file_name(), affordable.and_then(|_| digest_file(&path))));
+    }
+    Some(hex(&digest.finalize()))
+}
+
+fn explain_failure(path: &Path, error: &io::Error) -> PathState {
+    let nearest = path.ancestors().find_map(|ancestor| Some((ancestor, ancestor.metadata().ok()?)));
+    match (error.kind(), nearest) {
+        (io::ErrorKind::PermissionDenied, Some((at, metadata))) => {
+            PathState::Denied { at: at.components().as_path().to_string_lossy().into_owned(), owner: owner(&metadata) }
+        }
+        (io::ErrorKind::NotFound | io::ErrorKind::NotADirectory, Some((at, _))) => PathState::Missing {
+            mount: at.canonicalize().ok().and_then(|at| mounts::holding(&at)),
+            creatable: may(at, Access::WRITE_OK),
+        },
+        _ => PathState::Stale { error: error.to_string(), mount: mounts::holding(path) },
+    }
+}

@@ -1,0 +1,234 @@
+//! Timed exchanges of messages with another agent.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::os::fd::AsRawFd;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use serde::{Deserialize, Serialize};
+use socket2::SockRef;
+
+use super::Question;
+use super::dial::Target;
+use super::listen::{Purpose, REPLY_BYTES, Secret};
+use crate::process;
+
+pub const MOST_MESSAGE_BYTES: u32 = 4 << 20;
+const LONGEST_STALL: Duration = Duration::from_secs(8);
+/// Longer than a small message's round trip on any cluster network, and far shorter than a time slice.
+const LONGEST_SPIN: Duration = Duration::from_micros(300);
+const TIME_SLICE: Duration = Duration::from_micros(700);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PingPong {
+    pub secret: Secret,
+    pub target: Target,
+    pub exchanges: Vec<Exchange>,
+    /// Wait for messages by polling, as MPI does.
+    pub polling: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Exchange {
+    pub out_bytes: u32,
+    pub back_bytes: u32,
+    pub warm_ups: u32,
+    pub repetitions: u32,
+    /// No repetition starts after this.
+    pub limit: Duration,
+}
+
+/// Whole round trips.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub repetitions: u32,
+    pub mean_us: f64,
+    pub best_us: f64,
+    pub median_us: f64,
+    pub p99_us: f64,
+    /// By both ends.
+    pub retransmissions: u32,
+}
+
+impl Question for PingPong {
+    type Answer = Result<Vec<Timing>, String>;
+
+    fn budget(&self) -> Duration {
+        // Room for one round trip past each limit, at 10 Mbit/s.
+        let overrun = |it: &Exchange| Duration::from_micros(u64::from(it.out_bytes + it.back_bytes));
+        self.exchanges.iter().map(|it| (it.limit + overrun(it)) * 2).sum::<Duration>() + LONGEST_STALL
+    }
+
+    fn answer(self) -> Self::Answer {
+        self.measure().map_err(|error| error.to_string())
+    }
+}
+
+impl PingPong {
+    fn measure(&self) -> io::Result<Vec<Timing>> {
+        let Target(address, badge) = self.target;
+        let mut link = Link::new(TcpStream::connect_timeout(&address, LONGEST_STALL)?, self.polling)?;
+        let mut reply = [0; REPLY_BYTES];
+        link.send(&self.secret.greeting(Purpose::PingPong))?;
+        link.receive(&mut reply)?;
+        if reply[..] != self.secret.reply(badge) {
+            return Err(io::Error::other("something else answered"));
+        }
+        let largest = self.exchanges.iter().map(|it| it.out_bytes.max(it.back_bytes)).max().unwrap_or(0);
+        let (mut outgoing, mut incoming) = (vec![1; largest as usize], vec![1; largest as usize]);
+        let mut timings = Vec::new();
+        for exchange in &self.exchanges {
+            let buffers = (&mut outgoing[..exchange.out_bytes as usize], &mut incoming[..exchange.back_bytes as usize]);
+            if exchange.warm_ups > 0 {
+                link.repeat(buffers.0, buffers.1, exchange.warm_ups, exchange.limit / 4)?;
+            }
+            timings.push(link.repeat(buffers.0, buffers.1, exchange.repetitions, exchange.limit)?);
+        }
+        Ok(timings)
+    }
+}
+
+/// The far end: echoes each series until the caller hangs up.
+pub fn serve(stream: TcpStream) -> io::Result<()> {
+    let mut link = Link::new(stream, false)?;
+    let (mut incoming, mut outgoing) = (Vec::new(), Vec::new());
+    loop {
+        let mut order = [[0; 4]; 3];
+        link.receive(order.as_flattened_mut())?;
+        let [out_bytes, back_bytes, polling] = order.map(u32::from_be_bytes);
+        incoming.resize(out_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
+        outgoing.resize(back_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
+        (link.polling, link.lost_slices) = (polling != 0, 0);
+        let before = link.retransmissions();
+        link.send(&[0])?;
+        loop {
+            link.receive(&mut incoming)?;
+            link.send(&outgoing)?;
+            if incoming[0] == LAST {
+                break;
+            }
+        }
+        // Asked for, so that it cannot overtake the count of the last reply's retransmissions.
+        link.receive(&mut [0])?;
+        link.send(&(link.retransmissions() - before).to_be_bytes())?;
+    }
+}
+
+/// The first byte of the last message of a series.
+const LAST: u8 = 0;
+
+struct Link {
+    stream: TcpStream,
+    polling: bool,
+    /// How often in this series a yield gave the core to other work. Beside such work, sleeping is quicker.
+    lost_slices: u32,
+}
+
+impl Link {
+    fn new(stream: TcpStream, polling: bool) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        stream.set_nonblocking(true)?;
+        SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
+        Ok(Self { stream, polling, lost_slices: 0 })
+    }
+
+    fn repeat(
+        &mut self,
+        outgoing: &mut [u8],
+        incoming: &mut [u8],
+        repetitions: u32,
+        limit: Duration,
+    ) -> io::Result<Timing> {
+        let order = [outgoing.len() as u32, incoming.len() as u32, self.polling.into()].map(u32::to_be_bytes);
+        self.send(order.as_flattened())?;
+        self.receive(&mut [0])?;
+        self.lost_slices = 0;
+        let before = self.retransmissions();
+        let mut samples: Vec<Duration> = Vec::with_capacity(repetitions as usize);
+        let started = Instant::now();
+        let mut previous = started;
+        loop {
+            let foreseen = previous - started + samples.last().copied().unwrap_or_default();
+            let is_last = samples.len() + 1 >= repetitions as usize || foreseen >= limit;
+            outgoing[0] = if is_last { LAST } else { 1 };
+            self.send(outgoing)?;
+            self.receive(incoming)?;
+            let now = Instant::now();
+            samples.push(now - previous);
+            previous = now;
+            if is_last {
+                break;
+            }
+        }
+        let (ours, mut theirs) = (self.retransmissions() - before, [0; 4]);
+        self.send(&[0])?;
+        self.receive(&mut theirs)?;
+        samples.sort();
+        let micros = |duration: Duration| duration.as_secs_f64() * 1e6;
+        Ok(Timing {
+            repetitions: samples.len() as u32,
+            mean_us: micros(previous - started) / samples.len() as f64,
+            best_us: micros(samples[0]),
+            median_us: micros(samples[samples.len() / 2]),
+            p99_us: micros(samples[samples.len() * 99 / 100]),
+            retransmissions: ours.saturating_add(u32::from_be_bytes(theirs)),
+        })
+    }
+
+    fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            bytes = &bytes[self.when_ready(PollFlags::OUT, |stream| stream.write(bytes))?..];
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, bytes: &mut [u8]) -> io::Result<()> {
+        let mut filled = 0;
+        while filled < bytes.len() {
+            filled += self.when_ready(PollFlags::IN, |stream| stream.read(&mut bytes[filled..]))?;
+        }
+        Ok(())
+    }
+
+    fn when_ready(
+        &mut self,
+        event: PollFlags,
+        mut transfer: impl FnMut(&mut TcpStream) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let mut waiting_since = None;
+        loop {
+            match transfer(&mut self.stream) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                done => return done,
+            }
+            let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
+            if self.polling && self.lost_slices < 3 && waited < LONGEST_SPIN {
+                // Free when the core is ours alone, and lets the other end run when it is not.
+                let before = Instant::now();
+                std::thread::yield_now();
+                self.lost_slices += u32::from(before.elapsed() > TIME_SLICE);
+            } else if waited < LONGEST_STALL {
+                process::poll(&mut [PollFd::new(&self.stream, event)], LONGEST_STALL - waited);
+            } else {
+                return Err(ErrorKind::TimedOut.into());
+            }
+        }
+    }
+
+    fn retransmissions(&self) -> u32 {
+        tcp_info(&self.stream).tcpi_total_retrans
+    }
+}
+
+/// All zero if the kernel will not say.
+pub fn tcp_info(stream: &TcpStream) -> libc::tcp_info {
+    // SAFETY: the struct is plain integers, and the kernel writes at most `length` bytes of it.
+    unsafe {
+        let mut info: libc::tcp_info = std::mem::zeroed();
+        let mut length = size_of_val(&info) as libc::socklen_t;
+        libc::getsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut length);
+        info
+    }
+}

@@ -1,0 +1,48 @@
+//! The process table, from `/proc`.
+
+use super::read_small;
+
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub name: String,
+    /// `R`, `S`, `D` and so on.
+    pub state: char,
+    pub cpu_seconds: f64,
+    pub age_seconds: f64,
+}
+
+impl Process {
+    /// Whether it has kept a core busy for most of its life, and for long enough to be more than a start-up.
+    pub fn is_heavy(&self) -> bool {
+        self.cpu_seconds > 2.0 && self.cpu_seconds > self.age_seconds / 2.0
+    }
+}
+
+/// Every process that this user may see.
+pub fn all() -> Vec<Process> {
+    let uptime = read_small("/proc/uptime").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0.0);
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            parse(pid, &read_small(entry.path().join("stat"))?, uptime)
+        })
+        .collect()
+}
+
+fn parse(pid: u32, stat: &str, uptime: f64) -> Option<Process> {
+    // The name may itself hold spaces and brackets.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+    let seconds =
+        |index: usize| Some(fields.get(index)?.parse::<f64>().ok()? / rustix::param::clock_ticks_per_second() as f64);
+    Some(Process {
+        pid,
+        parent: fields.get(1)?.parse().ok()?,
+        name: name.to_owned(),
+        state: fields.first()?.chars().next()?,
+        cpu_seconds: seconds(11)? + seconds(12)?,
+        age_seconds: uptime - seconds(19)?,
+    })
+}

@@ -1,0 +1,187 @@
+//! A snapshot as one launcher would meet it, and the helpers that every check uses.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::blame::Tested;
+use super::faults::{self, Fault};
+use super::networks::{self, Network};
+use crate::finding::{Finding, Fix, Severity};
+use crate::hosts::fold;
+use crate::mpi::wiring::{self, Call};
+use crate::mpi::{Assignment, Launcher, Layer, Origin, Remedy};
+use crate::snapshot::{LAUNCH, Node, NodeId, Reached, Snapshot};
+use crate::text::{quote, shorten};
+
+/// Evidence is cut to this many lines of one kind.
+const MOST_EXAMPLES: usize = 4;
+
+pub struct Context<'a> {
+    pub snapshot: &'a Snapshot,
+    pub model: &'a dyn Launcher,
+    /// The ranks' messages would bypass TCP.
+    pub on_fabric: bool,
+    pub(super) calls: Vec<Call<'a>>,
+    /// The connections that this launcher would make and that failed.
+    pub(super) faults: Vec<Fault>,
+    pub(super) tested: Tested,
+    /// Those that were seen to join all hosts, the best first.
+    pub(super) networks: Vec<Network>,
+}
+
+/// A finding, and the change of settings that would cure it.
+pub struct Judged {
+    pub finding: Finding,
+    pub remedy: Option<Remedy>,
+}
+
+impl From<Finding> for Judged {
+    fn from(finding: Finding) -> Self {
+        Self { finding, remedy: None }
+    }
+}
+
+impl Finding {
+    pub(super) fn cured_by(self, remedy: impl Into<Option<Remedy>>) -> Judged {
+        Judged { finding: self, remedy: remedy.into() }
+    }
+
+    /// A note says only what was seen and whom it would trouble.
+    pub(super) fn or_note(self, is_alarm: bool, effect: &str) -> Self {
+        if is_alarm {
+            self
+        } else {
+            Self { severity: Severity::Note, effect: effect.to_owned(), fixes: Vec::new(), spans: Vec::new(), ..self }
+        }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(snapshot: &'a Snapshot, model: &'a dyn Launcher) -> Self {
+        let calls = wiring::calls(snapshot, model);
+        let (faults, tested) = faults::find(snapshot, model, &calls);
+        Self {
+            snapshot,
+            model,
+            on_fabric: wiring::uses_fabric(snapshot, model),
+            calls,
+            faults,
+            tested,
+            networks: networks::working(snapshot),
+        }
+    }
+
+    pub fn name(&self, node: NodeId) -> &'a str {
+        &self.snapshot.nodes[node].name
+    }
+
+    pub fn launch(&self) -> Option<Reached<'a>> {
+        self.snapshot.reached(LAUNCH)
+    }
+
+    pub fn is_multi_host(&self) -> bool {
+        self.snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).nth(1).is_some()
+    }
+
+    /// Whether a fault at this layer stops the job.
+    pub fn matters(&self, layer: Layer) -> bool {
+        layer == Layer::Daemons || !self.on_fabric
+    }
+
+    /// The most ranks that would run on a host.
+    pub fn ranks_on(&self, host: Reached) -> u32 {
+        self.snapshot.slots(host.node).min(self.snapshot.job.ranks.unwrap_or(u32::MAX))
+    }
+
+    /// A finding about these nodes that points at their lines of the hostfile, if they are few.
+    pub fn finding(&self, severity: Severity, code: &str, summary: impl Into<String>, nodes: &[NodeId]) -> Finding {
+        let list = &self.snapshot.job.hosts;
+        let listed =
+            nodes.iter().filter(|_| nodes.len() <= 2).filter_map(|&node| self.snapshot.nodes[node].listed.first());
+        let spans = list.spans_of(&listed.map(|&entry| &list.hosts[entry]).collect::<Vec<_>>());
+        Finding::new(severity, code, summary).on(nodes.iter().map(|&node| self.name(node))).at(spans)
+    }
+
+    pub fn unknown(&self, code: &str, summary: impl Into<String>, nodes: &[NodeId]) -> Finding {
+        Finding { inconclusive: true, ..self.finding(Severity::Warning, code, summary, nodes) }
+    }
+
+    /// The nodes' names, folded.
+    pub fn names(&self, nodes: &[NodeId]) -> String {
+        shorten(&fold(nodes.iter().map(|&node| self.name(node))), 200)
+    }
+
+    /// Where a fix is to be typed.
+    pub fn hosts_of(&self, nodes: &[NodeId]) -> Vec<&'a str> {
+        nodes.iter().map(|&node| self.name(node)).collect()
+    }
+
+    /// Lines such as "node[2-4]: what they saw", the largest groups first.
+    pub fn observations(&self, seen: impl IntoIterator<Item = (NodeId, String)>) -> Vec<String> {
+        let mut groups: Vec<(String, Vec<NodeId>)> =
+            group(seen.into_iter().map(|(node, what)| (what, node))).into_iter().collect();
+        groups.sort_by_key(|(_, nodes)| (std::cmp::Reverse(nodes.len()), nodes[0]));
+        examples(groups.iter().map(|(what, nodes)| format!("{}: {what}", self.names(nodes))))
+    }
+
+    /// Pinning every layer to the best network that was seen to work.
+    pub fn network_remedy(&self) -> Option<Remedy> {
+        Some(Remedy::Network(self.networks.first()?.choice(self.snapshot, !self.on_fabric)?))
+    }
+
+    pub(super) fn names_unreached_host(&self, finding: &Finding) -> bool {
+        let unreached: HashSet<&str> =
+            self.snapshot.nodes.iter().filter(|node| !node.is_reached()).map(|node: &Node| &*node.name).collect();
+        finding.hosts.iter().any(|host| unreached.contains(host.as_str()))
+    }
+
+    /// Puts this launcher's own cure ahead of the finding's other fixes.
+    pub(super) fn with_cure(&self, Judged { mut finding, remedy }: Judged) -> Finding {
+        let cure =
+            remedy.filter(|_| finding.severity != Severity::Note).map(|it| self.model.cure(&it)).unwrap_or_default();
+        let origin = |it: &Assignment| self.snapshot.job.settings.setting(it.name).map(|setting| &setting.origin);
+        let overruling =
+            cure.iter().filter_map(origin).find(|it| matches!(it, Origin::LaunchLine | Origin::OptionsFile(_)));
+        let flags: Option<Vec<Vec<String>>> = cure.iter().map(|assignment| self.model.flags(assignment)).collect();
+        let fix = match (overruling, flags) {
+            _ if cure.is_empty() => return finding,
+            (Some(origin), Some(flags)) => {
+                Fix::advice(format!("for now, in {origin}, use instead: {}", crate::text::command_line(flags.concat())))
+            }
+            _ => Fix::run("for now, in the shell that runs mpirun", exports(&cure)),
+        };
+        finding.fixes.insert(0, fix);
+        finding
+    }
+}
+
+fn exports(cure: &[Assignment]) -> String {
+    let set: Vec<String> =
+        cure.iter().filter_map(|it| Some(format!("{}={}", it.name, quote(it.value.as_ref()?)))).collect();
+    let unset = cure.iter().filter(|it| it.value.is_none()).map(|it| format!("unset {}", it.name));
+    unset.chain((!set.is_empty()).then(|| format!("export {}", set.join(" ")))).collect::<Vec<_>>().join("; ")
+}
+
+pub fn group<K: Ord, V>(items: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {
+    let mut groups: BTreeMap<K, Vec<V>> = BTreeMap::new();
+    items.into_iter().for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    groups
+}
+
+/// The first few lines, and a count of the rest.
+pub fn examples(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let more = lines.len().saturating_sub(MOST_EXAMPLES);
+    lines.take(MOST_EXAMPLES).chain((more > 0).then(|| format!("and {more} more like these"))).collect()
+}
+
+/// Each node once, in order.
+pub fn distinct(nodes: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+    std::collections::BTreeSet::from_iter(nodes).into_iter().collect()
+}
+
+/// The commonest value, and the nodes that have another. A tie goes to the earliest node's.
+pub fn minority<K: Ord + Clone>(values: impl IntoIterator<Item = (NodeId, K)>) -> Option<(K, Vec<NodeId>)> {
+    let mut groups = group(values.into_iter().map(|(node, value)| (value, node)));
+    let common = groups.iter().max_by_key(|(_, nodes)| (nodes.len(), std::cmp::Reverse(nodes[0])))?.0.clone();
+    groups.remove(&common);
+    (!groups.is_empty()).then(|| (common, distinct(groups.into_values().flatten())))
+}

@@ -1,0 +1,74 @@
+//! Two names for one machine, and two machines with one name.
+
+use crate::checks::context::{Context, Judged, distinct, examples, group};
+use crate::checks::faults::Kind;
+use crate::finding::{Fix, Severity};
+use crate::snapshot::{NodeId, Reached, short_name};
+use crate::text::quote;
+
+/// Of each group, the hosts that do not bear their listed name; all of it if that does not tell them apart.
+fn impostors(groups: &[Vec<Reached>]) -> Vec<NodeId> {
+    let is_misnamed =
+        |host: &&Reached| !short_name(host.name()).eq_ignore_ascii_case(short_name(&host.machine.hostname));
+    distinct(groups.iter().flat_map(|hosts| {
+        let any = hosts.iter().any(|host| is_misnamed(&host));
+        hosts.iter().filter(move |host| !any || is_misnamed(host)).map(|host| host.id)
+    }))
+}
+
+fn names(context: &Context, hosts: &[Reached]) -> String {
+    context.names(&super::ids(hosts))
+}
+
+pub fn same_machine(context: &Context) -> Option<Judged> {
+    let by_identity = group(context.snapshot.workers().map(|host| (&host.machine.identity, host)));
+    let groups: Vec<Vec<Reached>> = by_identity.into_values().filter(|hosts| hosts.len() > 1).collect();
+    let (first, culprits) = (groups.first()?, impostors(&groups));
+    let misleads_ranks =
+        context.faults.iter().any(|fault| fault.kind == Kind::WrongName && culprits.contains(&fault.endpoint.node));
+    let (severity, effect) = match context.model.needs().distinct_hostnames || misleads_ranks {
+        true => (Severity::Error, "the job hangs or aborts"),
+        false => (Severity::Warning, "that machine gets the ranks of both, and the machine that was meant stays idle"),
+    };
+    let finding = context
+        .finding(severity, "dns.same-machine", format!("{} are one machine", names(context, first)), &culprits)
+        .seen_all(examples(
+            groups
+                .iter()
+                .map(|hosts| format!("logins to {} all reach `{}`", names(context, hosts), hosts[0].machine.hostname)),
+        ))
+        .effect(effect)
+        .fix(Fix::advice(format!("list that machine once, or correct what {} resolves to", context.names(&culprits))));
+    Some(finding.into())
+}
+
+pub fn same_name(context: &Context) -> Option<Judged> {
+    let by_hostname = group(context.snapshot.workers().map(|host| (host.machine.hostname.to_lowercase(), host)));
+    let is_several = |hosts: &Vec<Reached>| hosts.iter().any(|host| host.machine.identity != hosts[0].machine.identity);
+    let groups: Vec<Vec<Reached>> = by_hostname.into_values().filter(is_several).collect();
+    let (first, culprits) = (groups.first()?, impostors(&groups));
+    let (severity, effect) = match context.model.needs().distinct_hostnames {
+        true => (Severity::Error, "the launcher takes them for one host, and the job hangs"),
+        false => (Severity::Warning, "the job starts, but whatever goes by hostname takes them for one machine"),
+    };
+    let renamed =
+        culprits.iter().take(2).filter(|&&node| context.name(node).parse::<std::net::IpAddr>().is_err()).map(|&node| {
+            Fix::run("give it its own name", format!("hostnamectl set-hostname {}", quote(context.name(node))))
+                .as_root()
+                .on([context.name(node)])
+        });
+    let finding = context
+        .finding(
+            severity,
+            "dns.same-name",
+            format!(
+                "{} are different machines that all call themselves `{}`",
+                names(context, first),
+                first[0].machine.hostname
+            ),
+            &culprits,
+        )
+        .effect(effect)
+        .fixes(renamed);
+    Some(finding.into())
+}

@@ -1,0 +1,138 @@
+//! Whether the launcher would read the host list as we did.
+
+use std::collections::HashSet;
+
+use super::context::{Context, Judged};
+use super::faults::Kind;
+use crate::finding::{Finding, Fix, Severity};
+use crate::hosts::{HostList, Source, fold};
+use crate::mpi::{Family, Home};
+use crate::snapshot::{Job, LAUNCH, short_name};
+use crate::text::{count, quote, shorten};
+
+pub fn judge(context: &Context) -> Vec<Judged> {
+    let written = judge_host_list(&context.snapshot.job).into_iter().map(Judged::from);
+    written.chain(localhost(context)).chain(outside_allocation(context)).collect()
+}
+
+/// What can be said without contacting any host.
+pub fn judge_host_list(job: &Job) -> Vec<Finding> {
+    unreadable(&job.hosts).into_iter().chain(objections(job)).collect()
+}
+
+pub fn describe(context: &Context) -> Result<String, String> {
+    let list = &context.snapshot.job.hosts;
+    let names = shorten(&fold(list.hosts.iter().map(|host| &host.name)), 200);
+    Ok(match list.source {
+        Source::ThisMachine => format!("{names}, this machine alone"),
+        Source::Allocation(_) => format!("{names}, from the allocation"),
+        Source::File { .. } | Source::Argument => names,
+    })
+}
+
+fn unreadable(list: &HostList) -> Option<Finding> {
+    let lines: HashSet<usize> = list.unreadable.iter().map(|span| span.line).collect();
+    (!lines.is_empty()).then(|| {
+        Finding::new(
+            Severity::Error,
+            "hostfile.syntax",
+            format!("{} of the hostfile cannot be read", count(lines.len(), "line")),
+        )
+        .at(list.unreadable.iter().cloned())
+        .effect("mpirun rejects the file, or launches on other hosts than were meant")
+        .fix(Fix::advice(
+            "put one host on each line, as `name`, `name slots=4` (Open MPI) or `name:4` (MPICH, Intel MPI)",
+        ))
+    })
+}
+
+fn objections(job: &Job) -> Option<Finding> {
+    let Source::File { path, .. } = &job.hosts.source else { return None };
+    // With no launcher in sight, a file in one dialect is not blamed for not being in the other.
+    let flavor = job.flavor()?;
+    let (fatal, misread): (Vec<_>, Vec<_>) =
+        job.hosts.objections(flavor.dialect(job.launcher())).into_iter().partition(|it| it.fatal);
+    let (severity, code, verb, effect, objections) = match (fatal.is_empty(), misread.is_empty()) {
+        (true, true) => return None,
+        (true, false) => (
+            Severity::Warning,
+            "hostfile.misread",
+            "would misread",
+            "the job starts with other hosts or slots than were meant",
+            misread,
+        ),
+        (false, _) => (
+            Severity::Error,
+            "hostfile.rejected",
+            "would reject",
+            "mpirun stops before it starts any rank",
+            fatal.into_iter().chain(misread).collect(),
+        ),
+    };
+    let title = job.mpi.as_ref().map_or(flavor.title(), |mpi| &mpi.title);
+    let rewrite = format!(
+        "clustercheck {} --dry-run --write-hostfile {}",
+        quote(path),
+        quote(&format!("{}.fixed", path.trim_start_matches('-')))
+    );
+    let finding = Finding::new(severity, code, format!("{title} {verb} this hostfile"))
+        .at(objections.into_iter().map(|objection| objection.span))
+        .effect(effect)
+        .fix(Fix::run("write the same hosts in this launcher's dialect, and launch with that file", rewrite));
+    Some(finding)
+}
+
+fn localhost(context: &Context) -> Option<Judged> {
+    let launch = context.launch()?;
+    let is_listed_so = launch.name().eq_ignore_ascii_case("localhost")
+        || launch.name().parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback());
+    let is_called = context.calls.iter().any(|call| call.home == Home::Name(launch.name().to_owned()));
+    let is_published =
+        context.faults.iter().any(|fault| fault.kind == Kind::WrongName && fault.endpoint.node == LAUNCH);
+    (is_listed_so && (is_called || is_published)).then(|| {
+        context
+            .finding(
+                Severity::Error,
+                "hostfile.localhost",
+                format!("`{}` is listed beside other hosts", launch.name()),
+                &[LAUNCH],
+            )
+            .seen(format!(
+                "the launcher tells the other hosts to call `{}`, which on each of them is itself",
+                launch.name()
+            ))
+            .effect(context.model.symptom(crate::mpi::Failure::CallHome))
+            .fix(Fix::advice(format!("for good, write `{}` in its place", launch.machine.hostname)))
+            .cured_by(context.network_remedy())
+    })
+}
+
+fn outside_allocation(context: &Context) -> Option<Judged> {
+    let job = &context.snapshot.job;
+    let allocation = job.allocation.as_ref().filter(|_| job.is_scheduler_launched())?;
+    let key = |name: &str| short_name(name).to_lowercase();
+    let allocated: HashSet<String> = allocation.hosts.iter().map(|host| key(&host.name)).collect();
+    let nodes = &context.snapshot.nodes;
+    let is_outside = |id: &usize| {
+        let hostname = nodes[*id].machine.as_ref().map(|machine| key(&machine.hostname));
+        !allocated.contains(&key(&nodes[*id].name)) && hostname.is_none_or(|it| !allocated.contains(&it))
+    };
+    let is_fatal_here = context.model.flavor().family() == Family::OpenMpi && job.hosts.source != Source::ThisMachine;
+    let outside: Vec<usize> = (0..nodes.len())
+        .filter(|&id| !nodes[id].listed.is_empty() && (id != LAUNCH || is_fatal_here))
+        .filter(is_outside)
+        .collect();
+    (!outside.is_empty()).then(|| {
+        context
+            .finding(
+                Severity::Error,
+                "hostfile.outside-allocation",
+                format!("this job's allocation does not hold {}", context.names(&outside)),
+                &outside,
+            )
+            .seen(format!("the allocation is {}", shorten(&fold(allocation.hosts.iter().map(|host| &host.name)), 200)))
+            .effect("mpirun refuses hosts outside the allocation")
+            .fix(Fix::advice("leave the hostfile out: inside a job, mpirun and clustercheck both use the allocation"))
+            .into()
+    })
+}

@@ -1,0 +1,187 @@
+//! Judgement: pure functions from a snapshot to findings, one file for each area.
+
+mod blame;
+mod context;
+mod dns;
+mod faults;
+mod hostfile;
+mod iface;
+mod mpi;
+mod networks;
+mod paths;
+mod pingpong;
+mod ports;
+mod program;
+mod security;
+mod ssh;
+mod summary;
+mod system;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+pub use self::context::Context;
+use self::context::Judged;
+pub use self::hostfile::judge_host_list;
+use crate::finding::{Finding, Severity};
+use crate::mpi::{Flavor, Remedy};
+use crate::report::{Check, Report, Status};
+use crate::snapshot::Snapshot;
+use crate::text;
+
+/// A row of the table.
+pub struct Area {
+    pub id: &'static str,
+    pub title: &'static str,
+    judge: fn(&Context) -> Vec<Judged>,
+    /// What was seen, for the table; or why nothing could be.
+    describe: fn(&Context) -> Result<String, String>,
+}
+
+/// In order of cause: a fault in one area can make those after it fail.
+pub const AREAS: &[Area] = &[
+    Area {
+        id: "hostfile",
+        title: "The launcher reads the host list as it was meant",
+        judge: hostfile::judge,
+        describe: hostfile::describe,
+    },
+    Area {
+        id: "dns",
+        title: "Every host resolves every name, to the right machine",
+        judge: dns::judge,
+        describe: dns::describe,
+    },
+    Area {
+        id: "ssh",
+        title: "The launcher's logins work without a prompt",
+        judge: ssh::judge,
+        describe: ssh::describe,
+    },
+    Area {
+        id: "paths",
+        title: "The directories, the program and its libraries are everywhere",
+        judge: paths::judge,
+        describe: paths::describe,
+    },
+    Area {
+        id: "mpi",
+        title: "One MPI is everywhere, and the program was built for it",
+        judge: mpi::judge,
+        describe: mpi::describe,
+    },
+    Area {
+        id: "iface",
+        title: "The networks that MPI would use join all hosts",
+        judge: iface::judge,
+        describe: iface::describe,
+    },
+    Area {
+        id: "ports",
+        title: "Every host connects to every other on MPI's ports",
+        judge: ports::judge,
+        describe: ports::describe,
+    },
+    Area {
+        id: "security",
+        title: "Firewalls and SELinux, where they explain a failure",
+        judge: |_| Vec::new(),
+        describe: security::describe,
+    },
+    Area {
+        id: "system",
+        title: "Temporary space, limits and clocks",
+        judge: system::judge,
+        describe: system::describe,
+    },
+    Area {
+        id: "pingpong",
+        title: "No host or link is slow or lossy",
+        judge: pingpong::judge,
+        describe: pingpong::describe,
+    },
+];
+
+pub struct Judgement {
+    pub report: Report,
+    /// For each error or warning that a setting could cure, its code and the change that it needs.
+    pub remedies: Vec<(String, Remedy)>,
+}
+
+pub fn judge(snapshot: &Snapshot) -> Judgement {
+    let models = snapshot.job.models();
+    let contexts: Vec<Context> = models.par_iter().map(|model| Context::new(snapshot, &**model)).collect();
+    let mut by_model: Vec<Vec<Judged>> = contexts.par_iter().map(judge_under).collect();
+    let (mut findings, remedies) = match (snapshot.job.flavor(), by_model.first_mut()) {
+        (Some(_), Some(judged)) => {
+            let alarms = judged.iter().filter(|it| it.finding.severity != Severity::Note);
+            let remedies = alarms.filter_map(|it| Some((it.finding.code.clone(), it.remedy.clone()?))).collect();
+            (judged.drain(..).map(|judged| contexts[0].with_cure(judged)).collect(), remedies)
+        }
+        _ => (merge(models.iter().map(|model| model.flavor()).zip(by_model)), Vec::new()),
+    };
+    findings.extend(snapshot.out_of_time.then(summary::out_of_time));
+    findings.sort_by_key(|finding: &Finding| (finding.severity, !finding.inconclusive));
+    let checks = AREAS.iter().map(|area| row(area, &contexts[0], &findings)).collect();
+    Judgement { report: summary::report(&contexts[0], findings, checks), remedies }
+}
+
+fn judge_under(context: &Context) -> Vec<Judged> {
+    let mut all = Vec::new();
+    for area in AREAS {
+        let mut judged = (area.judge)(context);
+        if !context.snapshot.areas.includes(area.id) {
+            // Leaving an area out must not let a host that was never examined pass.
+            judged.retain(|it| it.finding.severity != Severity::Note && context.names_unreached_host(&it.finding));
+            judged.iter_mut().for_each(|it| (it.finding.severity, it.finding.inconclusive) = (Severity::Warning, true));
+        }
+        all.extend(judged);
+    }
+    all
+}
+
+/// Where the MPI is not known: what breaks every MPI is an error, and what breaks some is a warning that names them.
+fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding> {
+    let (mut merged, mut broken): (Vec<Finding>, BTreeMap<String, Vec<Flavor>>) = Default::default();
+    for (flavor, finding) in
+        by_flavor.flat_map(|(flavor, judged)| judged.into_iter().map(move |it| (flavor, it.finding)))
+    {
+        let flavors = broken.entry(finding.code.clone()).or_default();
+        if finding.severity == Severity::Error && flavors.last() != Some(&flavor) {
+            flavors.push(flavor);
+        }
+        match merged.iter_mut().find(|other| other.code == finding.code && other.hosts == finding.hosts) {
+            Some(other) if finding.severity < other.severity => *other = finding,
+            Some(_) => {}
+            None => merged.push(finding),
+        }
+    }
+    let all_break = Flavor::ALL.iter().all(|flavor| broken.values().any(|flavors| flavors.contains(flavor)));
+    let has_common_cause = broken.values().any(|flavors| flavors.len() == Flavor::ALL.len());
+    for finding in merged.iter_mut().filter(|finding| finding.severity == Severity::Error) {
+        let flavors = &broken[&finding.code];
+        if flavors.len() == Flavor::ALL.len() {
+            finding.effect = "the job fails or hangs under every MPI".to_owned();
+        } else {
+            let titles: Vec<&str> = flavors.iter().map(|flavor| flavor.title()).collect();
+            finding.effect = format!("the job fails or hangs under {}; name yours with --mpi", text::list(&titles));
+            // Each MPI may break for a reason of its own.
+            finding.severity = if all_break && !has_common_cause { Severity::Error } else { Severity::Warning };
+        }
+    }
+    merged
+}
+
+fn row(area: &Area, context: &Context, findings: &[Finding]) -> Check {
+    let own = findings.iter().filter(|finding| finding.area() == area.id);
+    let (status, detail) = match Status::of(own.clone()) {
+        Status::Ok if !context.snapshot.areas.includes(area.id) => (Status::Skipped, "not asked for".to_owned()),
+        Status::Ok => match (area.describe)(context) {
+            Ok(detail) => (Status::Ok, detail),
+            Err(reason) => (Status::Skipped, reason),
+        },
+        status => (status, summary::culprits(own)),
+    };
+    Check { id: area.id.to_owned(), status, detail }
+}

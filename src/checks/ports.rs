@@ -1,0 +1,188 @@
+//! Whether every host connects to every other on the ports that MPI would use.
+
+use std::collections::{BTreeSet, HashSet};
+
+use ipnet::IpNet;
+
+use super::context::{Context, Judged, distinct, group};
+use super::faults::{Fault, Kind};
+use super::{iface, security};
+use crate::finding::{Finding, Fix, Severity};
+use crate::hosts::Source;
+use crate::mpi::{Layer, Remedy, wiring};
+use crate::snapshot::{NodeId, Outcome, PortRange};
+use crate::text::quote;
+
+const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
+
+pub fn judge(context: &Context) -> Vec<Judged> {
+    let (fatal, harmless): (Vec<Fault>, Vec<Fault>) =
+        context.faults.iter().filter(|it| it.kind == Kind::Port).partition(|it| context.matters(it.layer));
+    let is_fatal = !fatal.is_empty();
+    let faults = if is_fatal { fatal } else { harmless };
+    // The kernel limits the rate of ICMP errors, so a host that rejects can seem to drop some connections too.
+    let rejecting: HashSet<NodeId> =
+        faults.iter().filter(|it| it.outcome != Outcome::Dropped).map(|it| it.endpoint.node).collect();
+    let by_outcome = group(
+        faults
+            .iter()
+            .filter(|it| it.outcome != Outcome::Dropped || !rejecting.contains(&it.endpoint.node))
+            .map(|it| (it.outcome, it.endpoint.node)),
+    );
+    let mut judged: Vec<Judged> =
+        cannot_listen(context).into_iter().chain(range_too_small(context)).map(Judged::from).collect();
+    for (outcome, targets) in by_outcome {
+        let targets: HashSet<NodeId> = targets.into_iter().collect();
+        let own: Vec<Fault> = faults
+            .iter()
+            .filter(|it| targets.contains(&it.endpoint.node) && [outcome, Outcome::Dropped].contains(&it.outcome))
+            .copied()
+            .collect();
+        let note = "harmless while the ranks use the RDMA fabric; a job forced onto TCP would fail";
+        judged.push(blocked(context, outcome, &own).or_note(is_fatal, note).cured_by(Remedy::Ports(None)));
+    }
+    judged
+}
+
+pub fn describe(context: &Context) -> Result<String, String> {
+    let tested = context.tested.directions();
+    let failed = BTreeSet::from_iter(context.faults.iter().map(Fault::pair)).len();
+    let hosts = context.snapshot.workers().count();
+    let coverage = if context.snapshot.all_pairs {
+        String::new()
+    } else {
+        format!(", a sample of {} that takes in every host", hosts * hosts.saturating_sub(1))
+    };
+    match tested {
+        0 if context.snapshot.nodes.len() == 1 => Err("one machine needs only loopback".to_owned()),
+        0 => Err("no two hosts could be tried".to_owned()),
+        _ if context.faults.iter().any(|it| context.matters(it.layer)) => {
+            Err(format!("{failed} of {tested} directions fail, for the reason below"))
+        }
+        _ => Ok(format!("{} of {tested} directions connect{coverage}", tested.saturating_sub(failed))),
+    }
+}
+
+fn blocked(context: &Context, outcome: Outcome, faults: &[Fault]) -> Finding {
+    let (code, what) = match outcome {
+        Outcome::Dropped => ("ports.dropped", "are silently dropped"),
+        Outcome::Refused => ("ports.refused", "are refused, although a listener is there"),
+        Outcome::WrongAnswerer => ("ports.wrong-answerer", "are answered by something else"),
+        _ => ("ports.rejected", "are rejected"),
+    };
+    let blame = context.tested.blame(faults.iter().map(Fault::pair));
+    let (sources, targets): (Vec<NodeId>, Vec<NodeId>) = blame.pairs.iter().copied().unzip();
+    let directions = [
+        (!blame.inbound.is_empty()).then(|| format!("to {}", context.names(&distinct(blame.inbound.clone())))),
+        (!blame.outbound.is_empty()).then(|| format!("from {}", context.names(&distinct(blame.outbound.clone())))),
+        (!sources.is_empty()).then(|| {
+            format!("from {} to {}", context.names(&distinct(sources)), context.names(&distinct(targets.clone())))
+        }),
+    ];
+    let summary = format!("connections {} {what}", directions.into_iter().flatten().collect::<Vec<_>>().join(", and "));
+    let finding = context
+        .finding(Severity::Error, code, summary, &blame.hosts())
+        .seen_all(iface::evidence(context, faults))
+        .effect(iface::symptom(context, faults));
+    if outcome == Outcome::WrongAnswerer {
+        return finding.fix(
+            Fix::advice("look for another machine with the same address, or a proxy or NAT rule on the way").as_root(),
+        );
+    }
+    let hosts = match &context.snapshot.job.hosts.source {
+        Source::File { path, .. } if path != "-" => format!(" {}", quote(path)),
+        Source::Allocation(_) => String::new(),
+        _ => format!(
+            " -H {}",
+            quote(&crate::hosts::fold(context.snapshot.job.hosts.hosts.iter().map(|host| &host.name)))
+        ),
+    };
+    let search = Fix::run(
+        "for now, look for ports that the site leaves open, and use those",
+        format!("eval \"$(clustercheck env{hosts} --find-ports)\""),
+    );
+    let finding = finding
+        .fixes((!blame.inbound.is_empty() && context.snapshot.job.flavor().is_some()).then(|| search.tentative()));
+    let outward = Fix::advice(format!("allow outgoing TCP to the other hosts on ports {}", needed_ports(context)));
+    let finding =
+        finding.fixes((!blame.outbound.is_empty()).then(|| outward.as_root().on(context.hosts_of(&blame.outbound))));
+    let guarded = distinct(blame.inbound.iter().copied().chain(targets));
+    security::explain_blocked(context, finding, &guarded, &subnets(context, faults), needed_ports(context))
+}
+
+/// The subnets that the blocked callers are on.
+fn subnets(context: &Context, faults: &[Fault]) -> Vec<IpNet> {
+    let subnet = |fault: &Fault| {
+        let caller = context.snapshot.reached(fault.from)?;
+        let known = context.snapshot.known_address(caller);
+        let on_link = caller.machine.addresses().find(|own| own.contains(&fault.endpoint.address));
+        on_link.or_else(|| caller.machine.addresses().find(|own| Some(own.addr()) == known)).map(|own| own.trunc())
+    };
+    IpNet::aggregate(&BTreeSet::from_iter(faults.iter().filter_map(subnet)).into_iter().collect())
+}
+
+fn needed_ports(context: &Context) -> PortRange {
+    let ranges = [Layer::Daemons, Layer::Ranks]
+        .into_iter()
+        .flat_map(|layer| wiring::port_ranges(context.snapshot, context.model, layer));
+    let ranges = ranges.map(|range| if range == PortRange::ANY { UNPRIVILEGED } else { range });
+    ranges.reduce(|a, b| PortRange { low: a.low.min(b.low), high: a.high.max(b.high) }).unwrap_or(UNPRIVILEGED)
+}
+
+fn cannot_listen(context: &Context) -> Option<Finding> {
+    let [for_daemons, for_ranks] =
+        [Layer::Daemons, Layer::Ranks].map(|layer| wiring::port_ranges(context.snapshot, context.model, layer));
+    let failures = context.snapshot.all_reached().filter_map(|host| {
+        let is_needed = |range| {
+            (host.id == crate::snapshot::LAUNCH && for_daemons.contains(range))
+                || (!host.node.listed.is_empty() && for_ranks.contains(range))
+        };
+        let (range, error) = host
+            .node
+            .listeners
+            .iter()
+            .filter(|it| is_needed(&it.range))
+            .find_map(|it| Some((it.range, it.port.as_ref().err()?)))?;
+        Some((host.id, format!("{range}: {error}")))
+    });
+    let failures: Vec<(NodeId, String)> = failures.collect();
+    let nodes = distinct(failures.iter().map(|(node, _)| *node));
+    (!nodes.is_empty()).then(|| {
+        context
+            .finding(
+                Severity::Error,
+                "ports.cannot-listen",
+                format!("no port of the range can be opened on {}", context.names(&nodes)),
+                &nodes,
+            )
+            .seen_all(context.observations(failures))
+            .effect("MPI cannot listen there, and the job stops as it starts")
+            .fix(
+                Fix::run("see what holds the ports, and end it or widen the range", "ss -ltnp")
+                    .on(context.hosts_of(&nodes)),
+            )
+    })
+}
+
+fn range_too_small(context: &Context) -> Option<Finding> {
+    let range = context.model.ports(Layer::Ranks);
+    let is_limited = range != PortRange::ANY && context.is_multi_host() && context.matters(Layer::Ranks);
+    let nodes = distinct(
+        context
+            .snapshot
+            .workers()
+            .filter(|&host| is_limited && context.ranks_on(host) > range.size())
+            .map(|host| host.id),
+    );
+    (!nodes.is_empty()).then(|| {
+        context
+            .finding(
+                Severity::Error,
+                "ports.range-too-small",
+                format!("the ranks' port range, {range}, has fewer ports than {} has ranks", context.names(&nodes)),
+                &nodes,
+            )
+            .effect("each rank needs a port of its own; those left without one fail in MPI_Init")
+            .fix(Fix::advice("widen the range"))
+    })
+}

@@ -1,0 +1,142 @@
+//! The program, under the area `paths`: the same everywhere, and able to load.
+
+use super::context::{Context, Judged, distinct, minority};
+use super::paths::copy_to;
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::Remedy;
+use crate::snapshot::{File, Format, LAUNCH, NodeId, Role, is_mpi_library};
+use crate::text::{list, quote, size};
+
+/// The program, and each `--path` that is a file.
+pub fn differs(context: &Context) -> Vec<Finding> {
+    let job = &context.snapshot.job;
+    let files = job.program.iter().map(|it| (Role::Program, it)).chain(job.paths.iter().map(|it| (Role::Extra, it)));
+    files.filter_map(|(role, path)| copies_differ(context, role, path)).collect()
+}
+
+fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
+    let mut kinds: Vec<&File> = Vec::new();
+    let mut copies: Vec<(NodeId, usize)> = Vec::new();
+    for (host, file) in
+        context.snapshot.workers().filter_map(|host| Some((host, host.node.probe_at(role, path)?.file()?)))
+    {
+        // Past a few kinds, telling them apart says nothing more.
+        let kind = kinds.iter().take(16).position(|other| other.is_same_as(file)).unwrap_or(kinds.len());
+        kinds.extend((kind == kinds.len()).then_some(file));
+        copies.push((host.id, kind));
+    }
+    let (_, nodes) = minority(copies.iter().copied())?;
+    let describe = |file: &File| {
+        let modified = std::time::UNIX_EPOCH + std::time::Duration::from_nanos(file.stamp.modified_ns.max(0) as u64);
+        let digest =
+            file.digest.as_ref().map(|it| format!(", SHA-256 {}", crate::text::shorten(it, 8))).unwrap_or_default();
+        format!("{}, modified {}{digest}", size(file.stamp.bytes), humantime::format_rfc3339_seconds(modified))
+    };
+    let at_launch = context.snapshot.nodes[LAUNCH]
+        .probe_at(role, path)
+        .and_then(|probe| probe.entry())
+        .filter(|_| !nodes.contains(&LAUNCH));
+    // Builds for different processors are meant to differ.
+    let is_mixed = minority(context.snapshot.workers().map(|host| (host.id, &host.machine.architecture))).is_some();
+    let finding = context
+        .finding(
+            Severity::Warning,
+            "paths.differs",
+            format!("{path} is another file on {}", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(context.observations(copies.iter().map(|&(node, kind)| (node, describe(kinds[kind])))))
+        .effect("the job starts, but its ranks do not run the same code or read the same input")
+        .fix(at_launch.map_or_else(
+            || Fix::advice("put one copy on every host"),
+            |entry| copy_to(context, &entry.real_path, &nodes),
+        ));
+    Some(finding.or_note(!(is_mixed && role == Role::Program), "expected, since the hosts have different processors"))
+}
+
+pub fn cannot_start(context: &Context) -> Vec<Judged> {
+    let Some(program) = &context.snapshot.job.program else { return Vec::new() };
+    let formats =
+        || context.snapshot.workers().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
+    let foreign: Vec<(NodeId, String)> = formats()
+        .filter(|(_, format)| matches!(format, Format::Elf { native: false, .. }))
+        .map(|(host, _)| (host.id, format!("the processor is {}", host.machine.architecture)))
+        .collect();
+    let uninterpreted: Vec<(NodeId, String)> = formats()
+        .filter_map(|(host, format)| match format {
+            Format::Script { interpreter, interpreter_exists: false } => {
+                Some((host.id, format!("its first line names `{interpreter}`")))
+            }
+            _ => None,
+        })
+        .collect();
+    let error = |code, summary: &str, seen: Vec<(NodeId, String)>| {
+        let nodes = distinct(seen.iter().map(|(node, _)| *node));
+        let finding = context.finding(Severity::Error, code, format!("{summary} {}", context.names(&nodes)), &nodes);
+        (!nodes.is_empty())
+            .then(|| finding.seen_all(context.observations(seen)).effect("mpirun cannot start the program there"))
+    };
+    let has_crlf = uninterpreted.iter().any(|(_, seen)| seen.contains('\r'));
+    let mend_script = match has_crlf {
+        true => {
+            Fix::run("it was saved on Windows; convert its line ends", format!(r"sed -i 's/\r$//' {}", quote(program)))
+        }
+        false => Fix::advice("install the interpreter there, or name one that every host has"),
+    };
+    let findings = [
+        error("paths.wrong-architecture", &format!("{program} was built for another processor than that of"), foreign)
+            .map(|it| it.fix(Fix::advice("build it for those hosts, or leave them out"))),
+        error("paths.missing", &format!("the interpreter of {program} does not exist on"), uninterpreted)
+            .map(|it| it.fix(mend_script)),
+    ];
+    findings
+        .into_iter()
+        .flatten()
+        .map(Judged::from)
+        .chain([true, false].into_iter().filter_map(|it| libraries(context, program, it)))
+        .collect()
+}
+
+fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Judged> {
+    let mut missing: Vec<(NodeId, &Vec<String>)> = Vec::new();
+    for host in context.snapshot.workers() {
+        let libraries =
+            [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
+        // Where MPI itself is absent, that is the cause, and its area says so.
+        let is_explained =
+            |names: &[String]| super::mpi::lacks_installation(host) && names.iter().any(|name| is_mpi_library(name));
+        let lacking = libraries
+            .filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded && !is_explained(&it.missing));
+        missing.extend(lacking.take(1).map(|libraries| (host.id, &libraries.missing)));
+    }
+    let nodes = distinct(missing.iter().map(|(node, _)| *node));
+    let names = crate::text::shorten(&list(missing.first()?.1), 120);
+    let is_forwarded = context.snapshot.job.settings.forwarded.iter().any(|name| name == "LD_LIBRARY_PATH");
+    if if_forwarded
+        && (is_forwarded || context.model.rank_search(context.snapshot.job.launcher()).unforwarded.is_none())
+    {
+        return None;
+    }
+    let finding = |code, summary: String| {
+        context
+            .finding(Severity::Error, code, summary, &nodes)
+            .seen_all(context.observations(
+                missing.iter().map(|(node, names)| (*node, format!("the loader cannot find {}", list(names)))),
+            ))
+            .effect("the ranks there exit with \"error while loading shared libraries\", and the job stops or hangs")
+    };
+    Some(match if_forwarded {
+        true => finding(
+            "paths.library-not-forwarded",
+            format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which mpirun does not forward"),
+        )
+        .fix(Fix::advice("or add `-x LD_LIBRARY_PATH` to the mpirun line"))
+        .cured_by(Remedy::ForwardLibraryPath),
+        false => finding(
+            "paths.library-missing",
+            format!("{program} needs {names}, which cannot be found on {}", context.names(&nodes)),
+        )
+        .fix(Fix::advice("install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH"))
+        .into(),
+    })
+}

@@ -1,0 +1,172 @@
+//! A finding for each way in which a login fails.
+
+use super::keys;
+use crate::checks::context::{Context, examples};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::Failure;
+use crate::snapshot::{Cause, LAUNCH, Login, NodeId, Stage, Via};
+use crate::text::quote;
+
+/// None where another area reports the cause.
+pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(NodeId, &Login)]) -> Option<Finding> {
+    let nodes: Vec<NodeId> = logins.iter().map(|(node, _)| *node).collect();
+    let (hosts, first) = (context.names(&nodes), logins.first()?.1);
+    let target = keys::destination(context, nodes[0], first);
+    let port = first.address.map_or(22, |address| address.port());
+    let error = |code, summary: String| {
+        context.finding(Severity::Error, code, summary, &nodes).effect(context.model.symptom(Failure::Login))
+    };
+    let unknown = |code, summary: String| context.unknown(code, summary, &nodes);
+    let leave_out = || {
+        Fix::advice("to start without them, add `--write-hostfile good.txt` to this command, and launch with that file")
+    };
+    let wait_longer = || Fix::advice("if they are only slow, add `--login-timeout 60s`");
+
+    let finding = match cause {
+        Cause::Unresolvable | Cause::LargePacketsLost => return None,
+        Cause::NotTried if context.snapshot.via == Via::Srun => return None,
+        Cause::NotTried => unknown("ssh.not-tried", format!("no login to {hosts} was tried"))
+            .fix(Fix::advice("lift that limit, or check the hosts in parts")),
+        Cause::AgentLost => unknown("ssh.agent-lost", format!("{hosts} answered at first, and then failed"))
+            .effect("a host that has just died or frozen stops the job too; nothing else is known of it")
+            .fix(Fix::advice("run the check again")),
+        Cause::AgentCannotRun => agent_cannot_run(context, &nodes, first),
+        Cause::Silent if context.snapshot.via == Via::Srun => {
+            unknown("ssh.srun-failed", format!("srun did not start on {hosts} in time"))
+                .effect("the job's own launch may hang there too")
+                .fix(wait_longer())
+        }
+        _ if context.snapshot.via == Via::Srun => {
+            let summary = format!("srun cannot start a task on {hosts}");
+            let is_the_nodes =
+                first.said().iter().any(|line| line.contains("failed on node") || line.contains("Node failure"));
+            let finding =
+                if is_the_nodes { error("ssh.srun-failed", summary) } else { unknown("ssh.srun-failed", summary) };
+            finding
+                .effect("mpirun starts its daemons with srun too")
+                .fix(Fix::run("see what Slurm knows of the node", format!("scontrol show node {}", quote(&first.name))))
+        }
+        Cause::NoClient => Finding {
+            hosts: vec![context.name(LAUNCH).to_owned()],
+            spans: Vec::new(),
+            ..error("ssh.no-client", "this machine has no ssh client".to_owned())
+        }
+        .fix(Fix::advice("install OpenSSH's client, or put it on PATH")),
+        Cause::BadConfiguration => Finding {
+            hosts: vec![context.name(LAUNCH).to_owned()],
+            spans: Vec::new(),
+            ..error("ssh.bad-configuration", "ssh rejects its own configuration".to_owned())
+        }
+        .fix(match first.said().iter().find_map(|line| line.strip_prefix("Bad owner or permissions on ")) {
+            Some(path) => Fix::run("let no one else write to it", format!("chmod go-w {}", quote(path))),
+            None => Fix::advice("correct the line that ssh names"),
+        }),
+        Cause::NoRoute => error("ssh.no-route", format!("there is no route to {hosts}"))
+            .fix(Fix::advice("see that the machine is on and plugged in, and that the address is still its own"))
+            .fix(leave_out()),
+        Cause::Refused => error("ssh.refused", format!("nothing accepts ssh on port {port} of {hosts}"))
+            .fix(
+                Fix::run("start sshd", "systemctl start sshd || systemctl start ssh")
+                    .as_root()
+                    .on(context.hosts_of(&nodes)),
+            )
+            .fix(Fix::advice("if sshd listens elsewhere, give the host a `Port` line in ~/.ssh/config").tentative()),
+        Cause::TimedOut if first.stage == Stage::Connected => {
+            error("ssh.timeout", format!("sshd on {hosts} accepts a connection and then says nothing"))
+                .fix(Fix::advice("the machine is probably frozen or out of memory; ask for it to be looked at"))
+                .fixes([wait_longer(), leave_out()])
+        }
+        Cause::TimedOut => error("ssh.timeout", format!("ssh to {hosts} gets no answer"))
+            .fix(Fix::advice(format!("see that the machine is on, and that no firewall drops port {port}")))
+            .fixes([wait_longer(), leave_out()]),
+        Cause::HostKeyUnknown => {
+            error("ssh.host-key-unknown", format!("you have not accepted the host key of {hosts}"))
+                .fix(keys::accept(context, logins))
+        }
+        Cause::HostKeyChanged => error("ssh.host-key-changed", format!("the host key of {hosts} has changed"))
+            .fixes(keys::replace(context, logins)),
+        Cause::KeyRefused => {
+            keys::explain(context, error("ssh.key-refused", format!("your key is refused on {hosts}")), logins)
+        }
+        Cause::PasswordWanted => {
+            keys::explain(context, error("ssh.password-wanted", format!("logins to {hosts} want a password")), logins)
+        }
+        Cause::AccountRefused => {
+            error("ssh.account-refused", format!("your account may not log in to {hosts}")).fix(Fix::advice(
+                "if the site allows logins only during a job, run this inside an allocation; otherwise ask for access",
+            ))
+        }
+        Cause::Closed if was_accepted => {
+            error("ssh.startup-fails", format!("the login to {hosts} ends before it runs a command")).fix(Fix::run(
+                "look for `exit`, `exec` or a forced command in your start-up files, until this prints ok",
+                format!("ssh {target} echo ok"),
+            ))
+        }
+        Cause::Closed => error("ssh.closed", format!("sshd on {hosts} ends the login"))
+            .fix(Fix::run("see how far it comes", format!("ssh -v {target} true"))),
+        Cause::Silent if first.stage >= Stage::Shell => {
+            unknown("ssh.startup-hangs", format!("the shell on {hosts} hangs while it looks for our agent"))
+                .effect("a hung home or temporary directory would stop the job too")
+                .fix(wait_longer())
+        }
+        Cause::Silent if was_accepted => unknown(
+            "ssh.startup-hangs",
+            format!("the login to {hosts} is accepted, and then hangs before it runs a command"),
+        )
+        .effect("if it never goes on, mpirun hangs too, and says nothing")
+        .fix(Fix::run(
+            "a start-up file such as ~/.bashrc is waiting, or home is a hung mount; mend it until this returns",
+            format!("ssh {target} true"),
+        ))
+        .fix(wait_longer()),
+        Cause::Silent => unknown("ssh.timeout", format!("the login to {hosts} did not finish in time"))
+            .effect(
+                "if it never does, mpirun hangs too; sshd may be waiting for a hung home directory or a name server",
+            )
+            .fix(wait_longer()),
+    };
+    let evidence =
+        examples(logins.iter().map(|(node, login)| format!("{}: {}", context.name(*node), last_words(login))));
+    Some(super::unless_scheduled(
+        context,
+        Finding { evidence: [evidence, finding.evidence.clone()].concat(), ..finding },
+    ))
+}
+
+fn last_words(login: &Login) -> String {
+    let said = login.said();
+    let waited = format!("nothing more after {:.1} s", login.millis as f64 / 1000.0);
+    let telling = said.iter().rfind(|line| line.starts_with("Offending") || line.contains("failed on node"));
+    match (login.cause(), telling.or(said.last())) {
+        (Some(Cause::AgentCannotRun), _) => said[said.len().saturating_sub(2)..].join("; "),
+        (Some(Cause::Silent), Some(last)) => format!("\"{last}\", and {waited}"),
+        (Some(Cause::Silent | Cause::TimedOut), None) => {
+            format!("{}{waited}", login.address.map(|it| format!("at {it}, ")).unwrap_or_default())
+        }
+        (_, Some(last)) => last.clone(),
+        (_, None) => "it gave no reason".to_owned(),
+    }
+}
+
+fn agent_cannot_run(context: &Context, nodes: &[NodeId], first: &Login) -> Finding {
+    let mentions = |phrase: &str| first.said().iter().any(|line| line.contains(phrase));
+    let finding = context
+        .unknown(
+            "ssh.agent-cannot-run",
+            format!("logins to {} work, but this build of clustercheck cannot run there", context.names(nodes)),
+            nodes,
+        )
+        .effect("the job may run, but nothing more could be checked there");
+    let finding = if mentions("GLIBC_") || mentions("error while loading shared libraries") {
+        let line = "RUSTFLAGS='-C target-feature=+crt-static' cargo install --target host-tuple --path .";
+        finding
+            .seen("this build is linked dynamically, and those hosts cannot load it")
+            .fix(Fix::run("build a static one, in clustercheck's source directory", line))
+    } else {
+        finding
+    };
+    finding.fix(
+        Fix::advice("install a build for those hosts at one path on every host, and add `--agent PATH`")
+            .with_placeholder(),
+    )
+}

@@ -1,0 +1,166 @@
+//! `clustercheck env`: the settings under which the job runs.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::Format;
+use super::target::{Hosts, Work};
+use crate::cure::{self, Cure, Patient};
+use crate::finding::{Finding, Severity};
+use crate::mpi::{Assignment, Origin};
+use crate::report::{SCHEMA_VERSION, Verdict, table, terminal};
+use crate::snapshot::{Job, Snapshot};
+use crate::survey::Survey;
+use crate::text::{self, printable, quote};
+
+/// Print the settings under which the job runs, and no others
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  eval \"$(clustercheck env hosts.txt -- ./solver)\"
+  mpirun $(clustercheck env hosts.txt --flags) --hostfile hosts.txt ./solver
+
+Exit status: 0 if the job runs with these settings, 2 if no setting can help, 3 if that is not known.")]
+pub struct Args {
+    /// The shell to write for
+    #[arg(long, value_enum, default_value_t)]
+    shell: Shell,
+
+    /// Print options for mpirun instead
+    #[arg(long, conflicts_with = "shell")]
+    flags: bool,
+
+    /// If a firewall is in the way, look for a range of ports that it leaves open among these hosts
+    #[arg(long)]
+    find_ports: bool,
+
+    /// Work from a file written by --save, without contacting any host
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["hostfile", "list", "find_ports", "command"])]
+    snapshot: Option<PathBuf>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    hosts: Hosts,
+
+    #[command(flatten)]
+    work: Work,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Shell {
+    #[default]
+    #[value(alias = "bash", alias = "zsh")]
+    Sh,
+    #[value(alias = "tcsh")]
+    Csh,
+    Fish,
+}
+
+#[derive(Serialize)]
+struct Prescription<'a> {
+    schema_version: u32,
+    /// With the settings made.
+    verdict: Verdict,
+    settings: &'a [Assignment],
+    findings: &'a [Finding],
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let no_model =
+        "settings belong to one MPI, and none that clustercheck models is on PATH; load yours, or name it with --mpi";
+    let (job, cure) = match &args.snapshot {
+        Some(path) => {
+            let mut snapshot = Snapshot::load(path)?;
+            snapshot.job.flavor().context(no_model)?;
+            (snapshot.job.clone(), cure::find_settings(Patient::Saved(&mut snapshot))?)
+        }
+        None => {
+            let mut plan = args.hosts.plan(&args.work)?;
+            plan.job.flavor().context(no_model)?;
+            plan.options.areas.skip.push("pingpong".to_owned());
+            let mut survey = Survey::start(plan.job.clone(), &plan.options)?;
+            survey.observe()?;
+            (plan.job, cure::find_settings(Patient::Live { survey: &mut survey, find_ports: args.find_ports })?)
+        }
+    };
+    let verdict = cure.report.verdict;
+    let settings = if verdict == Verdict::Blocked { &[] } else { &cure.assignments[..] };
+    terminal::print(&match args.format {
+        Format::Json => terminal::json(&Prescription {
+            schema_version: SCHEMA_VERSION,
+            verdict,
+            settings,
+            findings: &cure.report.findings,
+        }),
+        Format::Table if args.flags => flags(&job, settings)?,
+        Format::Table => settings.iter().map(|assignment| args.shell.line(assignment)).collect(),
+    })?;
+    terminal::eprint(&account(&job, &cure, &args));
+    Ok(verdict.exit_status(false))
+}
+
+impl Shell {
+    /// Each line ends in a semicolon, since csh's backquotes and fish's brackets join them.
+    fn line(self, Assignment { name, value }: &Assignment) -> String {
+        match (self, value) {
+            (Self::Sh, Some(value)) => format!("export {name}={}\n", quote(value)),
+            (Self::Sh, None) => format!("unset {name}\n"),
+            (Self::Csh, Some(value)) => format!("setenv {name} {};\n", quote(value).replace('!', r"\!")),
+            (Self::Csh, None) => format!("unsetenv {name};\n"),
+            (Self::Fish, Some(value)) => {
+                format!("set -gx {name} '{}';\n", value.replace('\\', r"\\").replace('\'', r"\'"))
+            }
+            (Self::Fish, None) => format!("set -e {name};\n"),
+        }
+    }
+}
+
+fn flags(job: &Job, settings: &[Assignment]) -> Result<String> {
+    let mut words = Vec::new();
+    for assignment in settings {
+        match job.model().and_then(|model| model.flags(assignment)) {
+            Some(flags) => words.extend(flags),
+            None => bail!("this mpirun has no option for {}; leave --flags out, and export it", assignment.name),
+        }
+    }
+    Ok(if words.is_empty() { String::new() } else { text::command_line(words) + "\n" })
+}
+
+/// For stderr: what the settings are for, or why there are none.
+fn account(job: &Job, cure: &Cure, args: &Args) -> String {
+    let standing =
+        cure.report.findings.iter().filter(|finding| finding.severity == Severity::Error || finding.inconclusive);
+    let mut out: String = standing.map(|finding| table::finding(finding, terminal::width()) + "\n").collect();
+    out += &match cure.report.verdict {
+        Verdict::Blocked if cure.wants_port_search && !args.find_ports => {
+            "no setting can help, unless --find-ports finds a range that is open".to_owned()
+        }
+        Verdict::Blocked if cure.wants_port_search => {
+            "no setting can help: no range of 20 ports or more is open on all hosts".to_owned()
+        }
+        Verdict::Blocked => "no setting can help".to_owned(),
+        Verdict::Unknown => "not every host could be checked, so these settings may not be enough".to_owned(),
+        _ if cure.cured.is_empty() => "MPI needs no setting here".to_owned(),
+        _ => format!("these settings cure {}", text::list(&cure.cured)),
+    };
+    for assignment in cure.assignments.iter().filter(|_| cure.report.verdict != Verdict::Blocked) {
+        if let Some(origin @ (Origin::LaunchLine | Origin::OptionsFile(_))) =
+            job.settings.setting(assignment.name).map(|it| &it.origin)
+        {
+            let _ = write!(
+                out,
+                "\nalso remove the option for {} from {}, which would overrule this",
+                assignment.name,
+                printable(&origin.to_string())
+            );
+        }
+    }
+    out + "\n"
+}

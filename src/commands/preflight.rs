@@ -1,0 +1,162 @@
+//! `clustercheck [HOSTFILE]`: the preflight.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::present::{Present, ReportFormat};
+use super::target::{Hosts, Plan, Work};
+use crate::finding::Finding;
+use crate::hosts::{self, Dialect, Host};
+use crate::report::{SCHEMA_VERSION, Verdict, table, terminal};
+use crate::snapshot::{Areas, Job, Snapshot};
+use crate::survey::Survey;
+use crate::text::{count, printable};
+use crate::{checks, cure, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Check only these areas, such as `dns,ssh`
+    #[arg(long, value_name = "AREAS", value_delimiter = ',')]
+    only: Vec<String>,
+
+    /// Leave these areas out
+    #[arg(long, value_name = "AREAS", value_delimiter = ',')]
+    skip: Vec<String>,
+
+    /// List the hosts and their slots, and contact nothing
+    #[arg(long, conflicts_with = "save")]
+    dry_run: bool,
+
+    /// Store what was seen, for `clustercheck report`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
+    /// Write the hosts that work as a hostfile for this launcher; with --dry-run, all the hosts
+    #[arg(long, value_name = "FILE")]
+    write_hostfile: Option<PathBuf>,
+
+    #[command(flatten)]
+    hosts: Hosts,
+
+    #[command(flatten)]
+    work: Work,
+
+    #[command(flatten)]
+    present: Present,
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let areas = areas(&args.only, &args.skip)?;
+    let mut plan = args.hosts.plan(&args.work)?;
+    plan.options.areas = areas;
+    let outputs = [&args.save, &args.write_hostfile, &args.present.output];
+    output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &plan.inputs)?;
+    if args.dry_run {
+        return dry_run(&args, &plan.job);
+    }
+    let snapshot = survey(plan)?;
+    // The report comes first, so that a full disk does not cost the user what was found.
+    let status = args.present.report(&checks::judge(&snapshot).report);
+    if let Some(path) = &args.save {
+        output::write(path, &serde_json::to_vec(&snapshot)?)?;
+    }
+    if let Some(path) = &args.write_hostfile {
+        match cure::working_hosts(&snapshot) {
+            Ok(hosts) => write_hostfile(path, &hosts, &snapshot.job)?,
+            Err(finding) => {
+                let file = printable(&path.to_string_lossy());
+                terminal::eprint(&format!(
+                    "{file} was not written: leaving hosts out does not cure {}\n",
+                    printable(&finding.code)
+                ));
+            }
+        }
+    }
+    status
+}
+
+pub fn survey(plan: Plan) -> Result<Snapshot> {
+    let mut survey = Survey::start(plan.job, &plan.options)?;
+    survey.observe()?;
+    survey.finish()
+}
+
+fn areas(only: &[String], skip: &[String]) -> Result<Areas> {
+    let known: Vec<&str> = checks::AREAS.iter().map(|area| area.id).collect();
+    let clean = |names: &[String]| -> Vec<String> {
+        names.iter().map(|name| name.trim().to_lowercase()).filter(|it| !it.is_empty()).collect()
+    };
+    let areas = Areas { only: clean(only), skip: clean(skip) };
+    match areas.only.iter().chain(&areas.skip).find(|name| !known.contains(&name.as_str())) {
+        Some(name) => bail!("there is no area `{name}`; the areas are {}", known.join(", ")),
+        None => Ok(areas),
+    }
+}
+
+fn write_hostfile(path: &Path, hosts: &[Host], job: &Job) -> Result<()> {
+    let dialect =
+        job.flavor().map(|flavor| flavor.dialect(job.launcher())).or(job.hosts.dialect()).unwrap_or(Dialect::OpenMpi);
+    output::write(path, hosts::write(hosts, dialect).as_bytes())?;
+    let (kept, listed) = (hosts.len(), count(job.hosts.hosts.len(), "host"));
+    terminal::eprint(&format!("wrote {kept} of {listed} to {}\n", printable(&path.to_string_lossy())));
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    schema_version: u32,
+    hosts: Vec<ListedHost<'a>>,
+    findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct ListedHost<'a> {
+    name: &'a str,
+    slots: u32,
+    user: Option<&'a str>,
+    port: Option<u16>,
+}
+
+/// Exits 2 only for lines that cannot be read: what a launcher would object to is shown, and the hosts are as listed.
+fn dry_run(args: &Args, job: &Job) -> Result<u8> {
+    let listed = job.hosts.hosts.iter();
+    let hosts = listed.map(|host| ListedHost {
+        name: &host.name,
+        slots: host.slots.unwrap_or(1),
+        user: host.user.as_deref(),
+        port: host.port,
+    });
+    let listing =
+        Listing { schema_version: SCHEMA_VERSION, hosts: hosts.collect(), findings: checks::judge_host_list(job) };
+    let text = match args.present.format.unwrap_or_default() {
+        ReportFormat::Json => terminal::json(&listing),
+        ReportFormat::Table => {
+            let rows = listing.hosts.iter().map(|host| {
+                vec![
+                    printable(&(host.user.map(|it| format!("{it}@")).unwrap_or_default() + host.name)),
+                    host.slots.to_string(),
+                ]
+            });
+            let findings: String = listing
+                .findings
+                .iter()
+                .map(|finding| format!("\n{}", table::finding(finding, terminal::width())))
+                .collect();
+            let slots = count(listing.hosts.iter().map(|host| host.slots as usize).sum(), "slot");
+            format!(
+                "{}\n{}, {slots}\n{findings}",
+                table::columns(&["host", "slots"], rows, None),
+                count(listing.hosts.len(), "host")
+            )
+        }
+        _ => bail!("--dry-run prints only a table or JSON"),
+    };
+    args.present.text(&text)?;
+    if !job.hosts.unreadable.is_empty() {
+        return Ok(Verdict::Blocked.exit_status(false));
+    }
+    args.write_hostfile.iter().try_for_each(|path| write_hostfile(path, &job.hosts.hosts, job))?;
+    Ok(0)
+}

@@ -1,0 +1,194 @@
+//! The options that say which hosts and which job, and how to reach them. Every command that uses hosts takes them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use crate::agent::machine::hostname;
+use crate::hosts::{HostList, Source};
+use crate::mpi::launch_line::{self, LaunchLine, Syntax};
+use crate::mpi::{Flavor, Installation, Origin};
+use crate::snapshot::{Allocation, Areas, Job, PortRange, Via};
+use crate::survey::{self, installation};
+use crate::transport::Limits;
+
+const DEFAULT_FANOUT: u16 = 64;
+const MOST_PORT_RANGES: usize = 16;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Hosts {
+    /// A hostfile in any launcher's dialect, or `-` for stdin [default: the allocation, or else this machine]
+    pub hostfile: Option<PathBuf>,
+
+    /// The hosts themselves, such as `a:4,b` or `node[01-16]`
+    #[arg(short = 'H', long = "hosts", value_name = "LIST", conflicts_with = "hostfile")]
+    pub list: Option<String>,
+
+    /// Judge for this MPI, or for this mpirun [default: the mpirun on PATH]
+    ///
+    /// One of openmpi-4, openmpi-5, mpich-ch3, mpich-ucx, mpich-ofi, intel-2018 and intel; or a launcher such as
+    /// mpirun.mpich or /opt/mpi/bin/mpiexec.
+    #[arg(long, value_name = "MPI")]
+    pub mpi: Option<String>,
+
+    #[command(flatten)]
+    pub reach: Reach,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Reaching the hosts")]
+pub struct Reach {
+    /// How to start the agents [default: srun inside a Slurm allocation, or else ssh]
+    #[arg(long, value_enum)]
+    pub via: Option<Via>,
+
+    /// How many hosts to work on at once [default: 64]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub fanout: Option<u16>,
+
+    /// Wait this long for each login [default: a few seconds past the other hosts]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub login_timeout: Option<Duration>,
+
+    /// Stop after this long, and report what is known
+    #[arg(long, short = 't', value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+
+    /// Run this installed clustercheck on the hosts, instead of sending a copy
+    #[arg(long, value_name = "PATH")]
+    pub agent: Option<String>,
+
+    /// Try every node-to-node login of the launcher's spawn tree, even those that are set up alike
+    #[arg(long)]
+    pub all_logins: bool,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "The job")]
+pub struct Work {
+    /// A file or directory that every host needs; may be repeated
+    #[arg(long = "path", value_name = "PATH")]
+    pub paths: Vec<String>,
+
+    /// Test these ports instead of those that MPI would use, such as `5000,20000-20199`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub ports: Vec<PortRange>,
+
+    /// The program, or a whole mpirun line; it is read, and not run
+    #[arg(last = true, value_name = "PROGRAM")]
+    pub command: Vec<String>,
+}
+
+/// What was typed, checked and made into a job.
+pub struct Plan {
+    pub job: Job,
+    pub options: survey::Options,
+    /// The files that it was read from or names, which no output may replace.
+    pub inputs: Vec<PathBuf>,
+}
+
+/// Seconds, or a time with its unit such as `90s` or `5m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    let is_sane = |time: &Duration| !time.is_zero() && time.as_secs() <= 366 * 24 * 3600;
+    parsed.filter(is_sane).ok_or_else(|| "expected a time such as 30, 90s or 5m".to_owned())
+}
+
+pub fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+impl Hosts {
+    pub fn plan(&self, work: &Work) -> Result<Plan> {
+        let (started, environment) = (Instant::now(), environment());
+        let launcher = work.command.first().map(String::as_str).filter(|word| launch_line::is_launcher(word));
+        let mpi = self.installation(launcher)?;
+        let mut settings = installation::settings(mpi.as_ref(), &environment);
+        let line = match launcher {
+            Some(launcher) => {
+                let family = mpi.as_ref().and_then(|mpi| {
+                    mpi.flavor.map(Flavor::family).or(Some(mpi.launcher.as_ref()?.version.as_ref()?.family))
+                });
+                let syntax = Syntax::of(launcher, family);
+                let line = LaunchLine::parse(&work.command[1..], syntax)?;
+                // Open MPI takes an absolute path to itself for its prefix.
+                settings.prefix = launcher
+                    .rsplit_once("/bin/")
+                    .filter(|_| launcher.starts_with('/') && syntax == Syntax::OpenMpi)
+                    .map(|(it, _)| it.to_owned());
+                line.apply_to(&mut settings, syntax, &Origin::LaunchLine);
+                line
+            }
+            None => LaunchLine { program: work.command.clone(), ..LaunchLine::default() },
+        };
+
+        let allocated = HostList::from_allocation(&environment)?;
+        let hostfile =
+            self.hostfile.clone().or(line.hostfile.as_ref().filter(|_| self.list.is_none()).map(PathBuf::from));
+        let hosts = match (&hostfile, self.list.as_ref().or(line.hosts.as_ref()), &allocated) {
+            (Some(path), ..) => HostList::read(path)?,
+            (None, Some(list), _) => HostList::from_argument(list)?,
+            (None, None, Some(allocated)) => allocated.clone(),
+            (None, None, None) => HostList::this_machine(&hostname()),
+        };
+        let allocation = allocated.and_then(|list| match list.source {
+            Source::Allocation(scheduler) => Some(Allocation { scheduler, hosts: list.hosts }),
+            _ => None,
+        });
+        if work.ports.len() > MOST_PORT_RANGES {
+            bail!("--ports takes at most {MOST_PORT_RANGES} ports or ranges");
+        }
+        let here = std::env::current_dir().context("cannot tell the working directory")?;
+        let working_directory = line.working_directory.as_ref().map_or(here.clone(), |path| here.join(path));
+        let mut paths = work.paths.clone();
+        let mut seen = std::collections::HashSet::new();
+        paths.retain(|path| seen.insert(path.clone()));
+        let named = line.program.iter().chain(&paths).map(PathBuf::from);
+        let inputs =
+            hostfile.into_iter().chain(named).chain(environment.get("PBS_NODEFILE").map(PathBuf::from)).collect();
+        let job = Job {
+            hosts,
+            allocation,
+            mpi,
+            settings,
+            program: line.program.first().cloned(),
+            ranks: line.ranks,
+            working_directory: working_directory.to_string_lossy().into_owned(),
+            paths,
+            ports: work.ports.clone(),
+        };
+        let Reach { via, fanout, login_timeout, timeout, agent, all_logins } = self.reach.clone();
+        let limits = Limits {
+            fanout: fanout.unwrap_or(DEFAULT_FANOUT).into(),
+            login_timeout,
+            deadline: timeout.map(|it| started + it),
+        };
+        Ok(Plan { job, options: survey::Options { via, limits, agent, areas: Areas::default(), all_logins }, inputs })
+    }
+
+    fn installation(&self, launcher: Option<&str>) -> Result<Option<Installation>> {
+        let launcher = launcher.filter(|launcher| !Path::new(launcher).ends_with("srun"));
+        let flavor = self.mpi.as_deref().and_then(|name| clap::ValueEnum::from_str(name, true).ok());
+        let named = self.mpi.as_deref().filter(|_| flavor.is_none());
+        let found = installation::find(named.or(launcher));
+        match (flavor, found, named, launcher) {
+            (Some(flavor), found, ..) => Ok(Some(installation::overrule(found, flavor))),
+            (None, None, Some(name), _) => {
+                bail!(
+                    "--mpi `{name}` is neither a launcher nor one of openmpi-4, openmpi-5, mpich-ch3, mpich-ucx, mpich-ofi, intel-2018 and intel"
+                )
+            }
+            (None, None, None, Some(launcher)) => {
+                bail!("the launch line's `{launcher}` is not on PATH; load your MPI first")
+            }
+            (None, found, ..) => Ok(found),
+        }
+    }
+}

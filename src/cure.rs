@@ -1,0 +1,122 @@
+//! Getting a blocked job to run without root: by settings, or by leaving hosts out.
+
+use anyhow::Result;
+
+use crate::checks;
+use crate::finding::{Finding, Severity};
+use crate::hosts::Host;
+use crate::mpi::{Assignment, Remedy};
+use crate::report::Report;
+use crate::snapshot::{LAUNCH, Node, Snapshot};
+use crate::survey::Survey;
+
+/// Each pass cures at least one kind of fault, and there are only so many kinds.
+const MOST_PASSES: usize = 8;
+
+pub struct Cure {
+    pub assignments: Vec<Assignment>,
+    /// The codes of the findings that they cure.
+    pub cured: Vec<String>,
+    /// Of the cluster with the assignments made.
+    pub report: Report,
+    pub wants_port_search: bool,
+}
+
+/// The cluster on which a cure is tried.
+pub enum Patient<'a> {
+    Live {
+        survey: &'a mut Survey,
+        find_ports: bool,
+    },
+    /// Only what was probed before can be judged again.
+    Saved(&'a mut Snapshot),
+}
+
+impl Patient<'_> {
+    fn snapshot(&mut self) -> &mut Snapshot {
+        match self {
+            Self::Live { survey, .. } => &mut survey.snapshot,
+            Self::Saved(snapshot) => snapshot,
+        }
+    }
+}
+
+/// Applies one remedy at a time and looks again, so that the result holds only what was needed and seen to work.
+pub fn find_settings(mut patient: Patient) -> Result<Cure> {
+    let (mut assignments, mut cured, mut tried): (Vec<Assignment>, Vec<String>, Vec<Remedy>) = Default::default();
+    let mut judgement = checks::judge(patient.snapshot());
+    for _ in 0..MOST_PASSES {
+        let Some((code, remedy)) = judgement.remedies.iter().find(|(_, remedy)| !tried.contains(remedy)).cloned()
+        else {
+            break;
+        };
+        tried.push(remedy.clone());
+        let remedy = match (remedy, &mut patient) {
+            (Remedy::Ports(None), Patient::Live { survey, find_ports: true }) => {
+                Remedy::Ports(survey.find_open_ports())
+            }
+            (remedy, _) => remedy,
+        };
+        let job = &mut patient.snapshot().job;
+        let mut cure = job.model().map(|model| model.cure(&remedy)).unwrap_or_default();
+        cure.retain(|assignment| job.settings.get(assignment.name) != assignment.value.as_deref());
+        if cure.is_empty() {
+            continue;
+        }
+        cure.iter().for_each(|assignment| job.settings.apply(assignment));
+        assignments.retain(|old| cure.iter().all(|new| new.name != old.name));
+        assignments.extend(cure);
+        cured.push(code);
+        if let Patient::Live { survey, .. } = &mut patient {
+            survey.observe()?;
+        }
+        judgement = checks::judge(patient.snapshot());
+    }
+    assignments.extend(nccl_interface(patient.snapshot()));
+    let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| *remedy == Remedy::Ports(None));
+    Ok(Cure { assignments, cured, report: judgement.report, wants_port_search })
+}
+
+/// NCCL starts up over TCP even on a fabric, and picks its interface apart from MPI.
+fn nccl_interface(snapshot: &Snapshot) -> Option<Assignment> {
+    let name = "NCCL_SOCKET_IFNAME";
+    let is_wanted = snapshot.workers().any(|host| host.machine.has_gpu) && snapshot.job.settings.get(name).is_none();
+    let model = snapshot.job.model().filter(|_| is_wanted)?;
+    let Remedy::Network(choice) = checks::Context::new(snapshot, &*model).network_remedy()? else { return None };
+    // Without the equals sign, the names are prefixes.
+    Some(Assignment::set(name, format!("={}", choice.interfaces.join(","))))
+}
+
+/// The listed hosts on which the job would run, or the finding that leaving hosts out does not cure.
+pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
+    let mut snapshot = snapshot.clone();
+    snapshot.job.ranks = None;
+    // The file that is written will be in the launcher's dialect.
+    snapshot.job.hosts.source = crate::hosts::Source::Argument;
+    snapshot.job.hosts.unreadable.clear();
+    loop {
+        let findings = checks::judge(&snapshot).report.findings;
+        let Some(finding) = findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive) else {
+            break;
+        };
+        let is_blamed = |node: &Node| !node.listed.is_empty() && finding.hosts.contains(&node.name);
+        let mut blamed: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| is_blamed(&snapshot.nodes[id])).collect();
+        // Of two hosts that trouble only each other, one may stay.
+        if blamed.len() == 2 {
+            blamed.remove(0);
+        }
+        if blamed.is_empty() || blamed.len() == snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).count() {
+            return Err(Box::new(finding));
+        }
+        for id in blamed {
+            let node = &mut snapshot.nodes[id];
+            node.listed.clear();
+            if id != LAUNCH {
+                (node.machine, node.login) = (None, None);
+            }
+        }
+    }
+    let mut entries: Vec<usize> = snapshot.nodes.iter().flat_map(|node| node.listed.iter().copied()).collect();
+    entries.sort_unstable();
+    Ok(entries.into_iter().map(|entry| snapshot.job.hosts.hosts[entry].clone()).collect())
+}

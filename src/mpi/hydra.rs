@@ -1,0 +1,58 @@
+//! What MPICH's launcher and Intel's descendants of it have in common.
+
+use std::net::IpAddr;
+
+use super::{Assignment, Failure, Settings};
+use crate::agent::paths::{Search, SearchPath};
+use crate::snapshot::{Machine, PortRange};
+
+/// In order of precedence. The last applies to the launcher alone.
+pub const PORT_VARIABLES: [&str; 4] =
+    ["MPIR_CVAR_CH3_PORT_RANGE", "MPIR_CVAR_PORT_RANGE", "MPICH_PORT_RANGE", "MPIEXEC_PORT_RANGE"];
+
+pub fn port_range(settings: &Settings, variables: &[&str]) -> PortRange {
+    settings.any(variables).and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
+}
+
+pub fn set_ports(variable: &'static str, range: PortRange) -> Assignment {
+    Assignment::set(variable, format!("{}:{}", range.low, range.high))
+}
+
+pub fn address_on(machine: &Machine, interface: &str) -> Option<IpAddr> {
+    Some(machine.interface(interface)?.ipv4().next()?.addr())
+}
+
+/// Ranks get the launcher's environment, unless told otherwise.
+pub fn rank_search(settings: &Settings) -> Search {
+    let forwards =
+        |name: &str| settings.get("HYDRA_ENV") != Some("none") || settings.forwarded.iter().any(|it| it == name);
+    let search_path = |name| SearchPath {
+        prepended: None,
+        forwarded: settings.get(name).filter(|_| forwards(name)).map(str::to_owned),
+    };
+    Search { path: search_path("PATH"), library_path: search_path("LD_LIBRARY_PATH"), ..Search::default() }
+}
+
+pub fn ssh_command(settings: &Settings, launcher: &[&str], program: &[&str], arguments: &[&str]) -> Vec<String> {
+    let program = settings.any(program).or(settings.any(launcher).filter(|it| *it == "rsh")).unwrap_or("ssh");
+    [vec![program.to_owned()], settings.words(arguments)].concat()
+}
+
+pub fn flags(assignment: &Assignment) -> Option<Vec<String>> {
+    let value = assignment.value.clone()?;
+    match assignment.name {
+        "HYDRA_IFACE" | "I_MPI_HYDRA_IFACE" => Some(vec!["-iface".to_owned(), value]),
+        // The launcher reads these from its own environment.
+        "MPIR_CVAR_CH3_PORT_RANGE" | "I_MPI_PORT_RANGE" | "I_MPI_HYDRA_BRANCH_COUNT" => None,
+        name => Some(vec!["-genv".to_owned(), name.to_owned(), value]),
+    }
+}
+
+pub fn symptom(failure: Failure) -> &'static str {
+    match failure {
+        Failure::Login => "mpirun hangs, or stops with \"Launch proxy failed\"",
+        Failure::CallHome => "mpirun hangs or stops with \"unable to connect to server ... (check for firewalls!)\"",
+        Failure::OwnName => "MPI_Init stops with \"gethostbyname failed\" while making the business card",
+        Failure::RankConnection => "the job hangs or aborts in MPI_Init or at its first message",
+    }
+}

@@ -1,0 +1,236 @@
+//! Intel MPI: before 2019 an old Hydra over ch3, and since then a new launcher over libfabric.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::netmod::Netmod;
+use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
+use crate::agent::paths::Search;
+use crate::snapshot::{LAUNCH, Lookup, Machine, NodeId, PortRange, Reached};
+
+const IFACE: &str = "I_MPI_HYDRA_IFACE";
+const NETMASK: &str = "I_MPI_TCP_NETMASK";
+const BRANCHES: &str = "I_MPI_HYDRA_BRANCH_COUNT";
+const PORTS: &str = "I_MPI_PORT_RANGE";
+const BOOTSTRAP: &[&str] = &["I_MPI_HYDRA_BOOTSTRAP"];
+
+pub struct Intel<'a> {
+    is_old: bool,
+    settings: &'a Settings,
+}
+
+impl<'a> Intel<'a> {
+    pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
+        Self { is_old: flavor == Flavor::Intel2018, settings }
+    }
+
+    /// The setting that gives an old rank its address.
+    fn old_pin(&self) -> Option<(&'static str, &str)> {
+        let names = [NETMASK, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", IFACE];
+        names.into_iter().find_map(|name| Some((name, self.settings.get(name)?)))
+    }
+}
+
+/// `pin` is a subnet, an interface, or the start of an interface's name such as `ib`.
+fn pinned_address(machine: &Machine, pin: &str) -> Option<IpAddr> {
+    pin.split(':').find_map(|item| match item.parse::<IpNet>() {
+        Ok(subnet) => machine.port_on(subnet).map(|(_, address)| address),
+        Err(_) if ["ib", "eth"].contains(&item) => {
+            Some(machine.outward().find(|it| it.name.starts_with(item))?.ipv4().next()?.addr())
+        }
+        Err(_) => hydra::address_on(machine, item),
+    })
+}
+
+/// Cuts `hosts` into at most `width` runs, the longer ones first. Each run's first host starts the rest of it.
+fn branch(parent: NodeId, mut hosts: &[NodeId], width: usize, tree: &mut Vec<(NodeId, NodeId)>) {
+    for runs_left in (1..=width.min(hosts.len())).rev() {
+        let (run, rest) = hosts.split_at(hosts.len().div_ceil(runs_left));
+        tree.extend((parent != LAUNCH && run[0] != LAUNCH).then_some((parent, run[0])));
+        branch(run[0], &run[1..], width, tree);
+        hosts = rest;
+    }
+}
+
+impl Launcher for Intel<'_> {
+    fn flavor(&self) -> Flavor {
+        if self.is_old { Flavor::Intel2018 } else { Flavor::Intel }
+    }
+
+    fn is_local(&self, name: &str, launch: Reached) -> bool {
+        if self.is_old {
+            super::resolves_to_launch_host(name, launch)
+        } else {
+            super::has_same_short_name(name, launch.machine)
+        }
+    }
+
+    fn ssh_command(&self) -> Vec<String> {
+        hydra::ssh_command(
+            self.settings,
+            BOOTSTRAP,
+            &["I_MPI_HYDRA_BOOTSTRAP_EXEC"],
+            &["I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"],
+        )
+    }
+
+    fn is_held_to_ssh(&self) -> bool {
+        matches!(self.settings.any(BOOTSTRAP), Some("ssh" | "rsh"))
+    }
+
+    fn spawn_tree(&self, listed: &[NodeId]) -> Vec<(NodeId, NodeId)> {
+        let default = match (self.is_old, listed.len()) {
+            (true, ..128) => 0,
+            (true, _) => 32,
+            (false, _) => 16,
+        };
+        let width = self.settings.get(BRANCHES).and_then(|count| count.parse::<i64>().ok()).unwrap_or(default);
+        let mut tree = Vec::new();
+        if let Ok(width @ 2..) = usize::try_from(width) {
+            branch(LAUNCH, listed, width, &mut tree);
+        }
+        tree
+    }
+
+    fn daemon(&self, launcher: &LauncherFile) -> String {
+        format!("{}/{}", launcher.directory, if self.is_old { "pmi_proxy" } else { "hydra_bstrap_proxy" })
+    }
+
+    fn rank_search(&self, _: Option<&LauncherFile>) -> Search {
+        hydra::rank_search(self.settings)
+    }
+
+    fn home(&self, parent: Reached) -> Home {
+        let hostname = &parent.machine.hostname;
+        if let Some(interface) = self.settings.get(IFACE) {
+            Home::Addresses(Vec::from_iter(hydra::address_on(parent.machine, interface)))
+        } else if let Some(name) = self.settings.get("HYDRA_LOCALHOST").filter(|_| parent.id == LAUNCH) {
+            Home::Name(name.to_owned())
+        } else if self.is_old {
+            match parent.node.lookup(hostname) {
+                Some(Lookup::Found { canonical, .. }) => Home::Name(canonical.clone()),
+                Some(Lookup::NotFound) => Home::UnresolvableName(hostname.clone()),
+                Some(Lookup::Unanswered) | None => Home::Name(hostname.clone()),
+            }
+        } else if parent.id != LAUNCH || super::has_same_short_name(parent.name(), parent.machine) {
+            Home::Name(parent.name().to_owned())
+        } else {
+            Home::Name(hostname.clone())
+        }
+    }
+
+    fn rank_addresses(&self, from: Reached, to: Reached) -> Vec<IpAddr> {
+        if !self.is_old {
+            return Netmod::Libfabric.addresses(self.settings, from.machine, to.machine);
+        }
+        Vec::from_iter(match (self.old_pin(), to.node.address_of(to.name())) {
+            (Some((_, pin)), _) => pinned_address(to.machine, pin),
+            // Unlike MPICH, it passes over a loopback address, for that of the last interface.
+            (None, Some(address)) if address.is_loopback() => {
+                to.machine.outward().rev().find_map(|it| Some(it.ipv4().last()?.addr()))
+            }
+            (None, address) => address.filter(IpAddr::is_ipv4),
+        })
+    }
+
+    fn ranks_resolve_own_name(&self) -> bool {
+        self.is_old && self.old_pin().is_none()
+    }
+
+    fn prefers_fabric(&self) -> bool {
+        let is_tcp = self.settings.get("I_MPI_FABRICS").is_some_and(|fabrics| fabrics.ends_with("tcp"));
+        if self.is_old { !is_tcp } else { Netmod::Libfabric.prefers_fabric(self.settings) }
+    }
+
+    fn absent_pins(&self, host: Reached) -> Vec<Pin> {
+        let lacks = |pin: &str| pinned_address(host.machine, pin).is_none();
+        let for_launcher = (host.id == LAUNCH && self.settings.get(IFACE).is_some_and(lacks)).then_some(Pin {
+            variable: IFACE,
+            layer: Layer::Daemons,
+            is_binding: true,
+        });
+        let for_ranks = match self.is_old {
+            true => self.old_pin().filter(|(_, pin)| lacks(pin)).map(|(variable, _)| Pin {
+                variable,
+                layer: Layer::Ranks,
+                is_binding: true,
+            }),
+            false => Netmod::Libfabric.absent_pin(self.settings, host.machine),
+        };
+        for_launcher.into_iter().chain(for_ranks).collect()
+    }
+
+    fn ports(&self, layer: Layer) -> PortRange {
+        match layer {
+            Layer::Daemons if self.is_old => {
+                hydra::port_range(self.settings, &[&[PORTS], &hydra::PORT_VARIABLES[..]].concat())
+            }
+            Layer::Daemons => hydra::port_range(self.settings, &[PORTS]),
+            Layer::Ranks if self.is_old => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
+            Layer::Ranks => Netmod::Libfabric.ports(self.settings),
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        Needs {
+            open_files: 14,
+            launcher_files_per_host: 0,
+            temporary_bytes: None,
+            shared_memory: false,
+            working_directory: false,
+            distinct_hostnames: false,
+        }
+    }
+
+    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+        let mut cure = match remedy {
+            Remedy::Network(choice) => vec![Assignment::set(IFACE, &choice.launch_interface)],
+            Remedy::Ports(Some(range)) => vec![hydra::set_ports(PORTS, *range)],
+            Remedy::FlatTree => vec![Assignment::set(BRANCHES, 0)],
+            _ => Vec::new(),
+        };
+        match remedy {
+            _ if !self.is_old => cure.extend(Netmod::Libfabric.cure(remedy)),
+            Remedy::Ports(Some(range)) => cure.push(hydra::set_ports(hydra::PORT_VARIABLES[0], *range)),
+            Remedy::Network(choice) if choice.interfaces.len() > 1 || self.settings.get(NETMASK).is_some() => {
+                let subnets: Vec<String> = choice.subnets.iter().map(ToString::to_string).collect();
+                cure.push(Assignment::set(NETMASK, subnets.join(":")));
+            }
+            _ => {}
+        }
+        cure
+    }
+
+    fn flags(&self, assignment: &Assignment) -> Option<Vec<String>> {
+        hydra::flags(assignment)
+    }
+
+    fn symptom(&self, failure: Failure) -> &'static str {
+        match failure {
+            Failure::Login if self.is_old => "mpirun hangs, and says nothing",
+            Failure::Login => "mpirun stops with \"Unable to run bstrap_proxy\"",
+            Failure::OwnName => {
+                "MPI_Init stops with \"Missing ifname or invalid host/port description in business card\""
+            }
+            Failure::CallHome | Failure::RankConnection => hydra::symptom(failure),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forty_hosts_make_eight_runs_of_three_and_eight_of_two() {
+        let settings = Settings::default();
+        let tree = |flavor| Intel::new(flavor, &settings).spawn_tree(&Vec::from_iter(0..40));
+        let seen = tree(Flavor::Intel);
+        assert_eq!(
+            (seen.len(), &seen[..2], seen[13], seen[14], seen[21]),
+            (22, &[(3, 4), (3, 5)][..], (21, 23), (24, 25), (38, 39))
+        );
+        assert_eq!(tree(Flavor::Intel2018), []);
+    }
+}

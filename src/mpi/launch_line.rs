@@ -1,0 +1,205 @@
+//! Reading an `mpirun`, `mpiexec` or `srun` command without running it.
+
+use anyhow::{Result, bail};
+
+use super::{Family, Origin, Settings};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LaunchLine {
+    pub hostfile: Option<String>,
+    pub hosts: Option<String>,
+    pub ranks: Option<u32>,
+    pub working_directory: Option<String>,
+    /// The first program, with its arguments.
+    pub program: Vec<String>,
+    /// Every option, without its dashes, and its values.
+    pub options: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    OpenMpi,
+    Hydra,
+    Srun,
+}
+
+const OPEN_MPI_TWO: &str = "mca gmca omca prtemca pmixmca gpmixmca";
+const OPEN_MPI_ONE: &str = "n np c N H host hostfile machinefile default-hostfile add-host add-hostfile rf rankfile x wdir wd \
+    prefix path npernode npersocket map-by mapby rank-by bind-to cpu-set cpu-list cpus-per-proc cpus-per-rank slot-list \
+    tmpdir am tune app timeout stdin output output-filename display launch-agent report-uri report-pid ompi-server \
+    preload-files runtime-options max-restarts personality xterm xml-file ppr with-ft";
+const HYDRA_TWO: &str = "genv env";
+const HYDRA_ONE: &str = "n np f hostfile machinefile machine hosts host hostlist ppn perhost grr wdir gwdir path gpath iface \
+    localhost launcher launcher-exec bootstrap bootstrap-exec bootstrap-exec-args rmk genvlist envlist genvexcl envexcl \
+    configfile bind-to map-by membind binding topolib demux outfile-pattern errfile-pattern prepend-pattern s usize \
+    nameserver branch-count gtool gtoolfile umask gumask hosts-group gpus-per-proc order-nodes";
+const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task ntasks-per-node m distribution mpi D chdir \
+    p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu export \
+    cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
+
+/// Whether `word` is a launcher's name, Debian's `mpirun.openmpi` and the like included.
+pub fn is_launcher(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name.split('.').next().unwrap_or(name))
+}
+
+impl Syntax {
+    pub fn of(launcher: &str, family: Option<Family>) -> Self {
+        match family {
+            _ if launcher.rsplit('/').next() == Some("srun") => Self::Srun,
+            Some(Family::Mpich | Family::Intel) => Self::Hydra,
+            Some(Family::OpenMpi) | None => Self::OpenMpi,
+        }
+    }
+
+    fn values_of(self, option: &str) -> usize {
+        let (two, one) = match self {
+            Self::OpenMpi => (OPEN_MPI_TWO, OPEN_MPI_ONE),
+            Self::Hydra => (HYDRA_TWO, HYDRA_ONE),
+            Self::Srun => ("", SRUN_ONE),
+        };
+        let is_in = |list: &str| list.split(' ').any(|known| known == option);
+        if is_in(two) { 2 } else { usize::from(is_in(one)) }
+    }
+}
+
+impl LaunchLine {
+    /// `arguments` are those after the launcher's name.
+    pub fn parse(arguments: &[String], syntax: Syntax) -> Result<Self> {
+        let mut line = Self::default();
+        for segment in arguments.split(|word| word == ":") {
+            let mut words = segment.iter().peekable();
+            while let Some(word) = words.next_if(|word| word.starts_with('-')) {
+                let option = word.trim_start_matches('-');
+                if option.is_empty() {
+                    break;
+                }
+                let is_joined = syntax == Syntax::Srun && !word.starts_with("--") && option.len() > 1;
+                let (option, mut values) = match option.split_once('=') {
+                    _ if is_joined => option
+                        .split_at_checked(1)
+                        .map_or((option, Vec::new()), |(it, value)| (it, vec![value.to_owned()])),
+                    Some((option, value)) => (option, vec![value.to_owned()]),
+                    None => (option, Vec::new()),
+                };
+                // Hydra takes both `-genv A B` and `-genv A=B`.
+                while values.len() < syntax.values_of(option)
+                    && !(syntax == Syntax::Hydra && values.iter().any(|it| it.contains('=')))
+                {
+                    let Some(value) = words.next() else { bail!("`{word}` on the launch line lacks its value") };
+                    values.push(value.clone());
+                }
+                line.take(syntax, option, values)?;
+            }
+            if line.program.is_empty() {
+                line.program = words.cloned().collect();
+            }
+        }
+        Ok(line)
+    }
+
+    fn take(&mut self, syntax: Syntax, option: &str, values: Vec<String>) -> Result<()> {
+        let value = values.first().cloned();
+        match (option, syntax) {
+            ("n" | "np" | "ntasks", _) | ("c", Syntax::OpenMpi) => match value.as_deref().map(str::parse::<u32>) {
+                Some(Ok(ranks)) => self.ranks = Some(self.ranks.unwrap_or(0).saturating_add(ranks)),
+                _ => bail!("`-{option} {}` on the launch line is not a number of ranks", value.unwrap_or_default()),
+            },
+            ("hostfile" | "machinefile" | "machine" | "default-hostfile", _) | ("f", Syntax::Hydra) => {
+                self.hostfile = value
+            }
+            ("H" | "host" | "hosts" | "hostlist" | "nodelist", _) | ("w", Syntax::Srun) => {
+                self.hosts = self.hosts.take().into_iter().chain(value).reduce(|all, more| format!("{all},{more}"));
+            }
+            ("wdir" | "wd" | "gwdir" | "chdir", _) | ("D", Syntax::Srun) => self.working_directory = value,
+            _ => {}
+        }
+        self.options.push((option.to_owned(), values));
+        Ok(())
+    }
+
+    /// The last value given to any of these options.
+    pub fn value(&self, names: &[&str]) -> Option<&str> {
+        self.options.iter().rev().find(|(option, _)| names.contains(&option.as_str()))?.1.first().map(String::as_str)
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.options.iter().any(|(option, _)| names.contains(&option.as_str()))
+    }
+
+    /// Records each option under the variables that mean the same.
+    pub fn apply_to(&self, settings: &mut Settings, syntax: Syntax, origin: &Origin) {
+        for (option, values) in self.options.iter().filter(|_| syntax != Syntax::Srun) {
+            let values: Vec<&str> = values.iter().map(String::as_str).collect();
+            let mut set =
+                |names: &[&str], value: &str| names.iter().for_each(|name| settings.set(name, value, origin.clone()));
+            match (option.as_str(), &values[..]) {
+                ("prtemca", [name, value]) => set(&[&format!("PRTE_MCA_{name}")], value),
+                ("mca" | "gmca" | "omca", [name, value]) => set(&[&format!("OMPI_MCA_{name}")], value),
+                ("tmpdir", [path]) => set(&["OMPI_MCA_orte_tmpdir_base"], path),
+                ("launch-agent", [path]) => set(&["OMPI_MCA_orte_launch_agent"], path),
+                ("iface", [name]) => set(&["HYDRA_IFACE", "I_MPI_HYDRA_IFACE"], name),
+                ("localhost", [name]) => set(&["HYDRA_LOCALHOST"], name),
+                ("launcher" | "bootstrap", [name]) => set(&["HYDRA_LAUNCHER", "I_MPI_HYDRA_BOOTSTRAP"], name),
+                ("launcher-exec" | "bootstrap-exec", [path]) => {
+                    set(&["HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"], path)
+                }
+                ("bootstrap-exec-args", [words]) => set(&["I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"], words),
+                ("branch-count", [count]) => set(&["I_MPI_HYDRA_BRANCH_COUNT"], count),
+                ("genvnone" | "envnone", []) => set(&["HYDRA_ENV"], "none"),
+                ("genvlist" | "envlist", [names]) => {
+                    set(&["HYDRA_ENV"], "none");
+                    settings.forwarded.extend(names.split(',').map(str::to_owned));
+                }
+                ("x" | "genv" | "env", [first, rest @ ..]) => {
+                    let (name, value) = first
+                        .split_once('=')
+                        .map_or((*first, rest.first().copied()), |(name, value)| (name, Some(value)));
+                    value.into_iter().for_each(|value| set(&[name], value));
+                    settings.forwarded.push(name.to_owned());
+                }
+                ("prefix", [path]) => settings.prefix = Some(path.trim_end_matches('/').to_owned()),
+                _ => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str, syntax: Syntax) -> (LaunchLine, Settings) {
+        let line = LaunchLine::parse(&shlex::split(line).unwrap(), syntax).unwrap();
+        let mut settings = Settings::default();
+        line.apply_to(&mut settings, syntax, &Origin::LaunchLine);
+        (line, settings)
+    }
+
+    #[test]
+    fn reads_open_mpi() {
+        let (line, settings) = parse(
+            "--hostfile=h -np 4 --mca btl_tcp_if_include ib0 --oversubscribe -x K=v ./a -n 9 : -n 2 ./b",
+            Syntax::OpenMpi,
+        );
+        assert_eq!((line.hostfile.as_deref(), line.ranks), (Some("h"), Some(6)));
+        assert_eq!(line.program, ["./a", "-n", "9"]);
+        assert_eq!(
+            (settings.get("OMPI_MCA_btl_tcp_if_include"), &settings.forwarded[..]),
+            (Some("ib0"), &["K".to_owned()][..])
+        );
+    }
+
+    #[test]
+    fn reads_hydra_and_srun() {
+        let (line, settings) =
+            parse("-f m -genv FI_TCP_IFACE=a -genv UCX_TLS tcp -iface eno1 -ppn 2 ./a", Syntax::Hydra);
+        assert_eq!((line.value(&["ppn"]), &line.program[..]), (Some("2"), &["./a".to_owned()][..]));
+        assert_eq!(
+            ["FI_TCP_IFACE", "UCX_TLS", "HYDRA_IFACE"].map(|it| settings.get(it)),
+            [Some("a"), Some("tcp"), Some("eno1")]
+        );
+        let (line, _) = parse("-n7 -c 2 --mpi=pmi2 ./a", Syntax::Srun);
+        assert_eq!((line.ranks, line.value(&["mpi"]), line.program.len()), (Some(7), Some("pmi2"), 1));
+    }
+}

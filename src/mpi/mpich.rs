@@ -1,0 +1,133 @@
+//! MPICH and MVAPICH under Hydra, with the ch3 device or with ch4.
+
+use std::net::IpAddr;
+
+use super::netmod::Netmod;
+use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
+use crate::agent::paths::Search;
+use crate::snapshot::{LAUNCH, PortRange, Reached};
+
+const IFACE: &str = "HYDRA_IFACE";
+const LAUNCHER: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
+
+pub struct Mpich<'a> {
+    flavor: Flavor,
+    /// None under ch3.
+    netmod: Option<Netmod>,
+    settings: &'a Settings,
+}
+
+impl<'a> Mpich<'a> {
+    pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
+        let netmod = match (flavor, settings.get("MPIR_CVAR_CH4_NETMOD")) {
+            (Flavor::MpichCh3, _) => None,
+            (_, Some("ucx")) | (Flavor::MpichUcx, None) => Some(Netmod::Ucx),
+            _ => Some(Netmod::Libfabric),
+        };
+        Self { flavor, netmod, settings }
+    }
+}
+
+impl Launcher for Mpich<'_> {
+    fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    fn is_local(&self, name: &str, launch: Reached) -> bool {
+        super::resolves_to_launch_host(name, launch)
+    }
+
+    fn ssh_command(&self) -> Vec<String> {
+        hydra::ssh_command(
+            self.settings,
+            LAUNCHER,
+            &["HYDRA_LAUNCHER_EXEC", "HYDRA_BOOTSTRAP_EXEC"],
+            &["HYDRA_LAUNCHER_EXTRA_ARGS"],
+        )
+    }
+
+    fn is_held_to_ssh(&self) -> bool {
+        matches!(self.settings.any(LAUNCHER), Some("ssh" | "rsh"))
+    }
+
+    fn daemon(&self, launcher: &LauncherFile) -> String {
+        format!("{}/hydra_pmi_proxy", launcher.directory)
+    }
+
+    fn rank_search(&self, _: Option<&LauncherFile>) -> Search {
+        hydra::rank_search(self.settings)
+    }
+
+    fn home(&self, parent: Reached) -> Home {
+        match self.settings.get(IFACE) {
+            Some(interface) => Home::Addresses(Vec::from_iter(hydra::address_on(parent.machine, interface))),
+            // The launch host's name is its first entry in the host list, if it has one.
+            None => Home::Name(self.settings.get("HYDRA_LOCALHOST").unwrap_or(parent.name()).to_owned()),
+        }
+    }
+
+    fn rank_addresses(&self, from: Reached, to: Reached) -> Vec<IpAddr> {
+        match (self.netmod, self.settings.get(IFACE)) {
+            (Some(netmod), _) => netmod.addresses(self.settings, from.machine, to.machine),
+            (None, Some(interface)) => Vec::from_iter(hydra::address_on(to.machine, interface)),
+            (None, None) => Vec::from_iter(to.node.address_of(to.name()).filter(IpAddr::is_ipv4)),
+        }
+    }
+
+    fn ranks_resolve_own_name(&self) -> bool {
+        self.netmod.is_none() && self.settings.get(IFACE).is_none()
+    }
+
+    fn prefers_fabric(&self) -> bool {
+        self.netmod.is_some_and(|netmod| netmod.prefers_fabric(self.settings))
+    }
+
+    fn absent_pins(&self, host: Reached) -> Vec<Pin> {
+        let layer = if host.id == LAUNCH { Layer::Daemons } else { Layer::Ranks };
+        let matters = host.id == LAUNCH || self.netmod.is_none();
+        let is_absent = self.settings.get(IFACE).is_some_and(|name| hydra::address_on(host.machine, name).is_none());
+        let own = (matters && is_absent).then_some(Pin { variable: IFACE, layer, is_binding: true });
+        own.into_iter().chain(self.netmod.and_then(|netmod| netmod.absent_pin(self.settings, host.machine))).collect()
+    }
+
+    fn ports(&self, layer: Layer) -> PortRange {
+        match (layer, self.netmod) {
+            (Layer::Daemons, _) => hydra::port_range(self.settings, &hydra::PORT_VARIABLES),
+            (Layer::Ranks, None) => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
+            (Layer::Ranks, Some(netmod)) => netmod.ports(self.settings),
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        let is_ucx = self.netmod == Some(Netmod::Ucx);
+        Needs {
+            open_files: if is_ucx { 28 } else { 14 },
+            launcher_files_per_host: 3,
+            temporary_bytes: None,
+            shared_memory: is_ucx,
+            working_directory: true,
+            distinct_hostnames: false,
+        }
+    }
+
+    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+        let own = match remedy {
+            // ch3 looks for the same name on every host.
+            Remedy::Network(choice) if self.netmod.is_none() && choice.interfaces.len() > 1 => {
+                self.settings.get(IFACE).map(|_| Assignment::unset(IFACE))
+            }
+            Remedy::Network(choice) => Some(Assignment::set(IFACE, &choice.launch_interface)),
+            Remedy::Ports(range) => range.map(|range| hydra::set_ports(hydra::PORT_VARIABLES[0], range)),
+            _ => None,
+        };
+        own.into_iter().chain(self.netmod.into_iter().flat_map(|netmod| netmod.cure(remedy))).collect()
+    }
+
+    fn flags(&self, assignment: &Assignment) -> Option<Vec<String>> {
+        hydra::flags(assignment)
+    }
+
+    fn symptom(&self, failure: Failure) -> &'static str {
+        hydra::symptom(failure)
+    }
+}

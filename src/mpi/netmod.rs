@@ -1,0 +1,108 @@
+//! The two libraries that carry MPICH's and Intel MPI's messages, where they run over TCP.
+
+use std::net::IpAddr;
+
+use super::{Assignment, Layer, Pin, Remedy, Settings};
+use crate::snapshot::{Interface, Machine, PortRange};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Netmod {
+    Ucx,
+    Libfabric,
+}
+
+impl Netmod {
+    pub fn addresses(self, settings: &Settings, from: &Machine, to: &Machine) -> Vec<IpAddr> {
+        match self {
+            // A rank publishes one address: on the fastest interface, and of equals the last.
+            Self::Libfabric => {
+                let pinned = settings.get("FI_TCP_IFACE").and_then(|name| to.interface(name));
+                let running = to.outward().filter(|interface| interface.carrier && interface.ipv4().next().is_some());
+                let chosen = pinned.or_else(|| running.max_by_key(|interface| interface.mbit_per_s.unwrap_or(100)));
+                Vec::from_iter(chosen.and_then(|interface| interface.ipv4().last()).map(|address| address.addr()))
+            }
+            // A rank offers every device, and may use any that has a route.
+            Self::Ucx => {
+                let offered =
+                    || ucx_devices(settings, to).filter_map(|it| it.ipv4().next()).map(|address| address.addr());
+                let is_on_link = |address: &IpAddr| {
+                    ucx_devices(settings, from).flat_map(Interface::ipv4).any(|own| own.contains(address))
+                };
+                let direct: Vec<IpAddr> = offered().filter(is_on_link).collect();
+                if direct.is_empty() { offered().take(1).collect() } else { direct }
+            }
+        }
+    }
+
+    pub fn prefers_fabric(self, settings: &Settings) -> bool {
+        match self {
+            Self::Libfabric => {
+                let provider = settings.any(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]).unwrap_or_default().to_lowercase();
+                !provider.starts_with("tcp") && !provider.starts_with("sockets")
+            }
+            Self::Ucx => {
+                let is_rdma =
+                    |it: &str| ["all", "ib", "rc", "ud", "dc", "srd"].iter().any(|prefix| it.starts_with(prefix));
+                let by_transport =
+                    settings.get("UCX_TLS").is_none_or(|list| list.starts_with('^') || list.split(',').any(is_rdma));
+                // An RDMA device is named with its port, as in mlx5_0:1.
+                by_transport && ucx_list(settings).is_none_or(|list| list.contains(':'))
+            }
+        }
+    }
+
+    pub fn absent_pin(self, settings: &Settings, host: &Machine) -> Option<Pin> {
+        let (variable, is_absent, is_binding) = match self {
+            Self::Libfabric => ("FI_TCP_IFACE", host.interface(settings.get("FI_TCP_IFACE")?).is_none(), false),
+            Self::Ucx => {
+                let names_fabric =
+                    ucx_list(settings)?.split(',').any(|it| host.fabric.iter().any(|device| it.starts_with(device)));
+                ("UCX_NET_DEVICES", !names_fabric && ucx_devices(settings, host).next().is_none(), true)
+            }
+        };
+        is_absent.then_some(Pin { variable, layer: Layer::Ranks, is_binding })
+    }
+
+    pub fn ports(self, settings: &Settings) -> PortRange {
+        let range = match self {
+            Self::Ucx => settings.get("UCX_TCP_PORT_RANGE").map(str::to_owned),
+            Self::Libfabric => settings
+                .get("FI_TCP_PORT_LOW_RANGE")
+                .zip(settings.get("FI_TCP_PORT_HIGH_RANGE"))
+                .map(|(low, high)| format!("{low}-{high}")),
+        };
+        range.and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
+    }
+
+    pub fn cure(self, remedy: &Remedy) -> Vec<Assignment> {
+        match (self, remedy) {
+            (Self::Ucx, Remedy::Network(choice)) if choice.for_ranks => {
+                vec![Assignment::set("UCX_NET_DEVICES", choice.interfaces.join(","))]
+            }
+            (Self::Libfabric, Remedy::Network(choice)) if choice.for_ranks => {
+                vec![Assignment::set("FI_TCP_IFACE", &choice.interfaces[0])]
+            }
+            (Self::Ucx, Remedy::Ports(Some(range))) => vec![Assignment::set("UCX_TCP_PORT_RANGE", range)],
+            (Self::Libfabric, Remedy::Ports(Some(range))) => {
+                vec![
+                    Assignment::set("FI_TCP_PORT_LOW_RANGE", range.low),
+                    Assignment::set("FI_TCP_PORT_HIGH_RANGE", range.high),
+                ]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn ucx_list(settings: &Settings) -> Option<&str> {
+    settings.get("UCX_NET_DEVICES").filter(|list| *list != "all")
+}
+
+fn ucx_devices<'a>(settings: &'a Settings, host: &'a Machine) -> impl Iterator<Item = &'a Interface> {
+    let (list, bridges) = (ucx_list(settings), settings.is_on(&["UCX_TCP_BRIDGE_ENABLE"]));
+    let is_listed = move |name: &str| {
+        list.is_none_or(|list| list.trim_start_matches('^').split(',').any(|it| it == name) != list.starts_with('^'))
+    };
+    host.outward()
+        .filter(move |interface| interface.carrier && (bridges || !interface.bridge) && is_listed(&interface.name))
+}

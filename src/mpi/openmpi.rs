@@ -1,0 +1,346 @@
+//! Open MPI 4, with its `orted`, and 5, with PRRTE's `prted`.
+
+use std::net::IpAddr;
+
+use super::openmpi_pairing::{self, Filter};
+use super::{
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
+};
+use crate::agent::paths::{Search, SearchPath};
+use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
+
+/// The variables that one version reads for a parameter; a cure sets the first.
+type Spellings = &'static [&'static str];
+
+struct Parameters {
+    daemon_include: Spellings,
+    daemon_exclude: Spellings,
+    daemon_ports: Spellings,
+    plm: Spellings,
+    ssh: Spellings,
+    ssh_arguments: Spellings,
+    flat: Spellings,
+    radix: Spellings,
+    full_names: Spellings,
+    temporary: Spellings,
+}
+
+const VERSION_4: Parameters = Parameters {
+    daemon_include: &["OMPI_MCA_oob_tcp_if_include"],
+    daemon_exclude: &["OMPI_MCA_oob_tcp_if_exclude"],
+    daemon_ports: &["OMPI_MCA_oob_tcp_dynamic_ipv4_ports", "OMPI_MCA_oob_tcp_static_ipv4_ports"],
+    plm: &["OMPI_MCA_plm"],
+    ssh: &["OMPI_MCA_plm_rsh_agent"],
+    ssh_arguments: &["OMPI_MCA_plm_rsh_args"],
+    flat: &["OMPI_MCA_plm_rsh_no_tree_spawn"],
+    radix: &["OMPI_MCA_routed_radix"],
+    full_names: &["OMPI_MCA_orte_keep_fqdn_hostnames"],
+    temporary: &["OMPI_MCA_orte_tmpdir_base"],
+};
+
+/// PRRTE also takes version 4's names.
+const VERSION_5: Parameters = Parameters {
+    daemon_include: &["PRTE_MCA_prte_if_include", "PRTE_MCA_oob_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"],
+    daemon_exclude: &["PRTE_MCA_prte_if_exclude", "PRTE_MCA_oob_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"],
+    daemon_ports: &[
+        "PRTE_MCA_oob_tcp_dynamic_ipv4_ports",
+        "PRTE_MCA_oob_tcp_static_ipv4_ports",
+        "OMPI_MCA_oob_tcp_dynamic_ipv4_ports",
+        "OMPI_MCA_oob_tcp_static_ipv4_ports",
+    ],
+    plm: &["PRTE_MCA_plm", "OMPI_MCA_plm"],
+    ssh: &["PRTE_MCA_plm_ssh_agent", "PRTE_MCA_plm_rsh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
+    ssh_arguments: &[
+        "PRTE_MCA_plm_ssh_args",
+        "PRTE_MCA_plm_rsh_args",
+        "OMPI_MCA_plm_ssh_args",
+        "OMPI_MCA_plm_rsh_args",
+    ],
+    flat: &["PRTE_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_rsh_no_tree_spawn"],
+    radix: &["PRTE_MCA_rml_base_radix", "OMPI_MCA_rml_base_radix"],
+    full_names: &[
+        "PRTE_MCA_prte_keep_fqdn_hostnames",
+        "OMPI_MCA_prte_keep_fqdn_hostnames",
+        "OMPI_MCA_orte_keep_fqdn_hostnames",
+    ],
+    temporary: &["PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_prte_tmpdir_base", "OMPI_MCA_orte_tmpdir_base"],
+};
+
+const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
+const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
+const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
+
+/// mpirun binds every port of the daemons' range, so the ranks need the rest.
+const PORTS_FOR_DAEMONS: u16 = 4;
+
+pub struct OpenMpi<'a> {
+    is_5: bool,
+    names: &'static Parameters,
+    settings: &'a Settings,
+    rank_filter: Filter<'a>,
+    daemon_filter: Filter<'a>,
+}
+
+impl<'a> OpenMpi<'a> {
+    pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
+        let is_5 = flavor == Flavor::OpenMpi5;
+        let names = if is_5 { &VERSION_5 } else { &VERSION_4 };
+        let filter = |include, exclude| match settings.any(include) {
+            Some(list) => Filter::Include(list),
+            None => Filter::Exclude(settings.any(exclude).unwrap_or("sppp")),
+        };
+        let (rank_filter, daemon_filter) =
+            (filter(RANK_INCLUDE, RANK_EXCLUDE), filter(names.daemon_include, names.daemon_exclude));
+        Self { is_5, names, settings, rank_filter, daemon_filter }
+    }
+
+    fn prefix(&self, launcher: &LauncherFile) -> Option<String> {
+        let by_default = self.is_5 || launcher.prefix_by_default == Some(true);
+        let own = launcher.directory.strip_suffix("/bin").filter(|_| by_default).map(str::to_owned);
+        self.settings.prefix.clone().or(own)
+    }
+
+    fn forwards(&self, variable: &str) -> Option<String> {
+        let listed = self.settings.get(FORWARDED).unwrap_or_default().split(';');
+        let item = listed
+            .chain(self.settings.forwarded.iter().map(String::as_str))
+            .find(|it| it.split('=').next() == Some(variable))?;
+        item.split_once('=').map(|(_, value)| value).or(self.settings.get(variable)).map(str::to_owned)
+    }
+
+    /// Whether a list such as `btl` or `pml` leaves `component` available.
+    fn allows(&self, list: &str, component: &str) -> bool {
+        self.settings.get(list).is_none_or(|list| {
+            list.trim_start_matches('^').split(',').any(|it| it == component) != list.starts_with('^')
+        })
+    }
+
+    fn pin(&self, include: Spellings, exclude: Spellings, choice: &NetworkChoice) -> Assignment {
+        // The two lists may not both be set, so an exclusion that the user has made is extended.
+        match self.settings.first(exclude) {
+            Some((name, old)) => {
+                let new = choice
+                    .others
+                    .iter()
+                    .map(String::as_str)
+                    .chain(["lo"])
+                    .filter(|it| !old.split(',').any(|old| old == *it));
+                Assignment::set(name, [old].into_iter().chain(new).collect::<Vec<_>>().join(","))
+            }
+            None => {
+                let subnets: Vec<String> = choice.subnets.iter().map(ToString::to_string).collect();
+                Assignment::set(self.settings.first(include).map_or(include[0], |(name, _)| name), subnets.join(","))
+            }
+        }
+    }
+}
+
+impl Launcher for OpenMpi<'_> {
+    fn flavor(&self) -> Flavor {
+        if self.is_5 { Flavor::OpenMpi5 } else { Flavor::OpenMpi4 }
+    }
+
+    fn is_local(&self, name: &str, launch: Reached) -> bool {
+        (self.merges_short_names() && super::has_same_short_name(name, launch.machine))
+            || (!self.is_5 && super::resolves_to_launch_host(name, launch))
+    }
+
+    fn login_name<'n>(&self, name: &'n str) -> &'n str {
+        if self.is_5 || !self.merges_short_names() { name } else { short_name(name) }
+    }
+
+    fn merges_short_names(&self) -> bool {
+        !self.settings.is_on(self.names.full_names)
+    }
+
+    fn ssh_command(&self) -> Vec<String> {
+        // The agent is a list of alternatives, such as "ssh : rsh".
+        let agent = self.settings.any(self.names.ssh).and_then(|list| shlex::split(list.split(" : ").next()?));
+        [agent.unwrap_or_else(|| vec!["ssh".to_owned()]), self.settings.words(self.names.ssh_arguments)].concat()
+    }
+
+    fn is_held_to_ssh(&self) -> bool {
+        self.settings.any(self.names.plm).is_some_and(|plm| ["rsh", "ssh"].contains(&plm) || plm.starts_with('^'))
+    }
+
+    fn spawn_tree(&self, listed: &[NodeId]) -> Vec<(NodeId, NodeId)> {
+        if self.settings.is_on(self.names.flat) || self.settings.get("OMPI_MCA_routed") == Some("direct") {
+            return Vec::new();
+        }
+        let radix = self.settings.any(self.names.radix).and_then(|it| it.parse().ok()).unwrap_or(64_usize).max(1);
+        let remote: Vec<NodeId> = listed.iter().copied().filter(|&node| node != LAUNCH).collect();
+        let (mut parents, mut rest) = remote.split_at(radix.min(remote.len()));
+        let mut tree = Vec::new();
+        while !rest.is_empty() {
+            let (level, below) = rest.split_at(parents.len().saturating_mul(radix).min(rest.len()));
+            tree.extend(parents.iter().copied().cycle().zip(level.iter().copied()));
+            (parents, rest) = (level, below);
+        }
+        tree
+    }
+
+    fn daemon(&self, launcher: &LauncherFile) -> String {
+        let named =
+            self.settings.get("OMPI_MCA_orte_launch_agent").and_then(|it| it.split(' ').next()).filter(|_| !self.is_5);
+        let name = named.unwrap_or(if self.is_5 { "prted" } else { "orted" });
+        match self.prefix(launcher) {
+            Some(prefix) if !name.contains('/') => format!("{prefix}/bin/{name}"),
+            _ => name.to_owned(),
+        }
+    }
+
+    fn rank_search(&self, launcher: Option<&LauncherFile>) -> Search {
+        let prefix = launcher.and_then(|launcher| self.prefix(launcher));
+        let within = |folder: &str| prefix.as_ref().map(|prefix| format!("{prefix}/{folder}"));
+        let library_path = SearchPath { prepended: within("lib"), forwarded: self.forwards("LD_LIBRARY_PATH") };
+        Search {
+            path: SearchPath { prepended: within("bin"), forwarded: self.forwards("PATH") },
+            unforwarded: self
+                .settings
+                .get("LD_LIBRARY_PATH")
+                .filter(|_| library_path.forwarded.is_none())
+                .map(str::to_owned),
+            library_path,
+            in_working_directory: true,
+        }
+    }
+
+    fn home(&self, parent: Reached) -> Home {
+        let advertised =
+            parent.machine.outward().filter(|it| !it.name.starts_with("vir") && self.daemon_filter.admits(it));
+        Home::Addresses(advertised.flat_map(|it| it.ipv4()).map(|address| address.addr()).collect())
+    }
+
+    fn tries_addresses_in_order(&self) -> bool {
+        !self.is_5
+    }
+
+    fn rank_addresses(&self, from: Reached, to: Reached) -> Vec<IpAddr> {
+        let pair = if self.is_5 { openmpi_pairing::version_5 } else { openmpi_pairing::version_4 };
+        pair(&self.rank_filter, from.machine, to.machine)
+    }
+
+    fn prefers_fabric(&self) -> bool {
+        let by_btl = ["openib", "ofi", "uct", "usnic"].iter().any(|btl| self.allows("OMPI_MCA_btl", btl));
+        self.allows("OMPI_MCA_pml", "ucx") || self.allows("OMPI_MCA_pml", "cm") || by_btl
+    }
+
+    fn absent_pins(&self, host: Reached) -> Vec<Pin> {
+        let layers = [
+            (self.names.daemon_include, &self.daemon_filter, Layer::Daemons),
+            (RANK_INCLUDE, &self.rank_filter, Layer::Ranks),
+        ];
+        let pins = layers.into_iter().filter_map(|(include, filter, layer)| {
+            let (variable, list) = self.settings.first(include)?;
+            // For ranks, one unknown name among good ones is enough to disable TCP.
+            let is_unknown = |item: &str| !item.contains('/') && host.machine.interface(item.trim()).is_none();
+            let is_absent = !host.machine.interfaces.iter().any(|it| filter.admits(it))
+                || (layer == Layer::Ranks && list.split(',').any(is_unknown));
+            is_absent.then_some(Pin { variable, layer, is_binding: true })
+        });
+        pins.collect()
+    }
+
+    fn ports(&self, layer: Layer) -> PortRange {
+        let number = |name| self.settings.get(name).and_then(|value| value.parse::<u16>().ok()).filter(|&it| it > 0);
+        match layer {
+            Layer::Daemons => self
+                .settings
+                .any(self.names.daemon_ports)
+                .and_then(|it| it.split(',').next()?.parse().ok())
+                .unwrap_or(PortRange::ANY),
+            Layer::Ranks => {
+                let low = number("OMPI_MCA_btl_tcp_port_min_v4").unwrap_or(1024);
+                PortRange {
+                    low,
+                    high: low.saturating_add(number("OMPI_MCA_btl_tcp_port_range_v4").unwrap_or(u16::MAX) - 1),
+                }
+            }
+        }
+    }
+
+    fn temporary_directory(&self, machine: &Machine) -> Option<String> {
+        let from_login = ["TMPDIR", "TEMP", "TMP"].iter().find_map(|name| machine.variable(name));
+        Some(self.settings.any(self.names.temporary).or(from_login).unwrap_or("/tmp").to_owned())
+    }
+
+    fn needs(&self) -> Needs {
+        Needs {
+            open_files: if self.is_5 { 32 } else { 24 },
+            launcher_files_per_host: 0,
+            // Version 4's PMIx allocates two segments of 4 MiB.
+            temporary_bytes: Some(if self.is_5 { 1 << 20 } else { 8 << 20 }),
+            shared_memory: false,
+            working_directory: false,
+            distinct_hostnames: self.is_5,
+        }
+    }
+
+    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+        match remedy {
+            Remedy::Network(choice) => {
+                let daemons = self.pin(self.names.daemon_include, self.names.daemon_exclude, choice);
+                [daemons]
+                    .into_iter()
+                    .chain(choice.for_ranks.then(|| self.pin(RANK_INCLUDE, RANK_EXCLUDE, choice)))
+                    .collect()
+            }
+            Remedy::Ports(Some(range)) if range.size() > u32::from(PORTS_FOR_DAEMONS) => vec![
+                Assignment::set(
+                    self.names.daemon_ports[0],
+                    PortRange { low: range.low, high: range.low + PORTS_FOR_DAEMONS - 1 },
+                ),
+                Assignment::set("OMPI_MCA_btl_tcp_port_min_v4", range.low + PORTS_FOR_DAEMONS),
+                Assignment::set("OMPI_MCA_btl_tcp_port_range_v4", range.size() - u32::from(PORTS_FOR_DAEMONS)),
+            ],
+            Remedy::TemporaryDirectory(path) => vec![Assignment::set(self.names.temporary[0], path)],
+            Remedy::FlatTree => vec![Assignment::set(self.names.flat[0], 1)],
+            Remedy::FullNames => vec![Assignment::set(self.names.full_names[0], 1)],
+            // mpirun refuses the list beside -x, and a list that the user has set may hold values that we do not keep.
+            Remedy::ForwardLibraryPath if self.settings.get(FORWARDED).is_none() => {
+                vec![Assignment::set(FORWARDED, "LD_LIBRARY_PATH")]
+            }
+            Remedy::Daemon(path) if !self.is_5 => vec![Assignment::set("OMPI_MCA_orte_launch_agent", path)],
+            Remedy::Ports(_) | Remedy::Daemon(_) | Remedy::ForwardLibraryPath => Vec::new(),
+        }
+    }
+
+    fn flags(&self, assignment: &Assignment) -> Option<Vec<String>> {
+        let value = assignment.value.clone()?;
+        Some(match assignment.name.split_once("_MCA_") {
+            _ if assignment.name == FORWARDED => vec!["-x".to_owned(), value],
+            Some(("PRTE", parameter)) => vec!["--prtemca".to_owned(), parameter.to_owned(), value],
+            Some((_, parameter)) => vec!["--mca".to_owned(), parameter.to_owned(), value],
+            None => vec!["-x".to_owned(), format!("{}={value}", assignment.name)],
+        })
+    }
+
+    fn symptom(&self, failure: Failure) -> &'static str {
+        match failure {
+            Failure::Login | Failure::OwnName if self.is_5 => {
+                "mpirun stops with \"PRTE has lost communication with a remote daemon\""
+            }
+            Failure::Login | Failure::OwnName => {
+                "mpirun stops with \"ORTE was unable to reliably start one or more daemons\""
+            }
+            Failure::CallHome => "mpirun hangs, or says that a daemon \"was unable to complete a TCP connection\"",
+            Failure::RankConnection => {
+                "the job hangs at its first message, or says that it \"failed to TCP connect to a peer\""
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_64_remote_hosts_start_the_rest_in_turn() {
+        let settings = Settings::default();
+        let tree = |hosts: usize| OpenMpi::new(Flavor::OpenMpi4, &settings).spawn_tree(&Vec::from_iter(0..hosts));
+        assert_eq!(tree(65), []);
+        assert_eq!(tree(67), [(1, 65), (2, 66)]);
+        assert_eq!(tree(4163)[4095..], [(64, 4160), (65, 4161), (66, 4162)]);
+    }
+}

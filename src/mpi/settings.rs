@@ -1,0 +1,189 @@
+//! What the user has told MPI, wherever they said it, under the names of the environment variables.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Only these are kept, so that a snapshot holds no secret.
+const VARIABLES: &str = "PATH LD_LIBRARY_PATH \
+    HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
+    HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV \
+    MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE MPIR_CVAR_CH4_NETMOD \
+    MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
+    I_MPI_HYDRA_IFACE I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS \
+    I_MPI_HYDRA_BRANCH_COUNT I_MPI_PORT_RANGE I_MPI_TCP_NETMASK I_MPI_FABRICS I_MPI_OFI_PROVIDER \
+    FI_PROVIDER FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
+    UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME";
+
+/// Under `OMPI_MCA_` or `PRTE_MCA_`.
+const PARAMETERS: &str = "btl pml btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
+    oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
+    oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports \
+    plm plm_rsh_agent plm_ssh_agent plm_rsh_args plm_ssh_args plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn \
+    routed routed_radix rml_base_radix orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames \
+    orte_tmpdir_base prte_tmpdir_base orte_launch_agent mca_base_env_list";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    values: BTreeMap<String, Setting>,
+    /// Variables that the launch line forwards by name, as with Open MPI's `-x`.
+    pub forwarded: Vec<String>,
+    /// The installation that the launch line names, with `--prefix` or by the launcher's absolute path.
+    pub prefix: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setting {
+    pub value: String,
+    pub origin: Origin,
+}
+
+/// Each outranks those before it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    File(String),
+    Environment,
+    /// A file of launcher options.
+    OptionsFile(String),
+    LaunchLine,
+}
+
+/// One line of a cure; no value means that the variable must be unset.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Assignment {
+    pub name: &'static str,
+    pub value: Option<String>,
+}
+
+impl Assignment {
+    pub fn set(name: &'static str, value: impl ToString) -> Self {
+        Self { name, value: Some(value.to_string()) }
+    }
+
+    pub fn unset(name: &'static str) -> Self {
+        Self { name, value: None }
+    }
+}
+
+impl Origin {
+    fn rank(&self) -> u8 {
+        match self {
+            Self::File(_) => 0,
+            Self::Environment => 1,
+            Self::OptionsFile(_) => 2,
+            Self::LaunchLine => 3,
+        }
+    }
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::File(path) | Self::OptionsFile(path) => path,
+            Self::Environment => "the environment",
+            Self::LaunchLine => "the launch line",
+        })
+    }
+}
+
+fn is_modelled(name: &str) -> bool {
+    match name.strip_prefix("OMPI_MCA_").or_else(|| name.strip_prefix("PRTE_MCA_")) {
+        Some(parameter) => PARAMETERS.split(' ').any(|known| known == parameter),
+        None => VARIABLES.split(' ').any(|known| known == name),
+    }
+}
+
+impl Settings {
+    /// Ignored if the models do not read `name`, or a higher origin has set it.
+    pub fn set(&mut self, name: &str, value: &str, origin: Origin) {
+        if !is_modelled(name) || self.values.get(name).is_some_and(|old| old.origin.rank() > origin.rank()) {
+            return;
+        }
+        let value = match name.ends_with("mca_base_env_list") {
+            // Its items may carry values of their own.
+            true => value
+                .split(';')
+                .map(|item| {
+                    if is_modelled(item.split('=').next().unwrap_or(item)) {
+                        item
+                    } else {
+                        item.split('=').next().unwrap_or(item)
+                    }
+                })
+                .collect::<Vec<_>>()
+                .join(";"),
+            false => value.to_owned(),
+        };
+        self.values.insert(name.to_owned(), Setting { value, origin });
+    }
+
+    /// As if exported, or for a setting of the launch line, changed there.
+    pub fn apply(&mut self, assignment: &Assignment) {
+        self.values.remove(assignment.name);
+        if let Some(value) = &assignment.value {
+            self.set(assignment.name, value, Origin::Environment);
+        }
+    }
+
+    pub fn setting(&self, name: &str) -> Option<&Setting> {
+        self.values.get(name).filter(|setting| !setting.value.is_empty())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.setting(name).map(|setting| setting.value.as_str())
+    }
+
+    /// Of several spellings, the one with the highest origin, and then the first.
+    pub fn first<'n>(&self, names: &[&'n str]) -> Option<(&'n str, &str)> {
+        let found = names.iter().rev().filter_map(|&name| Some((name, self.setting(name)?)));
+        found.max_by_key(|(_, setting)| setting.origin.rank()).map(|(name, setting)| (name, setting.value.as_str()))
+    }
+
+    pub fn any(&self, names: &[&str]) -> Option<&str> {
+        self.first(names).map(|(_, value)| value)
+    }
+
+    pub fn is_on(&self, names: &[&str]) -> bool {
+        let words = ["1", "t", "true", "y", "yes", "on", "enabled"];
+        self.any(names).is_some_and(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
+    }
+
+    /// A value split as a shell would split it.
+    pub fn words(&self, names: &[&str]) -> Vec<String> {
+        self.any(names).and_then(shlex::split).unwrap_or_default()
+    }
+
+    /// Reads `name = value` lines, as in MCA and UCX files.
+    pub fn read_assignments(&mut self, text: &str, prefix: &str, path: &str) {
+        for (name, value) in text.lines().filter_map(|line| line.split('#').next()?.split_once('=')) {
+            let value = value.trim().trim_matches(['"', '\'']);
+            self.set(&format!("{prefix}{}", name.trim()), value, Origin::File(path.to_owned()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_launch_line_outranks_the_environment_which_outranks_files() {
+        let mut settings = Settings::default();
+        settings.set("OMPI_MCA_btl", "line", Origin::LaunchLine);
+        settings.set("OMPI_MCA_btl", "exported", Origin::Environment);
+        settings.set("OMPI_MCA_pml", "exported", Origin::Environment);
+        settings.read_assignments("btl = file\npml=file\r\n# plm = no\nplm = \"rsh\" # why", "OMPI_MCA_", "f");
+        let values = ["OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_plm"].map(|name| settings.get(name));
+        assert_eq!(values, [Some("line"), Some("exported"), Some("rsh")]);
+    }
+
+    #[test]
+    fn secrets_are_not_kept() {
+        let mut settings = Settings::default();
+        settings.set("OMPI_MCA_orte_precondition_transports", "hunter2", Origin::Environment);
+        settings.set("OMPI_MCA_mca_base_env_list", "KEY=hunter2;PATH", Origin::Environment);
+        assert!(!serde_json::to_string(&settings).unwrap().contains("hunter2"));
+    }
+}

@@ -1,0 +1,72 @@
+//! Writing files: whole or not at all, and never over the user's input.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+/// Refuses an output that is, under any name, one of the inputs or another output.
+pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
+    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| (file.dev(), file.ino()));
+    let stdin = identity(Path::new("/dev/stdin"));
+    for (index, output) in outputs.iter().enumerate() {
+        let own = identity(output);
+        if own.is_some() && (own == stdin || inputs.iter().any(|input| identity(input) == own)) {
+            bail!("{} is an input of this command, and will not be overwritten; name another file", output.display());
+        }
+        if outputs[..index].iter().any(|other| resolve(other) == resolve(output)) && !is_device(output) {
+            bail!("{} is named for two outputs", output.display());
+        }
+    }
+    Ok(())
+}
+
+/// With links followed, even if the file itself does not exist yet.
+fn resolve(path: &Path) -> PathBuf {
+    let in_parent = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_parent).unwrap_or_else(|| path.to_owned())
+}
+
+fn is_device(path: &Path) -> bool {
+    path.starts_with("/dev/stdout") || path.starts_with("/dev/stderr") || path.metadata().is_ok_and(|it| !it.is_file())
+}
+
+/// Replaces the file atomically. On failure the old contents remain.
+pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
+    let written = || -> std::io::Result<()> {
+        if is_device(path) {
+            return fs::File::options().append(true).open(path)?.write_all(contents);
+        }
+        let path = resolve(path);
+        let mut builder = tempfile::Builder::new();
+        // The suffix keeps node_exporter from reading it; the umask applies to the mode.
+        builder.prefix(".clustercheck-").suffix(".part").permissions(Permissions::from_mode(0o666));
+        let mut part = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        if let Ok(old) = path.metadata() {
+            part.as_file().set_permissions(old.permissions())?;
+        }
+        part.as_file_mut().write_all(contents)?;
+        part.as_file().sync_all()?;
+        part.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    written().with_context(|| format!("cannot write {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_input_is_known_under_another_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let [input, link, other] = ["hosts", "link", "other"].map(|name| folder.path().join(name));
+        fs::write(&input, "a\n").unwrap();
+        std::os::unix::fs::symlink(&input, &link).unwrap();
+        let inputs = [input];
+        assert!(ensure_apart(&[&link], &inputs).is_err());
+        assert!(ensure_apart(&[&other, &folder.path().join("./other")], &inputs).is_err());
+        assert!(ensure_apart(&[&other], &inputs).is_ok());
+    }
+}

@@ -1,0 +1,229 @@
+//! What a path is on one host.
+
+use serde::{Deserialize, Serialize};
+
+/// Why a path matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    WorkingDirectory,
+    Home,
+    Program,
+    /// The library through which an interpreter loads MPI.
+    Extension,
+    /// Named by `--path`.
+    Extra,
+    /// The daemon, where this launcher would look for it.
+    Daemon,
+    /// The daemon beside the launcher, if the launcher looks elsewhere.
+    DaemonBesideLauncher,
+    Temporary,
+    SharedMemory,
+    /// `~/.ssh`, or a file in it.
+    Ssh,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PathProbe {
+    pub role: Role,
+    /// As asked: a path, or a name to be found on `PATH`.
+    pub path: String,
+    pub state: PathState,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PathState {
+    Found(Box<Entry>),
+    /// Both fields describe the nearest parent that exists.
+    Missing {
+        mount: Option<Mount>,
+        creatable: bool,
+    },
+    /// `at` is the directory that may not be entered.
+    Denied {
+        at: String,
+        owner: Owner,
+    },
+    /// The mount is there, but its server has forgotten it or gone.
+    Stale {
+        error: String,
+        mount: Option<Mount>,
+    },
+    Hung {
+        mount: Option<Mount>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    /// With symbolic links followed.
+    pub real_path: String,
+    pub owner: Owner,
+    pub readable: bool,
+    pub writable: bool,
+    pub executable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount: Option<Mount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selinux_label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<Directory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<File>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mount {
+    pub point: String,
+    pub kind: String,
+    pub source: String,
+    /// Only those that change what a job sees.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Directory {
+    /// None where the file system sets no bound.
+    pub free_bytes: Option<u64>,
+    pub free_inodes: Option<u64>,
+    /// Whether the launch host's token file is in it; none if there was no token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_token: Option<bool>,
+    /// Of what it holds; taken only where the token did not settle the matter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct File {
+    pub stamp: Stamp,
+    /// SHA-256. A large file is read only if its stamp leaves a doubt.
+    pub digest: Option<String>,
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    pub modified_ns: i64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Other,
+    Script {
+        interpreter: String,
+        interpreter_exists: bool,
+    },
+    Elf {
+        /// Built for this host's processor.
+        native: bool,
+        /// None for a static program, or a loader that cannot be questioned.
+        libraries: Option<Libraries>,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Libraries {
+    /// Libraries and symbol versions that the loader cannot find.
+    pub missing: Vec<String>,
+    /// Nothing would be missing under the launching shell's `LD_LIBRARY_PATH`.
+    pub found_if_forwarded: bool,
+    /// MPI's own libraries.
+    pub mpi: Vec<Library>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Library {
+    pub name: String,
+    pub real_path: String,
+    pub bytes: u64,
+}
+
+/// Whether a shared library belongs to an MPI installation.
+pub fn is_mpi_library(name: &str) -> bool {
+    let stem = name.split(".so").next().unwrap_or(name);
+    ["libmpi", "libmpifort", "libmpicxx", "libopen-pal", "libopen-rte", "libprrte", "libpmix"].contains(&stem)
+        || ["libmpi_", "libmpich"].iter().any(|prefix| stem.starts_with(prefix))
+}
+
+impl PathProbe {
+    pub fn entry(&self) -> Option<&Entry> {
+        match &self.state {
+            PathState::Found(entry) => Some(entry),
+            _ => None,
+        }
+    }
+
+    pub fn entry_mut(&mut self) -> Option<&mut Entry> {
+        match &mut self.state {
+            PathState::Found(entry) => Some(entry),
+            _ => None,
+        }
+    }
+
+    pub fn file(&self) -> Option<&File> {
+        self.entry()?.file.as_ref()
+    }
+
+    pub fn directory(&self) -> Option<&Directory> {
+        self.entry()?.directory.as_ref()
+    }
+
+    pub fn libraries(&self) -> Option<&Libraries> {
+        match &self.file()?.format {
+            Format::Elf { libraries, .. } => libraries.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl File {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (&self.digest, &other.digest) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.stamp == other.stamp,
+        }
+    }
+
+    /// Whether the two load the same MPI libraries.
+    pub fn has_same_mpi_as(&self, other: &Self) -> bool {
+        let sizes = |file: &Self| match &file.format {
+            Format::Elf { libraries: Some(libraries), .. } => libraries.mpi.iter().map(|it| it.bytes).collect(),
+            _ => Vec::new(),
+        };
+        sizes(self) == sizes(other)
+    }
+}
+
+impl Mount {
+    pub fn has(&self, option: &str) -> bool {
+        self.options.iter().any(|own| own == option)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        let kinds = ["nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb3", "panfs", "wekafs", "9p"];
+        kinds.contains(&self.kind.as_str()) || self.kind.starts_with("fuse")
+    }
+}
+
+impl std::fmt::Display for Mount {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let details: Vec<&str> = [&self.kind].into_iter().chain(&self.options).map(String::as_str).collect();
+        write!(out, "{} from {} ({})", self.point, self.source, details.join(", "))
+    }
+}

@@ -1,0 +1,150 @@
+//! What a host says about itself.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Machine {
+    pub hostname: String,
+    /// Equal for two logins only if they reached one running system.
+    pub identity: String,
+    pub architecture: String,
+    pub user: String,
+    pub uid: u32,
+    pub gid: u32,
+    /// The logical CPUs that this login may use.
+    pub cpus: u32,
+    /// The few variables of a non-interactive login that launchers depend on.
+    pub environment: BTreeMap<String, String>,
+    /// In the kernel's order, which launchers go by. Only those that are up and have an address.
+    pub interfaces: Vec<Interface>,
+    /// IPv4 routes through a gateway.
+    pub gateway_routes: Vec<Route>,
+    /// RDMA devices with an active port.
+    pub fabric: Vec<String>,
+    pub has_gpu: bool,
+    /// Soft and hard limits; none is unlimited.
+    pub open_files: Limit,
+    pub locked_bytes: Limit,
+    pub security: Security,
+    /// Some other process is keeping a core busy.
+    pub busy: bool,
+    /// Seconds since 1970 when it answered.
+    pub clock: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limit {
+    pub soft: Option<u64>,
+    pub hard: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Interface {
+    pub name: String,
+    pub addresses: Vec<IpNet>,
+    pub mtu: u32,
+    pub carrier: bool,
+    pub bridge: bool,
+    pub mbit_per_s: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub interface: String,
+    pub network: IpNet,
+}
+
+/// As much as an ordinary user can see.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Security {
+    /// Services seen to be active.
+    pub firewalls: Vec<Firewall>,
+    /// Tools that are installed, whose rules only root can list.
+    pub firewall_tools: Vec<Firewall>,
+    pub selinux: Option<Selinux>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Firewall {
+    Firewalld,
+    Ufw,
+    Nftables,
+    Iptables,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selinux {
+    pub enforcing: bool,
+    pub use_nfs_home_dirs: Option<bool>,
+}
+
+impl Firewall {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Firewalld => "firewalld",
+            Self::Ufw => "ufw",
+            Self::Nftables => "nftables",
+            Self::Iptables => "iptables",
+        }
+    }
+}
+
+impl Interface {
+    pub fn is_loopback(&self) -> bool {
+        self.name == "lo"
+    }
+
+    pub fn ipv4(&self) -> impl Iterator<Item = IpNet> + '_ {
+        self.addresses.iter().copied().filter(|address| address.addr().is_ipv4())
+    }
+
+    /// The address that stands for the interface: its first IPv4 one, if it has any.
+    pub fn primary(&self) -> Option<IpNet> {
+        self.ipv4().next().or(self.addresses.first().copied())
+    }
+}
+
+impl Machine {
+    /// Every interface but loopback.
+    pub fn outward(&self) -> impl DoubleEndedIterator<Item = &Interface> + Clone {
+        self.interfaces.iter().filter(|interface| !interface.is_loopback())
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpNet> + '_ {
+        self.outward().flat_map(|interface| interface.addresses.iter().copied())
+    }
+
+    pub fn interface(&self, name: &str) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.name == name)
+    }
+
+    pub fn interface_with(&self, address: IpAddr) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.addresses.iter().any(|own| own.addr() == address))
+    }
+
+    /// Whether a connection from this machine to `address` would stay on it.
+    pub fn owns(&self, address: IpAddr) -> bool {
+        address.is_loopback() || self.interface_with(address).is_some()
+    }
+
+    pub fn is_on_link(&self, address: IpAddr) -> bool {
+        self.addresses().any(|own| own.contains(&address))
+    }
+
+    /// This machine's interface and address within `network`.
+    pub fn port_on(&self, network: IpNet) -> Option<(&Interface, IpAddr)> {
+        self.outward().find_map(|interface| {
+            let address = interface.addresses.iter().find(|own| network.contains(&own.addr()))?;
+            Some((interface, address.addr()))
+        })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}

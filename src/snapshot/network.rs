@@ -1,0 +1,145 @@
+//! Which connections were tried, how they ended, and how fast they were.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::NodeId;
+
+/// Inclusive. `ANY` leaves the choice to the kernel, as most launchers do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PortRange {
+    pub low: u16,
+    pub high: u16,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listener {
+    pub range: PortRange,
+    /// The port that it got, or why it got none.
+    pub port: Result<u16, String>,
+}
+
+/// A listener on `node`, as reached at one address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub range: PortRange,
+    pub address: IpAddr,
+    pub node: NodeId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Connected,
+    /// A reset, although our listener was there.
+    Refused,
+    /// An ICMP error, or a rule on the dialling host.
+    Rejected,
+    /// No answer at all.
+    Dropped,
+    NoRoute,
+    /// Nothing on the link claims the address.
+    NoNeighbour,
+    /// Something accepted the connection, and it was not the intended host's listener.
+    WrongAnswerer,
+    /// The dialling host has this address too, so it would reach only itself. Nothing was sent.
+    OwnAddress,
+    /// Small packets arrive; full-size ones do not.
+    LargePacketsLost,
+}
+
+/// Consecutive entries of `Snapshot::endpoints` that one host dialled with one outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DialRun(pub u32, pub u32, pub Outcome);
+
+/// A brief ping-pong between two hosts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Speed {
+    pub from: NodeId,
+    pub to: NodeId,
+    /// Measured again, with no other pair running.
+    pub retest: bool,
+    pub latency_us: f64,
+    pub round_trips: u32,
+    /// During the small messages only: a bulk transfer retransmits on healthy networks too.
+    pub retransmissions: u32,
+    /// From `from` to `to`, and back. None where a host was busy.
+    pub mb_per_s: Option<[f64; 2]>,
+}
+
+impl PortRange {
+    pub const ANY: Self = Self { low: 0, high: 0 };
+
+    pub fn single(port: u16) -> Self {
+        Self { low: port, high: port }
+    }
+
+    pub fn size(self) -> u32 {
+        u32::from(self.high - self.low) + 1
+    }
+}
+
+impl FromStr for PortRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (low, high) = text.split_once(['-', ':']).unwrap_or((text, text));
+        match (low.trim().parse(), high.trim().parse()) {
+            (Ok(low), Ok(high)) if 0 < low && low <= high => Ok(Self { low, high }),
+            _ => Err(format!("`{text}` is not a port or a range such as 20000-20199")),
+        }
+    }
+}
+
+impl fmt::Display for PortRange {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::ANY => out.write_str("any free port"),
+            Self { low, high } if low == high => write!(out, "{low}"),
+            Self { low, high } => write!(out, "{low}-{high}"),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Connected => "connected",
+            Self::Refused => "refused",
+            Self::Rejected => "rejected",
+            Self::Dropped => "dropped",
+            Self::NoRoute => "no route",
+            Self::NoNeighbour => "no answer to ARP",
+            Self::WrongAnswerer => "answered by something else",
+            Self::OwnAddress => "reaches only itself",
+            Self::LargePacketsLost => "full-size packets lost",
+        }
+    }
+}
+
+impl DialRun {
+    /// `outcomes` must be in order of endpoint.
+    pub fn pack(outcomes: impl IntoIterator<Item = (u32, Outcome)>) -> Vec<Self> {
+        let mut runs: Vec<Self> = Vec::new();
+        for (endpoint, outcome) in outcomes {
+            match runs.last_mut() {
+                Some(Self(_, last, same)) if *last + 1 == endpoint && *same == outcome => *last = endpoint,
+                _ => runs.push(Self(endpoint, endpoint, outcome)),
+            }
+        }
+        runs
+    }
+}
+
+impl Speed {
+    pub fn slower_direction(&self) -> Option<f64> {
+        self.mb_per_s.map(|[out, back]| out.min(back))
+    }
+
+    pub fn involves(&self, node: NodeId) -> bool {
+        self.from == node || self.to == node
+    }
+}

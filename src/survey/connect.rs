@@ -1,0 +1,140 @@
+//! Deciding which hosts are this machine, and starting an agent on the others as the launcher would reach them.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Options, Survey};
+use crate::agent::machine::{Describe, now};
+use crate::agent::ssh_probe::SendFullSize;
+use crate::hosts::Scheduler;
+use crate::mpi::{is_plainly_local, resolves_to_launch_host};
+use crate::snapshot::{Cause, Job, LAUNCH, Login, Node, NodeId, Stage, Via, short_name};
+use crate::transport::{Bootstrap, Destination};
+
+const MOST_STALLS_PROBED: usize = 64;
+
+impl Survey {
+    pub(super) fn connect(&mut self, options: &Options) -> Result<()> {
+        self.resolve_at_launch();
+        self.sort_hosts()?;
+        if self.snapshot.nodes.len() == 1 {
+            return Ok(());
+        }
+        let job = self.snapshot.job.clone();
+        let in_slurm = job.allocation.as_ref().is_some_and(|allocation| allocation.scheduler == Scheduler::Slurm);
+        self.snapshot.via =
+            options.via.unwrap_or(if in_slurm && job.is_scheduler_launched() { Via::Srun } else { Via::Ssh });
+        let bootstrap = Bootstrap::new(options.agent.as_deref())?;
+        if self.snapshot.via == Via::Srun {
+            ensure!(in_slurm, "--via srun works only inside a Slurm allocation; run this under salloc or sbatch");
+            self.start_with_srun(&job, &bootstrap);
+        } else {
+            self.log_in(&job, &bootstrap);
+        }
+        let asked = now();
+        let started = (1..self.snapshot.nodes.len()).map(|node| (node, Describe));
+        let machines = self.ask("describing hosts", started);
+        let answered = now();
+        for (node, machine) in machines {
+            let node = &mut self.snapshot.nodes[node];
+            node.clock_skew = machine.clock - machine.clock.clamp(asked, answered.max(asked));
+            node.machine = Some(machine);
+        }
+        self.probe_stalls();
+        Ok(())
+    }
+
+    fn sort_hosts(&mut self) -> Result<()> {
+        let launch = self.snapshot.reached(LAUNCH).context("the agent on this machine did not answer")?;
+        let job = &self.snapshot.job;
+        let model = job.model();
+        let is_local = |name: &str| {
+            is_plainly_local(name, launch.machine)
+                || model.as_ref().map_or_else(|| resolves_to_launch_host(name, launch), |it| it.is_local(name, launch))
+        };
+        let (local, remote): (Vec<usize>, Vec<usize>) =
+            (0..job.hosts.hosts.len()).partition(|&it| is_local(&job.hosts.hosts[it].name));
+        drop(model);
+        let name = |entry: usize| job.hosts.hosts[entry].name.clone();
+        let nodes = &mut self.snapshot.nodes;
+        if let Some(&first) = local.first() {
+            nodes[LAUNCH].name = name(first);
+        }
+        nodes[LAUNCH].listed = local;
+        nodes.extend(remote.into_iter().map(|entry| Node {
+            name: name(entry),
+            listed: vec![entry],
+            ..Node::default()
+        }));
+        Ok(())
+    }
+
+    fn start_with_srun(&mut self, job: &Job, bootstrap: &Bootstrap) {
+        let key = |name: &str| short_name(name).to_lowercase();
+        let allocated: HashMap<String, &str> =
+            job.allocation.iter().flat_map(|it| &it.hosts).map(|host| (key(&host.name), &*host.name)).collect();
+        let mut members = Vec::new();
+        for (id, node) in self.snapshot.nodes.iter_mut().enumerate().skip(1) {
+            match allocated.get(&key(&node.name)) {
+                Some(&name) => members.push((id, name.to_owned())),
+                None => node
+                    .login
+                    .insert(Login::default())
+                    .fail(Cause::NotTried, vec!["it is not in the allocation".to_owned()]),
+            }
+        }
+        for (node, login) in self.fleet.start_with_srun(members, bootstrap) {
+            self.snapshot.nodes[node].login = Some(login);
+        }
+    }
+
+    fn log_in(&mut self, job: &Job, bootstrap: &Bootstrap) {
+        let model = job.model();
+        let client = model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command());
+        let as_listed = |node: NodeId| {
+            let host = &job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
+            Destination { node, host, name: &host.name }
+        };
+        let listed: Vec<Destination> = (1..self.snapshot.nodes.len()).map(as_listed).collect();
+        let as_launched = listed
+            .iter()
+            .map(|it| Destination { name: model.as_ref().map_or(it.name, |model| model.login_name(it.name)), ..*it });
+        let mut again = Vec::new();
+        for (node, login) in self.fleet.log_in(as_launched.collect(), &client, bootstrap) {
+            use Cause::{HostKeyChanged, HostKeyUnknown, KeyRefused, PasswordWanted, Unresolvable};
+            let may_be_the_name = matches!(
+                login.cause(),
+                Some(Unresolvable | HostKeyUnknown | HostKeyChanged | KeyRefused | PasswordWanted)
+            );
+            if may_be_the_name && login.name != listed[node - 1].name {
+                self.snapshot.nodes[node].short_name_login = Some(login);
+                again.push(listed[node - 1]);
+            } else {
+                self.snapshot.nodes[node].login = Some(login);
+            }
+        }
+        for (node, login) in self.fleet.log_in(again, &client, bootstrap) {
+            self.snapshot.nodes[node].login = Some(login);
+        }
+    }
+
+    /// A login that connects and then falls silent may be losing its first full-size packet.
+    fn probe_stalls(&mut self) {
+        let has_stalled = |login: &Login| {
+            let is_silent = matches!(login.cause(), Some(Cause::Silent | Cause::TimedOut));
+            is_silent && (Stage::Connected..=Stage::Shell).contains(&login.stage)
+        };
+        let logins = self.snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
+        let stalled =
+            logins.filter(|(_, login)| has_stalled(login)).filter_map(|(id, login)| Some((id, login.address?)));
+        let (nodes, servers): (Vec<NodeId>, Vec<_>) = stalled.take(MOST_STALLS_PROBED).unzip();
+        if nodes.is_empty() {
+            return;
+        }
+        let verdicts = self.ask_one(LAUNCH, SendFullSize { servers }).unwrap_or_default();
+        for (node, _) in nodes.into_iter().zip(verdicts).filter(|(_, is_lost)| *is_lost) {
+            self.snapshot.nodes[node].login.get_or_insert_default().fail(Cause::LargePacketsLost, Vec::new());
+        }
+    }
+}

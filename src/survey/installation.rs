@@ -1,0 +1,134 @@
+//! Finding the MPI on this machine, and the settings in its files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::mpi::launch_line::{LaunchLine, Syntax};
+use crate::mpi::{Family, Flavor, Installation, LauncherFile, Origin, Settings, Version};
+use crate::{process, text};
+
+const LONGEST_QUERY: Duration = Duration::from_secs(10);
+const MOST_SETTINGS_BYTES: u64 = 1 << 20;
+
+/// What a program that only prints facts has to say.
+pub fn query(program: &Path, arguments: &[&str]) -> String {
+    let output = process::run(Command::new(program).args(arguments), LONGEST_QUERY, 1 << 20);
+    output.stdout + &output.stderr
+}
+
+/// As a shell would find it.
+pub fn which(name: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    match name.contains('/') {
+        true => Some(PathBuf::from(name)).filter(is_program),
+        false => std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program),
+    }
+}
+
+/// The MPI that `launcher` belongs to, or else the first on `PATH`.
+pub fn find(launcher: Option<&str>) -> Option<Installation> {
+    let path = match launcher {
+        Some(name) => which(name)?,
+        None => ["mpirun", "mpiexec", "mpiexec.hydra"].into_iter().find_map(which)?,
+    };
+    let directory = path.canonicalize().ok()?.parent()?.to_owned();
+    let banner = query(&path, &["--version"]);
+    let version = Version::parse(&banner);
+    let build = match version.as_ref().map(|version| version.family) {
+        Some(Family::Mpich) => {
+            ["mpiname", "mpichversion"].map(|name| directory.join(name)).into_iter().find(|it| it.exists())
+        }
+        _ => None,
+    };
+    let build =
+        build.map(|tool| query(&tool, if tool.ends_with("mpiname") { &["-a"] } else { &[] })).unwrap_or_default();
+    let device = build.find("ch3:").or(build.find("ch4:")).map(|start| &build[start..]);
+    let title = match (&version, build.split_whitespace().collect::<Vec<_>>().as_slice()) {
+        (_, [name, number, ..]) if name.starts_with("MVAPICH") => format!("{name} {number}"),
+        (Some(version), _) => version.to_string(),
+        (None, _) => format!("an unrecognised {}", path.display()),
+    };
+    Some(Installation {
+        title,
+        flavor: version.as_ref().and_then(|version| version.flavor(device)),
+        launcher: Some(LauncherFile {
+            path: path.to_string_lossy().into_owned(),
+            directory: directory.to_string_lossy().into_owned(),
+            version,
+            prefix_by_default: None,
+            ipv6: None,
+        }),
+    })
+}
+
+/// `--mpi` overrules what was found; the launcher is kept only if it is of that family.
+pub fn overrule(found: Option<Installation>, flavor: Flavor) -> Installation {
+    match found {
+        Some(found) if found.flavor == Some(flavor) => found,
+        found => {
+            let is_kin = |launcher: &LauncherFile| launcher.version.as_ref().is_none_or(|it| it.flavor(None).is_none());
+            let launcher = found.and_then(|found| found.launcher).filter(is_kin);
+            Installation { title: flavor.title().to_owned(), flavor: Some(flavor), launcher }
+        }
+    }
+}
+
+/// Asks `ompi_info`, which is too slow to run unless the answer matters.
+pub fn read_build_options(launcher: &mut LauncherFile) {
+    let listing = query(&Path::new(&launcher.directory).join("ompi_info"), &[]);
+    let answer = |question: &str| listing.split_once(question).map(|(_, rest)| rest.trim_start().starts_with("yes"));
+    launcher.prefix_by_default = answer("mpirun default --prefix:");
+    launcher.ipv6 = answer("IPv6 support:");
+}
+
+/// What the environment and the files of this MPI say.
+pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, String>) -> Settings {
+    let mut settings = Settings::default();
+    let launcher = mpi.and_then(|mpi| mpi.launcher.as_ref());
+    let prefix = launcher.and_then(|launcher| launcher.directory.strip_suffix("/bin")).unwrap_or("/usr");
+    let home = environment.get("HOME").map_or("", String::as_str);
+    let system = |folder: &str| if prefix == "/usr" { format!("/etc/{folder}") } else { format!("{prefix}/etc") };
+    let read = |path: &str| text::read(Path::new(path), MOST_SETTINGS_BYTES).ok();
+    // Later files outrank earlier ones.
+    let assignments = [
+        (format!("{}/openmpi-mca-params.conf", system("openmpi")), "OMPI_MCA_"),
+        (format!("{}/prte-mca-params.conf", system("prte")), "PRTE_MCA_"),
+        (format!("{home}/.openmpi/mca-params.conf"), "OMPI_MCA_"),
+        (format!("{home}/.prte/mca-params.conf"), "PRTE_MCA_"),
+        (format!("{}/ucx/ucx.conf", system("")), ""),
+        (format!("{home}/ucx.conf"), ""),
+    ];
+    for (path, variable_prefix) in assignments {
+        settings.read_assignments(&read(&path).unwrap_or_default(), variable_prefix, &path);
+    }
+    let own = [format!("{home}/.mpiexec.hydra.conf"), format!("{}/mpiexec.hydra.conf", system(""))];
+    let hydra = environment.get("HYDRA_CONFIG_FILE").into_iter().chain(&own).find_map(|path| Some((path, read(path)?)));
+    if let Some((path, Ok(line))) =
+        hydra.map(|(path, text)| (path, LaunchLine::parse(&shlex::split(&text).unwrap_or_default(), Syntax::Hydra)))
+    {
+        // Hydra takes the file's words for options, which outrank the environment.
+        line.apply_to(&mut settings, Syntax::Hydra, &Origin::OptionsFile(path.clone()));
+    }
+    for (name, value) in environment {
+        settings.set(name, value, Origin::Environment);
+    }
+    settings
+}
+
+/// For a Python interpreter, the extension through which mpi4py loads MPI. The user's script is not run.
+pub fn mpi4py_extension(python: &str, family: Option<Family>) -> Option<String> {
+    python.rsplit('/').next()?.starts_with("python").then_some(())?;
+    let script = "import sys; sys.path.pop(0); import importlib.util as u; print(u.find_spec('mpi4py').submodule_search_locations[0])";
+    let package = query(&which(python)?, &["-c", script]);
+    let files = std::fs::read_dir(package.lines().next()?)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path().to_string_lossy().into_owned());
+    let is_extension =
+        |path: &String| path.rsplit('/').next().is_some_and(|it| it.starts_with("MPI.") && it.ends_with(".so"));
+    // A wheel holds one extension for each ABI, and picks at run time.
+    let abi = if family == Some(Family::OpenMpi) { "/MPI.openmpi." } else { "/MPI.mpich." };
+    files.filter(is_extension).max_by_key(|path| path.contains(abi))
+}

@@ -1,0 +1,183 @@
+//! What to ask the agents, in which rounds. It fills a snapshot, and knows nothing of verdicts or wording.
+
+mod connect;
+mod files;
+pub mod installation;
+mod names;
+mod network;
+mod port_search;
+pub mod speed;
+mod tree;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use ipnet::IpNet;
+
+use crate::agent::Question;
+use crate::agent::listen::{Badge, Secret};
+use crate::agent::machine::{Describe, now};
+use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
+use crate::transport::{Fleet, Limits};
+
+/// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
+pub const MOST_FOR_ALL_PAIRS: usize = 300;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// None lets the launcher's own choice decide.
+    pub via: Option<Via>,
+    pub limits: Limits,
+    /// A binary that is already on the nodes.
+    pub agent: Option<String>,
+    pub areas: Areas,
+    /// Try every login of the spawn tree, however alike.
+    pub all_logins: bool,
+}
+
+/// Agents on every host that could be reached, and what they have said so far.
+pub struct Survey {
+    pub snapshot: Snapshot,
+    /// The network for ping-pongs; otherwise each pair's fastest.
+    pub network: Option<IpNet>,
+    /// Measure bandwidth even on hosts that are busy.
+    pub disturb: bool,
+    all_logins: bool,
+    login_timeout: Option<Duration>,
+    fleet: Fleet,
+    secret: Secret,
+    badges: HashMap<NodeId, Badge>,
+    started: Instant,
+}
+
+impl Survey {
+    /// Starts the agents, and has each describe its machine.
+    pub fn start(job: Job, options: &Options) -> Result<Self> {
+        let (started, clock) = (Instant::now(), now());
+        let mut fleet = Fleet::new(options.limits)?;
+        let machine = fleet.ask_one(LAUNCH, Describe).context("the agent on this machine did not answer")?;
+        let launch = Node { name: machine.hostname.clone(), machine: Some(machine), ..Node::default() };
+        let snapshot = Snapshot {
+            format_version: FORMAT_VERSION,
+            started: clock as u64,
+            seconds: 0.0,
+            out_of_time: false,
+            via: Via::default(),
+            areas: options.areas.clone(),
+            job,
+            nodes: vec![launch],
+            endpoints: Vec::new(),
+            all_pairs: true,
+            tree_logins: Vec::new(),
+            speeds: Vec::new(),
+            near_misses: BTreeMap::new(),
+        };
+        let mut survey = Self {
+            snapshot,
+            network: None,
+            disturb: false,
+            all_logins: options.all_logins,
+            login_timeout: options.limits.login_timeout,
+            fleet,
+            secret: Secret::generate(),
+            badges: HashMap::new(),
+            started,
+        };
+        survey.connect(options)?;
+        survey.settle()?;
+        Ok(survey)
+    }
+
+    /// Every round of the preflight. It may be repeated after a change of settings.
+    pub fn observe(&mut self) -> Result<()> {
+        let areas = self.snapshot.areas.clone();
+        let wants = |names: &[&str]| names.iter().any(|name| areas.includes(name));
+        if wants(&["hostfile", "dns", "iface", "ports", "pingpong"]) {
+            self.resolve_names();
+        }
+        if wants(&["paths", "mpi", "system", "ssh"]) {
+            self.inspect_files();
+        }
+        if wants(&["ssh"]) {
+            self.try_tree_logins();
+        }
+        if wants(&["hostfile", "dns", "iface", "ports", "pingpong"]) {
+            self.dial();
+        }
+        if wants(&["pingpong"]) {
+            self.measure_speed();
+        }
+        self.settle()
+    }
+
+    /// Ends the agents. Closing their ports first doubles as a roll call of those still alive.
+    pub fn finish(mut self) -> Result<Snapshot> {
+        if !self.fleet.was_cut_short() {
+            self.listen(Vec::new());
+        }
+        self.settle()?;
+        Ok(self.snapshot)
+    }
+
+    /// One round. A host whose agent fails is marked in the snapshot, and gives no answer.
+    pub fn ask<Q: Question>(
+        &mut self,
+        label: &'static str,
+        questions: impl IntoIterator<Item = (NodeId, Q)>,
+    ) -> Vec<(NodeId, Q::Answer)> {
+        let answers = self.fleet.ask(label, questions);
+        for (node, reason) in self.fleet.take_lost() {
+            let node = &mut self.snapshot.nodes[node];
+            node.login.get_or_insert_default().fail(Cause::AgentLost, vec![reason]);
+        }
+        answers
+    }
+
+    pub fn ask_one<Q: Question>(&mut self, node: NodeId, question: Q) -> Option<Q::Answer> {
+        self.ask("", [(node, question)]).pop().map(|(_, answer)| answer)
+    }
+
+    /// Puts the same question to every host that is still there, the launch host included.
+    pub fn ask_all<Q: Question + Clone>(&mut self, label: &'static str, question: &Q) -> Vec<(NodeId, Q::Answer)> {
+        let nodes: Vec<NodeId> = self.snapshot.all_reached().map(|host| host.id).collect();
+        self.ask(label, nodes.into_iter().map(|node| (node, question.clone())))
+    }
+
+    /// By how much to stretch deadlines on this cluster.
+    pub fn pace(&self) -> f64 {
+        self.fleet.pace()
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.snapshot.out_of_time = self.fleet.was_cut_short();
+        self.snapshot.seconds = self.started.elapsed().as_secs_f64();
+        match &self.snapshot.nodes[LAUNCH].login {
+            Some(login) => bail!("the agent on this machine failed: {}", login.said().join("; ")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The places in a list of `count` that the host at `own` tests: all of them, its own included, or in a long list its
+/// nearest successors and some at growing distances, so that every host is tested from near and far.
+fn sample(own: usize, count: usize) -> Vec<usize> {
+    if count <= MOST_FOR_ALL_PAIRS {
+        return (0..count).collect();
+    }
+    let offsets = (1..=4).chain([64, 16, 4, 2].map(|part| count / part)).chain([count - 1]);
+    let mut places: Vec<usize> = offsets.map(|offset| (own + offset) % count).collect();
+    places.sort_unstable();
+    places.dedup();
+    places
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_sample_is_bounded_and_tests_every_host_equally() {
+        let mut tested = vec![0; 10_000];
+        (0..10_000).flat_map(|own| super::sample(own, 10_000)).for_each(|place| tested[place] += 1);
+        assert!(tested.iter().all(|&times| times == 9));
+    }
+}

@@ -1,0 +1,78 @@
+//! Resolving each name from each host.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::net::IpAddr;
+
+use super::{Survey, sample};
+use crate::agent::resolve::{NearMisses, Resolve};
+use crate::mpi::{Home, is_plainly_local, wiring};
+use crate::snapshot::{Cause, LAUNCH, Lookup, NodeId};
+
+const MOST_NEAR_MISSES: usize = 20;
+
+fn distinct_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.into_iter().filter(|name| name.parse::<IpAddr>().is_err() && seen.insert(*name)).cloned().collect()
+}
+
+impl Survey {
+    pub(super) fn resolve_at_launch(&mut self) {
+        let Some(launch) = self.snapshot.reached(LAUNCH) else { return };
+        let listed = || self.snapshot.job.hosts.hosts.iter().map(|host| &host.name);
+        let files_only = listed().all(|name| is_plainly_local(name, launch.machine));
+        // When lookups are slow only the first are made, so those that may be this machine go first.
+        let likely_own =
+            listed().filter(|name| name.starts_with(crate::snapshot::short_name(&launch.machine.hostname))).take(4);
+        let names = distinct_names([&launch.machine.hostname].into_iter().chain(likely_own).chain(listed()));
+        self.snapshot.nodes[LAUNCH].names = self.ask_one(LAUNCH, Resolve { names, files_only, pace: 1.0 });
+    }
+
+    pub(super) fn resolve_names(&mut self) {
+        self.find_near_misses();
+        let snapshot = &self.snapshot;
+        let mut needed: HashMap<NodeId, BTreeSet<String>> = snapshot
+            .remotes()
+            .map(|host| (host.id, [host.node.name.clone(), host.machine.hostname.clone()].into()))
+            .collect();
+        let mut launch_names = BTreeSet::new();
+        for call in snapshot.job.models().iter().flat_map(|model| wiring::calls(snapshot, &**model)) {
+            if let Home::Name(name) = call.home {
+                launch_names.extend((call.parent.id == LAUNCH).then(|| name.clone()));
+                needed.entry(call.child.id).or_default().insert(name);
+            }
+        }
+        let listed: Vec<&String> = snapshot.workers().map(|host| &host.node.name).collect();
+        let pace = self.pace();
+        let resolve = |names| Resolve { names, files_only: false, pace };
+        let peers = |place| sample(place, listed.len()).into_iter().map(|peer| listed[peer]);
+        let questions: Vec<(NodeId, Resolve)> = snapshot
+            .remotes()
+            .map(|host| (host.id, resolve(distinct_names(launch_names.iter().chain(peers(host.id))))))
+            .collect();
+
+        let mut follow_ups = Vec::new();
+        for (node, mut names) in self.ask("resolving names", questions) {
+            let unasked = distinct_names(needed[&node].iter().filter(|&name| !names.lookups.contains_key(name)));
+            follow_ups.extend((!unasked.is_empty()).then(|| (node, resolve(unasked))));
+            let launch = &self.snapshot.nodes[LAUNCH];
+            let differs =
+                |name: &str, lookup: &Lookup| launch.lookup(name).is_some_and(|it| it.first() != lookup.first());
+            names.lookups.retain(|name, lookup| needed[&node].contains(name) || differs(name, lookup));
+            self.snapshot.nodes[node].names = Some(names);
+        }
+        for (node, more) in self.ask("resolving names", follow_ups) {
+            self.snapshot.nodes[node].names.get_or_insert_default().lookups.extend(more.lookups);
+        }
+    }
+
+    fn find_near_misses(&mut self) {
+        let nodes = &self.snapshot.nodes;
+        let unresolvable =
+            nodes.iter().filter(|node| node.login.as_ref().is_some_and(|it| it.cause() == Some(Cause::Unresolvable)));
+        let unresolvable: Vec<String> = unresolvable.take(MOST_NEAR_MISSES).map(|node| node.name.clone()).collect();
+        if !unresolvable.is_empty() {
+            let listed = nodes.iter().filter(|node| !node.listed.is_empty()).map(|node| node.name.clone()).collect();
+            self.snapshot.near_misses = self.ask_one(LAUNCH, NearMisses { unresolvable, listed }).unwrap_or_default();
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Dialling what the job would dial, and every network that two hosts share.
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::{IpAddr, SocketAddr};
+
+use super::{MOST_FOR_ALL_PAIRS, Survey, sample};
+use crate::agent::dial::{Dial, Target};
+use crate::agent::listen::Listen;
+use crate::mpi::{Launcher, Layer, wiring};
+use crate::snapshot::{DialRun, Endpoint, LAUNCH, NodeId, Outcome, PortRange, Reached, Snapshot};
+
+/// What one host is to dial, in order.
+type Wanted = Vec<Endpoint>;
+
+impl Survey {
+    /// Replaces every host's listeners.
+    pub(super) fn listen(&mut self, ranges: Vec<PortRange>) {
+        let is_closing = ranges.is_empty();
+        let question = Listen { secret: self.secret, ranges, loopback: self.snapshot.nodes.len() == 1 };
+        for (node, (badge, listeners)) in self.ask_all("opening ports", &question) {
+            self.badges.insert(node, badge);
+            if !is_closing {
+                self.snapshot.nodes[node].listeners = listeners;
+            }
+        }
+    }
+
+    pub(super) fn target(&self, endpoint: Endpoint) -> Option<Target> {
+        let port = self.snapshot.nodes[endpoint.node].port(endpoint.range)?;
+        Some(Target(SocketAddr::new(endpoint.address, port), *self.badges.get(&endpoint.node)?))
+    }
+
+    pub(super) fn dial(&mut self) {
+        let job = self.snapshot.job.clone();
+        let models = job.models();
+        let ranges = |layer| {
+            BTreeSet::from_iter(models.iter().flat_map(|model| wiring::port_ranges(&self.snapshot, &**model, layer)))
+        };
+        self.listen(ranges(Layer::Daemons).union(&ranges(Layer::Ranks)).copied().collect());
+
+        let mut wanted = plan(&self.snapshot, &models);
+        wanted.iter_mut().for_each(|(_, endpoints)| endpoints.retain(|&endpoint| self.target(endpoint).is_some()));
+        let endpoints: Vec<Endpoint> =
+            BTreeSet::from_iter(wanted.iter().flat_map(|(_, it)| it.iter().copied())).into_iter().collect();
+        let index = |endpoint: &Endpoint| endpoints.partition_point(|other| other < endpoint) as u32;
+        let mut own: HashMap<NodeId, Vec<u32>> = HashMap::new();
+        endpoints.iter().zip(0..).for_each(|(endpoint, place)| own.entry(endpoint.node).or_default().push(place));
+
+        let (mut sent, mut unsent): (HashMap<NodeId, Vec<u32>>, HashMap<NodeId, Vec<u32>>) = Default::default();
+        for (node, wanted) in wanted {
+            let (to_itself, to_others): (Wanted, Wanted) =
+                wanted.into_iter().partition(|it| reaches_only_itself(&self.snapshot, node, *it));
+            // The agent passes over its own endpoints. With them, hosts that are alike get one and the same question.
+            let own = own.get(&node).into_iter().flatten().copied();
+            let own = own.filter(|&place| !to_itself.iter().any(|it| it.address == endpoints[place as usize].address));
+            sent.insert(node, BTreeSet::from_iter(to_others.iter().map(index).chain(own)).into_iter().collect());
+            unsent.insert(node, to_itself.iter().map(index).collect());
+        }
+        let targets: Vec<Target> = endpoints.iter().filter_map(|&endpoint| self.target(endpoint)).collect();
+        let (secret, pace) = (self.secret, self.pace());
+        let nodes: Vec<NodeId> =
+            self.snapshot.all_reached().map(|host| host.id).filter(|node| sent.contains_key(node)).collect();
+        let dial = |node| Dial {
+            secret,
+            targets: sent[&node].iter().map(|&it| targets[it as usize]).collect(),
+            pace,
+            thorough: true,
+        };
+        self.snapshot.nodes.iter_mut().for_each(|node| node.dials.clear());
+        for (node, runs) in self.ask("testing ports", nodes.into_iter().map(|node| (node, dial(node)))) {
+            let dialled = runs.iter().flat_map(|&DialRun(first, last, outcome)| {
+                sent[&node]
+                    .get(first as usize..=last as usize)
+                    .unwrap_or_default()
+                    .iter()
+                    .map(move |&place| (place, outcome))
+            });
+            let outcomes =
+                BTreeSet::from_iter(dialled.chain(unsent[&node].iter().map(|&place| (place, Outcome::OwnAddress))));
+            self.snapshot.nodes[node].dials = DialRun::pack(outcomes);
+        }
+        self.snapshot.all_pairs = self.snapshot.workers().count() <= MOST_FOR_ALL_PAIRS;
+        self.snapshot.endpoints = endpoints;
+    }
+}
+
+/// Such a dial is not made: it could only disturb whatever listens on that port of the dialling host.
+fn reaches_only_itself(snapshot: &Snapshot, from: NodeId, endpoint: Endpoint) -> bool {
+    let hosts = snapshot.reached(from).zip(snapshot.reached(endpoint.node));
+    hosts.is_some_and(|(from, to)| from.machine.owns(endpoint.address) && from.machine.identity != to.machine.identity)
+}
+
+fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, Wanted)> {
+    let mut wanted: Vec<Wanted> = vec![Vec::new(); snapshot.nodes.len()];
+    let mut want = |from: Reached, to: Reached, mut addresses: Vec<IpAddr>, ranges: &[PortRange]| {
+        addresses.extend(likely_addresses(snapshot, from, to));
+        let endpoints = ranges
+            .iter()
+            .flat_map(|&range| addresses.iter().map(move |&address| Endpoint { range, address, node: to.id }));
+        let own = &mut wanted[from.id];
+        own.extend(endpoints);
+        // Models mostly agree, so the list is kept short as it grows.
+        if own.len() == own.capacity() {
+            own.sort_unstable();
+            own.dedup();
+        }
+    };
+    let workers: Vec<Reached> = snapshot.workers().collect();
+    for model in models {
+        let ranges = wiring::port_ranges(snapshot, &**model, Layer::Daemons);
+        for call in wiring::calls(snapshot, &**model) {
+            want(call.child, call.parent, call.addresses(), &ranges);
+        }
+        let ranges = wiring::port_ranges(snapshot, &**model, Layer::Ranks);
+        for (place, &from) in workers.iter().enumerate() {
+            for to in sample(place, workers.len()).into_iter().filter(|&peer| peer != place).map(|peer| workers[peer]) {
+                want(from, to, model.rank_addresses(from, to), &ranges);
+            }
+        }
+    }
+    wanted.into_iter().enumerate().filter(|(_, endpoints)| !endpoints.is_empty()).collect()
+}
+
+/// Whatever the launcher would choose: the addresses on a shared subnet, and the one that the host is known by.
+fn likely_addresses(snapshot: &Snapshot, from: Reached, to: Reached) -> Vec<IpAddr> {
+    let on_link =
+        || to.machine.addresses().map(|address| address.addr()).filter(|&address| from.machine.is_on_link(address));
+    let mut addresses: Vec<IpAddr> = on_link().filter(IpAddr::is_ipv4).collect();
+    if addresses.is_empty() {
+        addresses.extend(on_link());
+    }
+    let is_foreign = |address: &IpAddr| !from.machine.owns(*address);
+    addresses.extend(snapshot.known_address(to));
+    if !addresses.iter().any(is_foreign) && to.id == LAUNCH {
+        addresses.extend(to.machine.outward().filter_map(|interface| Some(interface.primary()?.addr())));
+    }
+    addresses
+}

@@ -1,0 +1,198 @@
+//! A brief ping-pong on every host, and retests of those that stand out.
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use super::Survey;
+use crate::agent::pingpong::{Exchange, PingPong, Timing};
+use crate::snapshot::{Endpoint, LAUNCH, NodeId, Outcome, Speed};
+use crate::speed::{Baseline, Culprits};
+
+const BULK_BYTES: u32 = 512 << 10;
+/// Retesting stops after this many suspects in a row turn out well, or this many in all.
+const FALSE_ALARMS: usize = 2;
+const MOST_SUSPECTS: usize = 24;
+
+pub type Pair = (NodeId, NodeId);
+
+/// Round `round` of a tournament: disjoint pairs, and over `rounds(count)` rounds every pair once.
+pub fn tournament(hosts: &[NodeId], round: usize) -> Vec<Pair> {
+    // The circle method. The last seat stays put, and is empty if the number of hosts is odd.
+    let circle = rounds(hosts.len());
+    let seats = (0..circle.div_ceil(2)).map(|step| match step {
+        0 => (round % circle, circle),
+        _ => ((round + step) % circle, (round + circle - step) % circle),
+    });
+    seats.filter_map(|(a, b)| Some((*hosts.get(a.min(b))?, *hosts.get(a.max(b))?))).collect()
+}
+
+pub fn rounds(hosts: usize) -> usize {
+    hosts.next_multiple_of(2).saturating_sub(1)
+}
+
+impl Survey {
+    /// Where `from` is known to reach `to`: on `network` if given, and otherwise on the fastest link.
+    pub fn route(&self, (from, to): Pair, network: Option<IpNet>) -> Option<Endpoint> {
+        let snapshot = &self.snapshot;
+        let host = snapshot.reached(from).and(snapshot.reached(to))?;
+        if from == to {
+            let listener = host.node.listeners.iter().find(|listener| listener.port.is_ok())?;
+            return Some(Endpoint { range: listener.range, address: Ipv4Addr::LOCALHOST.into(), node: to });
+        }
+        let is_wanted =
+            |endpoint: &Endpoint| endpoint.node == to && network.is_none_or(|it| it.contains(&endpoint.address));
+        let connected =
+            snapshot.dials(from).filter(|(endpoint, outcome)| *outcome == Outcome::Connected && is_wanted(endpoint));
+        connected.map(|(endpoint, _)| endpoint).max_by_key(|endpoint| {
+            let nominal = host.machine.interface_with(endpoint.address).and_then(|interface| interface.mbit_per_s);
+            (nominal, snapshot.known_address(host) == Some(endpoint.address))
+        })
+    }
+
+    /// Runs the pairs side by side. No host may start two of them.
+    pub fn ping_pong(
+        &mut self,
+        pairs: &[Pair],
+        polling: bool,
+        exchanges: impl Fn(&Self, Pair) -> Vec<Exchange>,
+    ) -> Vec<(Pair, Vec<Timing>)> {
+        let mut routes = std::collections::BTreeMap::new();
+        for &(a, b) in pairs {
+            // In a sample most pairs were not dialled, but every host was by its predecessor.
+            let borrowed = || {
+                (0..b)
+                    .rev()
+                    .chain(b + 1..b + 2)
+                    .filter(|_| !self.snapshot.all_pairs)
+                    .take(8)
+                    .find_map(|other| self.route((other, b), self.network))
+            };
+            let route = self
+                .route((a, b), self.network)
+                .map(|it| (a, it))
+                .or_else(|| Some((b, self.route((b, a), self.network)?)));
+            routes.extend(route.or_else(|| Some((a, borrowed()?))));
+        }
+        let questions = routes.iter().filter_map(|(&from, &endpoint)| {
+            let exchanges = exchanges(self, (from, endpoint.node));
+            Some((from, PingPong { secret: self.secret, target: self.target(endpoint)?, exchanges, polling }))
+        });
+        let answers = self.ask("ping-pong", questions.collect::<Vec<_>>());
+        answers.into_iter().filter_map(|(from, timings)| Some(((from, routes[&from].node), timings.ok()?))).collect()
+    }
+
+    pub(super) fn measure_speed(&mut self) {
+        let hosts: Vec<NodeId> = self.snapshot.workers().map(|host| host.id).collect();
+        let neighbours = |pair: &[NodeId]| (pair[0], pair[1]);
+        let rounds: Vec<Vec<Pair>> = match hosts[..] {
+            [LAUNCH] if self.snapshot.nodes.len() == 1 => vec![vec![(LAUNCH, LAUNCH)]],
+            [] | [LAUNCH] => Vec::new(),
+            [only] => vec![vec![(only, LAUNCH)]],
+            [_, _, _] => (0..3).map(|round| tournament(&hosts, round)).collect(),
+            _ => vec![
+                hosts.chunks_exact(2).map(neighbours).collect(),
+                Vec::from_iter((hosts.len() % 2 == 1).then(|| neighbours(&hosts[hosts.len() - 2..]))),
+            ],
+        };
+        self.measure_rounds(&rounds);
+    }
+
+    /// Measures each round's pairs together, then retests the suspects alone.
+    pub fn measure_rounds(&mut self, rounds: &[Vec<Pair>]) {
+        self.snapshot.speeds.clear();
+        for pairs in rounds {
+            self.measure(pairs, false);
+        }
+        let first = self.snapshot.speeds.clone();
+        let Some(baseline) = Baseline::of_first_round(&first) else { return };
+        let (mut suspects, mut good): (Vec<&Speed>, Vec<&Speed>) =
+            first.iter().partition(|it| baseline.trouble(it).is_some());
+        let rate = |speed: &Speed| speed.slower_direction().unwrap_or(0.0);
+        suspects.sort_by(|a, b| (baseline.trouble(a).cmp(&baseline.trouble(b))).then(rate(a).total_cmp(&rate(b))));
+        good.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
+        // A typical pair with the machines to itself gives the figures to show.
+        if let Some(typical) = good.get(good.len() / 2) {
+            self.measure(&[(typical.from, typical.to)], true);
+        }
+        let partners: Vec<NodeId> = good.iter().rev().flat_map(|speed| [speed.from, speed.to]).collect();
+        let mut false_alarms = 0;
+        for suspect in suspects.into_iter().take(MOST_SUSPECTS) {
+            let blamed: BTreeSet<NodeId> = Culprits::find(&self.snapshot.speeds, baseline).hosts.into_keys().collect();
+            let (a, b) = (suspect.from, suspect.to);
+            if false_alarms == FALSE_ALARMS || blamed.contains(&a) || blamed.contains(&b) {
+                continue;
+            }
+            let mut is_bad = |pair| self.measure(&[pair], true).is_some_and(|speed| baseline.trouble(&speed).is_some());
+            if !is_bad((a, b)) {
+                false_alarms += 1;
+                continue;
+            }
+            false_alarms = 0;
+            let partner = partners.iter().copied().find(|it| *it != a && *it != b && !blamed.contains(it));
+            if partner.is_none_or(|partner| [a, b].map(|end| is_bad((partner, end))) == [false, false]) {
+                // Neither end is to blame, so the link gets one more chance.
+                is_bad((a, b));
+            }
+        }
+    }
+
+    /// Returns the last pair's result.
+    fn measure(&mut self, pairs: &[Pair], retest: bool) -> Option<Speed> {
+        let exchanges = |survey: &Self, (a, b): Pair| {
+            let small = Exchange {
+                out_bytes: 1,
+                back_bytes: 1,
+                warm_ups: 0,
+                repetitions: if retest { 400 } else { 200 },
+                limit: Duration::from_millis(if retest { 600 } else { 150 }),
+            };
+            let bulk = Exchange { repetitions: if retest { 8 } else { 3 }, limit: Duration::from_millis(120), ..small };
+            let is_busy = |node| survey.snapshot.reached(node).is_some_and(|host| host.machine.busy);
+            match (is_busy(a) || is_busy(b)) && !survey.disturb {
+                true => vec![small],
+                false => {
+                    vec![small, Exchange { out_bytes: BULK_BYTES, ..bulk }, Exchange { back_bytes: BULK_BYTES, ..bulk }]
+                }
+            }
+        };
+        let results = self.ping_pong(pairs, retest, exchanges);
+        let speeds: Vec<Speed> = (results.into_iter())
+            .filter_map(|((from, to), timings)| {
+                let (small, bulk) = timings.split_first()?;
+                let rate = |timing: &Timing| f64::from(BULK_BYTES) / timing.best_us;
+                Some(Speed {
+                    from,
+                    to,
+                    retest,
+                    latency_us: small.median_us / 2.0,
+                    round_trips: small.repetitions,
+                    retransmissions: small.retransmissions,
+                    mb_per_s: <&[Timing; 2]>::try_from(bulk).ok().map(|both| both.each_ref().map(rate)),
+                })
+            })
+            .collect();
+        self.snapshot.speeds.extend(speeds.iter().cloned());
+        speeds.into_iter().next_back()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tournament_meets_every_pair_once_in_disjoint_rounds() {
+        for count in 2..12 {
+            let hosts: Vec<NodeId> = (0..count).collect();
+            let mut met = Vec::new();
+            for pairs in (0..rounds(count)).map(|round| tournament(&hosts, round)) {
+                assert_eq!(BTreeSet::from_iter(pairs.iter().flat_map(|&(a, b)| [a, b])).len(), pairs.len() * 2);
+                met.extend(pairs);
+            }
+            assert_eq!((met.len(), BTreeSet::from_iter(&met).len()), (count * (count - 1) / 2, met.len()));
+        }
+    }
+}
