@@ -18,3 +18,4 @@ pub mod speed;
 pub mod survey;
 pub mod text;
 pub mod transport;
+pub mod trial;

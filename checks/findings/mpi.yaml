@@ -288,6 +288,30 @@
       rank: cause
       example: mpirun has detected an attempt to run as root.
 
+- code: mpi.trial-failed
+  title: the trial job failed or hung, and the launcher did not say why
+  meaning: A job of one tiny rank on each host did not finish. If no rank started on a host, its login or its call home is at fault; if all started, the connections between ranks are.
+  effect: Your own job would do the same.
+  fixes:
+    - do: Have the preflight test each host and connection
+      run: clustercheck hosts.txt
+
+- code: mpi.trial-incomplete
+  title: the trial job ran, but did not test everything
+  meaning: Either no MPI program could be built or found, so that no messages were passed, or the ranks ran on fewer hosts than are listed.
+  effect: A fault in what was left out would not have shown.
+  fixes:
+    - do: Have the preflight test each host and connection
+      run: clustercheck hosts.txt
+
+- code: mpi.spawn-misplaced
+  title: MPI_Comm_spawn starts its children on the wrong hosts
+  meaning: The MPI ignores the info key that names the hosts. Open MPI 5 does so with `add-host` and `add-hostfile` when the parent was started without mpirun.
+  effect: The spawn reports success, and the children crowd the parent's host.
+  fixes:
+    - do: Name every host at the start, and spawn with the `host` key
+      run: mpirun -n 1 --hostfile hosts.txt {PROGRAM}
+
 - code: mpi.spawn-failed
   title: processes started by MPI_Comm_spawn never reported back
   meaning: The parent waits for a key that its children publish. The message says only that the key did not arrive; raising `pmix_server_max_wait` does not help.

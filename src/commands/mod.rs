@@ -10,6 +10,7 @@ mod present;
 mod report;
 mod scaling;
 mod target;
+mod trial;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,7 @@ struct Cli {
 enum Command {
     Env(env::Args),
     Explain(explain::Args),
+    Trial(trial::Args),
     Bench(bench::Args),
     Scaling(scaling::Args),
     Report(report::Args),
@@ -88,6 +90,7 @@ fn run(cli: Cli) -> Result<u8> {
         None => preflight::run(cli.preflight),
         Some(Command::Env(args)) => env::run(args),
         Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Trial(args)) => trial::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Scaling(args)) => scaling::run(args),
         Some(Command::Report(args)) => report::run(args),
