@@ -2,9 +2,12 @@
 
 pub mod agent;
 pub mod bench;
+#[cfg(feature = "builtin-ssh")]
+pub mod builtin_ssh;
 pub mod checks;
 pub mod commands;
 pub mod cure;
+pub mod declared;
 pub mod explain;
 pub mod finding;
 pub mod hosts;
@@ -15,6 +18,7 @@ pub mod report;
 pub mod scaling;
 pub mod snapshot;
 pub mod speed;
+pub mod state;
 pub mod survey;
 pub mod text;
 pub mod transport;

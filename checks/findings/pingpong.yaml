@@ -33,3 +33,12 @@
   fixes:
     - do: Look at the error counters
       run: ssh {host} ip -s link
+
+- code: pingpong.slower-than-before
+  title: a host's network has fallen to half its earlier speed or less
+  meaning: Its link speed, its fabric's rate or its measured bandwidth is far below what `--state` remembers.
+  effect: Jobs that exchange much data run slower than they did.
+  fixes:
+    - do: Look at the link's speed and error counters
+      run: ssh {host} 'grep . /sys/class/net/*/speed; ip -s link'
+    - do: If the change is meant, delete the state file

@@ -6,6 +6,7 @@ mod executable;
 pub mod listen;
 pub mod machine;
 mod mounts;
+pub mod observe;
 pub mod paths;
 pub mod pingpong;
 pub mod processes;
@@ -68,6 +69,7 @@ requests!(
     dial::Dial,
     listen::Listen,
     machine::Describe,
+    observe::Observe,
     paths::Inspect,
     pingpong::PingPong,
     resolve::NearMisses,

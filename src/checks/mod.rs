@@ -1,8 +1,11 @@
 //! Judgement: pure functions from a snapshot to findings, one file for each area.
 
+mod accepted;
 mod blame;
 mod context;
+mod declared;
 mod dns;
+pub mod drift;
 mod faults;
 mod hostfile;
 mod iface;
@@ -91,7 +94,7 @@ pub const AREAS: &[Area] = &[
     },
     Area {
         id: "system",
-        title: "Temporary space, limits and clocks",
+        title: "Temporary space, limits, clocks and the shipped checks",
         judge: system::judge,
         describe: system::describe,
     },
@@ -121,10 +124,27 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
         }
         _ => (merge(models.iter().map(|model| model.flavor()).zip(by_model)), Vec::new()),
     };
+    let assessments = declared::assess_all(snapshot);
+    findings.extend(drift::judge(&contexts[0], &findings));
+    findings.extend(declared::judge(&contexts[0], &assessments, &findings));
     findings.extend(snapshot.out_of_time.then(summary::out_of_time));
+    let mut findings: Vec<Finding> = findings.into_iter().map(|it| accepted::apply(it, &snapshot.accepted)).collect();
     findings.sort_by_key(|finding: &Finding| (finding.severity, !finding.inconclusive));
-    let checks = AREAS.iter().map(|area| row(area, &contexts[0], &findings)).collect();
+    let rows = areas(&snapshot.declared).into_iter().map(|id| {
+        row(id, snapshot, &findings, || match AREAS.iter().find(|area| area.id == id) {
+            Some(area) => (area.describe)(&contexts[0]),
+            None => declared::describe(snapshot, &assessments, id),
+        })
+    });
+    let checks = rows.collect();
     Judgement { report: summary::report(&contexts[0], findings, checks), remedies }
+}
+
+/// The built-in areas, then those that only declared checks have.
+pub fn areas<'a>(declared: impl IntoIterator<Item = &'a crate::declared::Check>) -> Vec<&'a str> {
+    let mut seen = std::collections::HashSet::new();
+    let all = AREAS.iter().map(|area| area.id).chain(declared.into_iter().map(|check| check.area()));
+    all.filter(|id| seen.insert(*id)).collect()
 }
 
 fn judge_under(context: &Context) -> Vec<Judged> {
@@ -173,15 +193,15 @@ fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding>
     merged
 }
 
-fn row(area: &Area, context: &Context, findings: &[Finding]) -> Check {
-    let own = findings.iter().filter(|finding| finding.area() == area.id);
+fn row(id: &str, snapshot: &Snapshot, findings: &[Finding], describe: impl Fn() -> Result<String, String>) -> Check {
+    let own = findings.iter().filter(|finding| finding.area() == id);
     let (status, detail) = match Status::of(own.clone()) {
-        Status::Ok if !context.snapshot.areas.includes(area.id) => (Status::Skipped, "not asked for".to_owned()),
-        Status::Ok => match (area.describe)(context) {
+        Status::Ok if !snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
+        Status::Ok => match describe() {
             Ok(detail) => (Status::Ok, detail),
             Err(reason) => (Status::Skipped, reason),
         },
         status => (status, summary::culprits(own)),
     };
-    Check { id: area.id.to_owned(), status, detail }
+    Check { id: id.to_owned(), status, detail }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::target::{Hosts, Reach, Work};
 use super::{Format, preflight};
+use crate::declared::Library;
 use crate::explain::manual::Lesson;
 use crate::explain::{self, LOG_LIMIT, catalog};
 use crate::finding::Finding;
@@ -34,6 +35,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
 
+    /// Also know the codes of the YAML checks in this directory
+    #[arg(long, value_name = "DIR")]
+    checks: Vec<PathBuf>,
+
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -59,6 +64,10 @@ pub fn run(args: Args) -> Result<u8> {
     if !is_stdin && !path.exists() {
         if let Some(entry) = catalog::entry(&subject) {
             return teach(&Lesson::of(entry), args.format);
+        }
+        let library = Library::load(&args.checks)?;
+        if let Some(check) = library.checks().find(|check| check.id.eq_ignore_ascii_case(&subject)) {
+            return teach(&Lesson::of_declared(check), args.format);
         }
         if let Some(code) = catalog::nearest(&subject) {
             bail!("`{subject}` is neither a file nor a code; did you mean `{code}`?");

@@ -2,7 +2,11 @@
 
 mod agent;
 mod bench;
+#[cfg(feature = "builtin-ssh")]
+mod builtin_ssh;
+mod checks;
 mod completions;
+mod config;
 mod env;
 mod explain;
 mod preflight;
@@ -11,6 +15,7 @@ mod report;
 mod scaling;
 mod target;
 mod trial;
+mod watchdog;
 
 use std::process::ExitCode;
 
@@ -52,9 +57,15 @@ enum Command {
     Bench(bench::Args),
     Scaling(scaling::Args),
     Report(report::Args),
+    Checks(checks::Args),
     Completions(completions::Args),
     #[command(hide = true)]
     Agent(agent::Args),
+    #[command(hide = true)]
+    Observe,
+    #[cfg(feature = "builtin-ssh")]
+    #[command(hide = true)]
+    BuiltinSsh(builtin_ssh::Args),
 }
 
 /// The formats of a command that only reports.
@@ -94,7 +105,11 @@ fn run(cli: Cli) -> Result<u8> {
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Scaling(args)) => scaling::run(args),
         Some(Command::Report(args)) => report::run(args),
+        Some(Command::Checks(args)) => checks::run(args),
         Some(Command::Completions(args)) => completions::run(args),
         Some(Command::Agent(args)) => agent::run(args),
+        Some(Command::Observe) => crate::agent::observe::look_as_child().map(|()| 0),
+        #[cfg(feature = "builtin-ssh")]
+        Some(Command::BuiltinSsh(args)) => Ok(builtin_ssh::run(args)),
     }
 }

@@ -1,16 +1,22 @@
 //! `clustercheck [HOSTFILE]`: the preflight.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 
+use super::config::{Config, Site};
 use super::present::{Present, ReportFormat};
 use super::target::{Hosts, Plan, Work};
+use super::watchdog;
+use crate::agent::machine::hostname;
+use crate::declared::Library;
 use crate::finding::Finding;
-use crate::hosts::{self, Dialect, Host};
+use crate::hosts::{self, Dialect, Host, HostList};
 use crate::report::{SCHEMA_VERSION, Verdict, table, terminal};
-use crate::snapshot::{Areas, Job, Snapshot};
+use crate::snapshot::{Accepted, Areas, Job, Snapshot};
+use crate::state::State;
 use crate::survey::Survey;
 use crate::text::{count, printable};
 use crate::{checks, cure, output};
@@ -19,15 +25,23 @@ use crate::{checks, cure, output};
 pub struct Args {
     /// Check only these areas, such as `dns,ssh`
     #[arg(long, value_name = "AREAS", value_delimiter = ',')]
-    only: Vec<String>,
+    pub(super) only: Vec<String>,
 
     /// Leave these areas out
     #[arg(long, value_name = "AREAS", value_delimiter = ',')]
-    skip: Vec<String>,
+    pub(super) skip: Vec<String>,
+
+    /// Check this machine alone, whatever allocation or configuration there is
+    #[arg(long, conflicts_with_all = ["hostfile", "list"])]
+    pub(super) local: bool,
+
+    /// Remember the findings in this file, and report only what appeared, changed or cleared
+    #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
+    pub(super) state: Option<PathBuf>,
 
     /// List the hosts and their slots, and contact nothing
     #[arg(long, conflicts_with = "save")]
-    dry_run: bool,
+    pub(super) dry_run: bool,
 
     /// Store what was seen, for `clustercheck report`
     #[arg(long, value_name = "FILE")]
@@ -38,30 +52,77 @@ pub struct Args {
     write_hostfile: Option<PathBuf>,
 
     #[command(flatten)]
-    hosts: Hosts,
+    pub(super) hosts: Hosts,
 
     #[command(flatten)]
-    work: Work,
+    pub(super) work: Work,
 
     #[command(flatten)]
-    present: Present,
+    pub(super) site: Site,
+
+    #[command(flatten)]
+    pub(super) present: Present,
 }
 
-pub fn run(args: Args) -> Result<u8> {
-    let areas = areas(&args.only, &args.skip)?;
+pub fn run(mut args: Args) -> Result<u8> {
+    preflight(&mut args).inspect_err(|error| args.present.failure(&format!("{error:#}")))
+}
+
+/// Applies the configuration, and sets the watchdog before the first file is read.
+fn configure(args: &mut Args) -> Result<(Config, Vec<Accepted>)> {
+    if args.local {
+        // SAFETY: no other thread has started.
+        HostList::allocation_variables().for_each(|name| unsafe { std::env::remove_var(name) });
+    }
+    let (started, typed) = (Instant::now(), args.hosts.reach.timeout);
+    typed.inspect(|&timeout| watchdog::start(started, timeout, args.present.clone()));
+    let config = args.site.config()?;
+    let accepted = config.fill(args);
+    if let (None, Some(timeout)) = (typed, args.hosts.reach.timeout) {
+        watchdog::start(started, timeout, args.present.clone());
+    }
+    Ok((config, accepted))
+}
+
+fn preflight(args: &mut Args) -> Result<u8> {
+    let (config, accepted) = configure(args)?;
+    let mut library = args.site.library(&config)?;
+    let areas = areas(&args.only, &args.skip, &library)?;
     let mut plan = args.hosts.plan(&args.work)?;
+    if args.local {
+        plan.job.hosts = HostList::this_machine(&hostname());
+    }
+    plan.inputs.extend(config.path.into_iter().chain(library.entries.iter().filter_map(|entry| entry.file.clone())));
+    library.narrow(&areas);
     plan.options.areas = areas;
-    let outputs = [&args.save, &args.write_hostfile, &args.present.output];
+    let outputs = [&args.save, &args.write_hostfile, &args.present.output, &args.state];
     output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &plan.inputs)?;
     if args.dry_run {
-        return dry_run(&args, &plan.job);
+        return dry_run(args, &plan.job);
     }
-    let snapshot = survey(plan)?;
+    let (mut state, _lock) = match &args.state {
+        None => (None, None),
+        Some(path) => match State::open(path)? {
+            Some((state, lock)) => (Some(state), Some(lock)),
+            None if args.present.quiet => return Ok(Verdict::Unknown.exit_status(false)),
+            None => bail!("another run is still using {}, so this one leaves", path.display()),
+        },
+    };
+    let mut snapshot = observe(plan, &library, state.as_ref())?;
+    snapshot.accepted = accepted;
+    let report = checks::judge(&snapshot).report;
+    let changes = state.as_mut().map(|state| state.advance(&snapshot, &report));
     // The report comes first, so that a full disk does not cost the user what was found.
-    let status = args.present.report(&checks::judge(&snapshot).report);
+    let status = args.present.report_since(&report, changes.as_ref());
+    // News that could not be given out is news for the next run too.
+    if let (Some(state), Some(path), Ok(_)) = (&state, &args.state, &status) {
+        state.save(path)?;
+    }
     if let Some(path) = &args.save {
         output::write(path, &serde_json::to_vec(&snapshot)?)?;
     }
+    // A host whose fault is accepted still does not work.
+    snapshot.accepted.clear();
     if let Some(path) = &args.write_hostfile {
         match cure::working_hosts(&snapshot) {
             Ok(hosts) => write_hostfile(path, &hosts, &snapshot.job)?,
@@ -83,8 +144,22 @@ pub fn survey(plan: Plan) -> Result<Snapshot> {
     survey.finish()
 }
 
-fn areas(only: &[String], skip: &[String]) -> Result<Areas> {
-    let known: Vec<&str> = checks::AREAS.iter().map(|area| area.id).collect();
+fn observe(plan: Plan, library: &Library, state: Option<&State>) -> Result<Snapshot> {
+    let mut survey = Survey::start(plan.job, &plan.options)?;
+    survey.observe()?;
+    if let Some(state) = state.filter(|_| plan.options.areas.includes("pingpong")) {
+        survey.snapshot.earlier_links = state.links();
+        if state.doubts(&survey.snapshot) {
+            survey.observe()?;
+        }
+    }
+    // Last, so that a check that hangs until --timeout costs none of the others, nor disturbs the ping-pong.
+    survey.observe_declared(library);
+    survey.finish()
+}
+
+fn areas(only: &[String], skip: &[String], library: &Library) -> Result<Areas> {
+    let known = checks::areas(library.checks());
     let clean = |names: &[String]| -> Vec<String> {
         names.iter().map(|name| name.trim().to_lowercase()).filter(|it| !it.is_empty()).collect()
     };

@@ -5,24 +5,25 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::catalog::{AREAS, Entry, entries};
+use crate::declared::Check;
 use crate::finding::Fix;
 use crate::report::SCHEMA_VERSION;
 use crate::report::table::wrap;
 use crate::report::terminal::BOLD;
 
 #[derive(Serialize)]
-pub struct Lesson {
+pub struct Lesson<'a> {
     schema_version: u32,
-    code: &'static str,
-    title: &'static str,
-    meaning: &'static str,
-    effect: &'static str,
+    code: &'a str,
+    title: &'a str,
+    meaning: String,
+    effect: &'a str,
     fixes: Vec<Fix>,
     /// Examples of what launchers print.
     messages: Vec<&'static str>,
 }
 
-impl Lesson {
+impl<'a> Lesson<'a> {
     pub fn of(entry: &'static Entry) -> Self {
         let shared = entries().iter().flat_map(|other| &other.messages);
         let shared = shared.filter(|message| message.alternatives.contains(&entry.code));
@@ -31,16 +32,28 @@ impl Lesson {
             schema_version: SCHEMA_VERSION,
             code: &entry.code,
             title: &entry.title,
-            meaning: &entry.meaning,
+            meaning: entry.meaning.clone(),
             effect: &entry.effect,
             fixes: entry.fixes(&[]),
             messages: messages.collect(),
         }
     }
 
+    pub fn of_declared(check: &'a Check) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            code: &check.id,
+            title: &check.title,
+            meaning: check.meaning(),
+            effect: check.effect.as_deref().unwrap_or("Its author has not said what a failure does to a job."),
+            fixes: check.fix.iter().map(|fix| Fix::advice(fix.trim().trim_end_matches('.'))).collect(),
+            messages: Vec::new(),
+        }
+    }
+
     pub fn render(&self, width: Option<usize>) -> String {
         let mut out = format!("{BOLD}{}{BOLD:#}\n\n", wrap(&format!("{}: {}", self.code, self.title), "", "  ", width));
-        let _ = writeln!(out, "{}\n\n{}", wrap(self.meaning, "", "", width), wrap(self.effect, "", "", width));
+        let _ = writeln!(out, "{}\n\n{}", wrap(&self.meaning, "", "", width), wrap(self.effect, "", "", width));
         let _ = writeln!(out, "\n{BOLD}What to do{BOLD:#}");
         for fix in &self.fixes {
             let _ = writeln!(out, "{}", wrap(&advice(fix), "  - ", "    ", width));

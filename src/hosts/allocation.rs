@@ -26,6 +26,10 @@ const VARIABLES: [(&str, Scheduler, Reader); 8] = [
 ];
 
 impl HostList {
+    pub fn allocation_variables() -> impl Iterator<Item = &'static str> {
+        VARIABLES.into_iter().map(|(variable, ..)| variable)
+    }
+
     /// The scheduler's allocation, if this environment is inside one.
     pub fn from_allocation(environment: &Environment) -> Result<Option<Self>> {
         for (variable, scheduler, read) in VARIABLES {

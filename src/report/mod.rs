@@ -1,5 +1,6 @@
 //! The judged result, as `--format json` publishes it, and one renderer for each format.
 
+pub mod changes;
 mod grid;
 pub mod html;
 pub mod junit;

@@ -42,6 +42,10 @@ pub fn render(report: &Report) -> String {
     out
 }
 
+pub fn failure(reason: &str) -> String {
+    format!("CLUSTERCHECK UNKNOWN: {}\n", line(reason, 300))
+}
+
 /// A `|` on any line would start the performance data.
 fn line(text: &str, characters: usize) -> String {
     shorten(&printable(text), characters).replace('|', "¦")

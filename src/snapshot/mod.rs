@@ -5,6 +5,7 @@ mod login;
 mod machine;
 mod names;
 mod network;
+mod site;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,10 @@ pub use self::login::*;
 pub use self::machine::*;
 pub use self::names::*;
 pub use self::network::*;
+pub use self::site::*;
 pub use self::stored::FORMAT_VERSION;
+use crate::agent::observe::Reading;
+use crate::declared::Check;
 use crate::hosts::{Host, HostList, Scheduler};
 use crate::mpi::{Installation, Settings, Version};
 
@@ -48,6 +52,14 @@ pub struct Snapshot {
     pub speeds: Vec<Speed>,
     /// For a listed name that does not resolve, a similar one that does.
     pub near_misses: BTreeMap<String, String>,
+    /// The declared checks that were made, without their command lines.
+    #[serde(default)]
+    pub declared: Vec<Check>,
+    #[serde(default)]
+    pub accepted: Vec<Accepted>,
+    /// What `--state` remembered of each host.
+    #[serde(default)]
+    pub earlier_links: BTreeMap<String, Link>,
 }
 
 /// What the user means to launch.
@@ -102,6 +114,8 @@ pub struct Node {
     pub mpi_version: Option<Version>,
     pub listeners: Vec<Listener>,
     pub dials: Vec<DialRun>,
+    /// One for each of `Snapshot::declared`, or none.
+    pub readings: Vec<Reading>,
 }
 
 impl Areas {

@@ -16,6 +16,10 @@ const MOST_STALLS_PROBED: usize = 64;
 
 impl Survey {
     pub(super) fn connect(&mut self, options: &Options) -> Result<()> {
+        ensure!(
+            options.via != Some(Via::BuiltinSsh) || cfg!(feature = "builtin-ssh"),
+            "this build has no built-in ssh client; use --via ssh, or build with `--features builtin-ssh`"
+        );
         self.resolve_at_launch();
         self.sort_hosts()?;
         if self.snapshot.nodes.len() == 1 {
@@ -91,7 +95,10 @@ impl Survey {
 
     fn log_in(&mut self, job: &Job, bootstrap: &Bootstrap) {
         let model = job.model();
-        let client = model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command());
+        let client = match self.snapshot.via {
+            Via::BuiltinSsh => ["/proc/self/exe", "builtin-ssh"].map(String::from).to_vec(),
+            _ => model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command()),
+        };
         let as_listed = |node: NodeId| {
             let host = &job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
             Destination { node, host, name: &host.name }

@@ -1,6 +1,7 @@
 //! What to ask the agents, in which rounds. It fills a snapshot, and knows nothing of verdicts or wording.
 
 mod connect;
+mod declared;
 mod files;
 pub mod installation;
 mod names;
@@ -72,6 +73,9 @@ impl Survey {
             tree_logins: Vec::new(),
             speeds: Vec::new(),
             near_misses: BTreeMap::new(),
+            declared: Vec::new(),
+            accepted: Vec::new(),
+            earlier_links: BTreeMap::new(),
         };
         let mut survey = Self {
             snapshot,

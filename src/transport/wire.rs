@@ -81,7 +81,7 @@ mod tests {
 
         #[test]
         fn an_answer_survives_noise_before_each_line(json in "[^\n]{1,3000}", noise in "[a-z ]{0,20}") {
-            let mut joined = Vec::new();
+            let mut joined: Vec<u8> = Vec::new();
             for line in answer("node7", json.as_bytes()).split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
                 prop_assert!(line.len() < 1024);
                 let noisy = [noise.as_bytes(), line].concat();

@@ -1,5 +1,9 @@
 //! Tests on several hosts, with real sshd and real MPI. `tests/run` runs them; `tests/lab/README.md` has the lab.
 
+#[cfg(feature = "builtin-ssh")]
+mod builtin_ssh;
+mod declared;
 mod harness;
 mod hostfiles;
 mod lab;
+mod monitoring;

@@ -1,0 +1,21 @@
+groups:
+  - name: clustercheck
+    rules:
+      - alert: ClusterBlocked
+        expr: clustercheck_verdict{verdict="blocked"} == 1
+        labels: { severity: critical }
+        annotations: { summary: MPI jobs would fail or hang }
+      - alert: ClusterDegraded
+        expr: sum without (verdict) (clustercheck_verdict{verdict=~"degraded|unknown"}) > 0
+        for: 25m
+        labels: { severity: warning }
+        annotations: { summary: "MPI jobs would run badly, or a host could not be checked" }
+      - alert: ClusterHostAtFault
+        expr: clustercheck_host_findings{severity="error"} > 0
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.host }} would break MPI jobs" }
+      - alert: ClustercheckSilent
+        expr: time() - clustercheck_last_run_timestamp_seconds > 1800 or absent(clustercheck_last_run_timestamp_seconds)
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: clustercheck has not reported for half an hour }

@@ -1,0 +1,222 @@
+//! The observations of declared checks. Only what will be judged leaves the host.
+
+mod facts;
+mod sources;
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use self::facts::Fact;
+use super::Question;
+use crate::process::{self, Ending};
+use crate::text::{hex, shorten, size};
+
+const MOST_OUTPUT_BYTES: usize = 64 << 10;
+const LONGEST_VALUE: usize = 200;
+const QUERY_VARIABLE: &str = "CLUSTERCHECK_QUERY";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Observe {
+    pub queries: Vec<Query>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    pub source: Source,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_if: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extract: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sought: Vec<Sought>,
+    pub keeps_text: bool,
+    pub limit: Duration,
+    /// Its paths may lie on a dead mount.
+    pub may_hang: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Source {
+    Command(String),
+    File(String),
+    Count(String),
+    Mount(String),
+    Space(String),
+    Inodes(String),
+    Process(String),
+    Port(u16),
+    Fact(Fact),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Sought {
+    Text(String),
+    Pattern(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    /// The check does not apply to this host, or was not made there.
+    #[default]
+    Skipped,
+    Absent,
+    Seen(Vec<Value>),
+    Exited {
+        status: i32,
+        /// The first line that it printed, if it failed.
+        said: String,
+        values: Vec<Value>,
+    },
+    Unreadable(String),
+    CutOff(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Value {
+    /// Which of several files or devices.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub label: String,
+    pub text: String,
+    /// One for each of `Query::sought`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<bool>,
+}
+
+impl Source {
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::File(path) | Self::Count(path) | Self::Mount(path) | Self::Space(path) | Self::Inodes(path) => {
+                Some(path)
+            }
+            Self::Command(_) | Self::Process(_) | Self::Port(_) | Self::Fact(_) => None,
+        }
+    }
+}
+
+impl Question for Observe {
+    type Answer = Vec<Reading>;
+
+    /// With few descriptors, the children run one after another.
+    fn budget(&self) -> Duration {
+        self.queries.iter().filter(|query| query.forks()).map(|query| query.limit * 2).sum()
+    }
+
+    fn answer(self) -> Vec<Reading> {
+        let forking: Vec<&Query> = self.queries.iter().filter(|query| query.forks()).collect();
+        let mut forked = process::map_parallel(&forking, |query| query.observe()).into_iter();
+        let read = |query: &Query| if query.forks() { forked.next().unwrap_or_default() } else { query.observe() };
+        self.queries.iter().map(read).collect()
+    }
+}
+
+/// The other side of `Query::look_in_child`.
+pub fn look_as_child() -> Result<()> {
+    let query: Query = serde_json::from_str(&std::env::var(QUERY_VARIABLE)?)?;
+    Ok(serde_json::to_writer(std::io::stdout(), &sources::look(&query))?)
+}
+
+impl Query {
+    fn needs_child(&self) -> bool {
+        self.may_hang && (self.only_if.is_some() || self.source.path().is_some())
+    }
+
+    fn forks(&self) -> bool {
+        self.needs_child() || matches!(self.source, Source::Command(_))
+    }
+
+    fn observe(&self) -> Reading {
+        match (&self.source, if self.needs_child() { self.look_in_child() } else { sources::look(self) }) {
+            (Source::Command(line), Reading::Seen(_)) => self.run(line),
+            (_, reading) => reading,
+        }
+    }
+
+    fn look_in_child(&self) -> Reading {
+        let mut child = Command::new("/proc/self/exe");
+        child.arg("observe").env(QUERY_VARIABLE, serde_json::to_string(self).expect("queries have string keys"));
+        let output = process::run(&mut child, self.limit, 1 << 20);
+        match (output.ending, serde_json::from_str(&output.stdout)) {
+            (_, Ok(reading)) => reading,
+            (Ending::TimedOut, _) => self.timed_out(),
+            _ => Reading::CutOff(format!("could not be examined: {}", first_line(&output.stderr))),
+        }
+    }
+
+    fn timed_out(&self) -> Reading {
+        Reading::CutOff(format!("was cut off after {}", humantime::format_duration(self.limit)))
+    }
+
+    fn run(&self, line: &str) -> Reading {
+        let mut shell = Command::new("/bin/sh");
+        // The launch host has the user's directory and language, and the others do not.
+        shell.args(["-c", line]).current_dir("/").env("LC_ALL", "C");
+        let output = process::run(&mut shell, self.limit, MOST_OUTPUT_BYTES);
+        match output.ending {
+            Ending::Exited(status) => {
+                let said = if output.stdout.trim().is_empty() { &output.stderr } else { &output.stdout };
+                let said = if status == 0 { String::new() } else { first_line(said) };
+                Reading::Exited { status, said, values: Vec::from_iter(self.value("", &output.stdout, condense)) }
+            }
+            Ending::TimedOut => self.timed_out(),
+            Ending::Flooded => {
+                Reading::CutOff(format!("was cut off after printing {}", size(MOST_OUTPUT_BYTES as u64)))
+            }
+            Ending::Signalled => Reading::CutOff("was killed by a signal".to_owned()),
+            Ending::NotStarted => Reading::CutOff(format!("did not start: {}", first_line(&output.stderr))),
+        }
+    }
+
+    /// None if the key or the pattern to extract is not in `text`.
+    fn value(&self, label: &str, mut text: &str, keep: fn(&str) -> String) -> Option<Value> {
+        let compile = |pattern: &str| RegexBuilder::new(pattern).multi_line(true).build().ok();
+        if let Some(key) = &self.key {
+            text = text.lines().find_map(|line| value_of_key(line, key))?;
+        }
+        if let Some(pattern) = &self.extract {
+            let groups = compile(pattern)?.captures(text)?;
+            text = groups.get(1).or(groups.get(0))?.as_str();
+        }
+        let is_found = |sought: &Sought| match sought {
+            Sought::Text(words) => text.contains(words),
+            Sought::Pattern(pattern) => compile(pattern).is_some_and(|pattern| pattern.is_match(text.trim_end())),
+        };
+        Some(Value {
+            label: label.to_owned(),
+            text: if self.keeps_text { keep(text) } else { String::new() },
+            found: self.sought.iter().map(is_found).collect(),
+        })
+    }
+}
+
+fn value_of_key<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    let rest = line.trim_start().strip_prefix(key)?;
+    Some(rest.trim_start().strip_prefix([':', '='])?.trim().trim_matches('"'))
+}
+
+fn first_line(text: &str) -> String {
+    shorten(text.trim().lines().next().unwrap_or_default(), LONGEST_VALUE)
+}
+
+pub fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Stands for a text that is compared but not shown.
+pub fn digest(text: &str) -> String {
+    format!("checksum {}", hex(&Sha256::digest(squeeze(text))[..8]))
+}
+
+/// Short, and still different for different texts.
+pub fn condense(text: &str) -> String {
+    let whole = squeeze(text);
+    if whole.len() <= LONGEST_VALUE { whole } else { format!("{} ({})", shorten(&whole, 80), digest(text)) }
+}

@@ -1,0 +1,124 @@
+//! What no single file says, worked out without starting a program.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::sources::glob;
+use super::value_of_key;
+use crate::agent::{processes, read_small};
+
+/// The extensions that compilers use for `-march=native`, and whose lack kills a program.
+const EXTENSIONS: [&str; 9] = ["sse4_2", "avx", "fma", "avx2", "avx512f", "amx_tile", "asimd", "sve", "sve2"];
+const MOST_PROCESS_NAMES: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fact {
+    /// The version of glibc.
+    Libc,
+    /// The architecture and its vector extensions.
+    InstructionSet,
+    /// The number of processors that are online.
+    Cpus,
+    /// `synchronised` or `not synchronised`, as the kernel has it.
+    Clock,
+    /// The names of the processes that keep a core busy.
+    BusyProcesses,
+    /// The speed of the fastest physical network link.
+    LinkSpeed,
+    /// The rate of each active InfiniBand or RoCE port.
+    FabricRates,
+}
+
+impl Fact {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Libc => "the version of glibc",
+            Self::InstructionSet => "the instruction set",
+            Self::Cpus => "the number of processors",
+            Self::Clock => "the clock's state",
+            Self::BusyProcesses => "a busy process",
+            Self::LinkSpeed => "the fastest link's speed",
+            Self::FabricRates => "an active fabric port's rate",
+        }
+    }
+
+    /// Labels and values; none where the host has no such thing.
+    pub(super) fn observe(self) -> Vec<(String, String)> {
+        let one = match self {
+            Self::Libc => libc_version(),
+            Self::InstructionSet => instruction_set(),
+            Self::Cpus => read_small("/sys/devices/system/cpu/online").and_then(|list| cpus(&list)),
+            Self::Clock => clock(),
+            Self::LinkSpeed => link_speed(),
+            Self::BusyProcesses => return busy_processes(),
+            Self::FabricRates => return fabric_rates(),
+        };
+        Vec::from_iter(one.map(|text| (String::new(), text)))
+    }
+}
+
+/// The loader is a tenth of libc's size. Before 2.34 its name holds the version, and since then its banner does.
+fn libc_version() -> Option<String> {
+    let loaders = ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1", "/lib64/ld64.so.2"];
+    let loader = loaders.into_iter().find_map(|path| std::fs::canonicalize(path).ok())?;
+    if let Some(minor) = loader.file_name()?.to_str()?.strip_prefix("ld-2.") {
+        return Some(format!("2.{}", minor.trim_end_matches(".so")));
+    }
+    let (bytes, banner) = (std::fs::read(loader).ok()?, "release version ");
+    let start = aho_corasick::AhoCorasick::new([banner]).ok()?.find(&bytes)?.end();
+    let version = bytes[start..].iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
+    Some(version.map(|&byte| char::from(byte)).collect::<String>().trim_end_matches('.').to_owned())
+}
+
+fn instruction_set() -> Option<String> {
+    let mut lines = BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+    let flags =
+        lines.find_map(|line| Some(value_of_key(&line, "flags").or(value_of_key(&line, "Features"))?.to_owned()));
+    let has = |name: &&str| flags.as_ref().is_some_and(|flags| flags.split(' ').any(|flag| flag == *name));
+    let words: Vec<&str> = [std::env::consts::ARCH].into_iter().chain(EXTENSIONS.into_iter().filter(has)).collect();
+    Some(words.join(" "))
+}
+
+/// From a list such as `0-3,8`.
+fn cpus(list: &str) -> Option<String> {
+    let length = |run: &str| {
+        let (first, last) = run.split_once('-').unwrap_or((run, run));
+        Some(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)? + 1)
+    };
+    Some(list.split(',').map(length).sum::<Option<u32>>()?.to_string())
+}
+
+fn clock() -> Option<String> {
+    // SAFETY: a timex of zeros is valid, and with no mode set the call only fills it in.
+    let state = unsafe { libc::adjtimex(&mut std::mem::zeroed()) };
+    (state >= 0).then(|| if state == libc::TIME_ERROR { "not synchronised" } else { "synchronised" }.to_owned())
+}
+
+fn link_speed() -> Option<String> {
+    let speeds =
+        glob("/sys/class/net/*/device").into_iter().filter_map(|(_, it)| read_small(it.with_file_name("speed")));
+    let fastest = speeds.filter_map(|speed| speed.parse::<i32>().ok()).filter(|&speed| speed > 0).max()?;
+    Some(format!("{fastest} Mb/s"))
+}
+
+fn busy_processes() -> Vec<(String, String)> {
+    // The fourth field counts what is running now; if that is only us, the table need not be read.
+    if read_small("/proc/loadavg").is_some_and(|load| load.contains(" 1/")) {
+        return Vec::new();
+    }
+    let mut busy: BTreeMap<String, usize> = BTreeMap::new();
+    for process in processes::all().into_iter().filter(|it| it.state == 'R' && it.is_heavy()) {
+        *busy.entry(process.name).or_default() += 1;
+    }
+    busy.into_iter().take(MOST_PROCESS_NAMES).map(|(name, number)| (name, format!("({number} running)"))).collect()
+}
+
+fn fabric_rates() -> Vec<(String, String)> {
+    let ports = glob("/sys/class/infiniband/*/ports/*").into_iter();
+    let active = ports.filter(|(_, port)| read_small(port.join("state")).is_some_and(|it| it.ends_with(": ACTIVE")));
+    active.filter_map(|(label, port)| Some((label, read_small(port.join("rate"))?))).collect()
+}

@@ -1,0 +1,82 @@
+//! The findings of the checks that are declared in YAML.
+
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+use super::context::{Context, group};
+use crate::declared::Check;
+use crate::declared::assess::{Assessment, Outcome, assess};
+use crate::finding::{Finding, Fix, Severity};
+use crate::snapshot::{NodeId, Snapshot};
+use crate::text::count;
+
+/// One for each of the snapshot's checks.
+pub fn assess_all(snapshot: &Snapshot) -> Vec<Assessment> {
+    (0..snapshot.declared.len()).into_par_iter().map(|index| assess(snapshot, index)).collect()
+}
+
+/// `built_in` are the findings so far, which a check may need to be absent.
+pub fn judge(context: &Context, assessments: &[Assessment], built_in: &[Finding]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (check, assessment) in context.snapshot.declared.iter().zip(assessments) {
+        let is_cause = |it: &&Finding| {
+            check.needs.0.iter().any(|need| *need == it.code || (need == it.area() && it.severity != Severity::Note))
+        };
+        // A note must not hide an alarm.
+        let causes =
+            built_in.iter().filter(is_cause).filter(|it| it.severity <= check.severity().max(Severity::Warning));
+        let explained: HashSet<&str> = causes.flat_map(|it| &it.hosts).map(String::as_str).collect();
+        let own = assessment.complaints.iter().filter(|(node, ..)| !explained.contains(context.name(*node)));
+        for (outcome, seen) in group(own.map(|(node, outcome, words)| (*outcome, (*node, words.clone())))) {
+            findings.push(finding(context, check, assessment, outcome, seen));
+        }
+    }
+    findings
+}
+
+fn finding(
+    context: &Context,
+    check: &Check,
+    assessment: &Assessment,
+    outcome: Outcome,
+    seen: Vec<(NodeId, String)>,
+) -> Finding {
+    let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
+    let (names, evidence) = (context.names(&nodes), context.observations(seen));
+    let Outcome::Failed(severity) = outcome else {
+        return context
+            .unknown(&check.id, format!("\"{}\" could not be checked on {names}", check.title), &nodes)
+            .seen_all(evidence)
+            .fix(Fix::advice("try it there by hand; if it is only slow, raise the check's `timeout`"))
+            .into_note_if(check.severity() == Severity::Note);
+    };
+    let usual = assessment.usual.as_ref().map(|usual| format!("{}: {usual}", context.names(&assessment.passed)));
+    context
+        .finding(severity, &check.id, format!("\"{}\" does not hold on {names}", check.title), &nodes)
+        .seen_all(evidence.into_iter().chain(usual))
+        .effect(check.effect.as_deref().unwrap_or_default().trim())
+        .fixes(check.fix.as_deref().map(|fix| Fix::advice(fix.trim())))
+        .into_note_if(severity == Severity::Note)
+}
+
+impl Finding {
+    pub(super) fn into_note_if(self, is_note: bool) -> Self {
+        let effect = self.effect.clone();
+        Self { inconclusive: self.inconclusive && !is_note, ..self.or_note(!is_note, &effect) }
+    }
+}
+
+/// The table's detail for a site's own area; or why nothing was checked.
+pub fn describe(snapshot: &Snapshot, assessments: &[Assessment], area: &str) -> Result<String, String> {
+    let own = || snapshot.declared.iter().zip(assessments).filter(|(check, _)| check.area() == area).map(|it| it.1);
+    let made = own().filter(|it| !it.passed.is_empty() || !it.complaints.is_empty()).count();
+    let hosts: HashSet<NodeId> =
+        own().flat_map(|it| it.passed.iter().copied().chain(it.complaints.iter().map(|it| it.0))).collect();
+    let rest = own().count() - made;
+    let rest = if rest == 0 { String::new() } else { format!("; {rest} did not apply") };
+    match made {
+        0 => Err("no check was made on any of these hosts".to_owned()),
+        _ => Ok(format!("{} on {}{rest}", count(made, "check"), count(hosts.len(), "host"))),
+    }
+}

@@ -1,0 +1,24 @@
+//! The last resort of `--timeout`, for a hang in this process itself, such as a hostfile on a dead mount.
+
+use std::time::{Duration, Instant};
+
+use super::present::Present;
+use crate::report::{Verdict, terminal};
+
+/// Time for a survey that stopped at its deadline to end its agents and report.
+const GRACE: Duration = Duration::from_secs(4);
+
+pub fn start(started: Instant, timeout: Duration, present: Present) {
+    std::thread::spawn(move || {
+        std::thread::sleep((started + timeout + GRACE).saturating_duration_since(Instant::now()));
+        // It may be the output that hangs, so the saying is not waited for.
+        std::thread::spawn(move || {
+            let reason = "the run was still stuck after its --timeout; a file that it uses may be on a dead mount";
+            present.failure(reason);
+            terminal::eprint(&format!("error: {reason}\n"));
+        });
+        std::thread::sleep(Duration::from_millis(200));
+        // SAFETY: it ends the process without touching any state that another thread holds.
+        unsafe { libc::_exit(Verdict::Unknown.exit_status(false).into()) }
+    });
+}

@@ -1,0 +1,83 @@
+//! Choosing hosts by name: `node[1-4]`, `gpu*`, or a list of such.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::yaml::Words;
+use crate::hosts::HostList;
+use crate::snapshot::short_name;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Words", into = "Words")]
+pub struct Selector {
+    written: Words,
+    names: HashSet<String>,
+    wildcards: Vec<String>,
+}
+
+impl TryFrom<Words> for Selector {
+    type Error = String;
+
+    fn try_from(written: Words) -> Result<Self, String> {
+        let (mut names, mut wildcards) = (HashSet::new(), Vec::new());
+        let list = written.0.join(",").to_lowercase();
+        let mut depth = 0;
+        let parts = list.split(|c: char| {
+            depth += i32::from(c == '[') - i32::from(c == ']');
+            depth == 0 && (c == ',' || c.is_whitespace())
+        });
+        for part in parts.filter(|part| !part.is_empty()) {
+            if part.contains('*') && !part.contains('[') {
+                wildcards.push(part.to_owned());
+            } else {
+                let hosts = HostList::from_argument(part).map_err(|error| format!("hosts: {error:#}"))?.hosts;
+                names.extend(hosts.into_iter().map(|host| host.name));
+            }
+        }
+        match names.is_empty() && wildcards.is_empty() {
+            true => Err("`hosts` names no host; leave it out to mean all".to_owned()),
+            false => Ok(Self { written, names, wildcards }),
+        }
+    }
+}
+
+impl From<Selector> for Words {
+    fn from(selector: Selector) -> Self {
+        selector.written
+    }
+}
+
+impl Selector {
+    pub fn holds(&self, host: &str) -> bool {
+        let host = host.to_lowercase();
+        let is_named =
+            |name: &str| self.names.contains(name) || self.wildcards.iter().any(|it| wildcard_matches(it, name));
+        is_named(&host) || is_named(short_name(&host))
+    }
+
+    pub fn written(&self) -> String {
+        self.written.0.join(",")
+    }
+}
+
+/// `*` stands for any run of characters.
+pub fn wildcard_matches(pattern: &str, name: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    middle.split('*').fold(between, |left, piece| Some(left?.split_once(piece)?.1)).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_wildcards_case_and_domains() {
+        let selector = Selector::try_from(Words(vec!["node[1-2,7], GPU*a".to_owned()])).unwrap();
+        let held = ["Node7", "node2.example.org", "gpu01a", "node3", "gpu01b"].map(|host| selector.holds(host));
+        assert_eq!(held, [true, true, true, false, false]);
+    }
+}

@@ -1,0 +1,62 @@
+//! The rounds of the declared checks: one for all that need no other, and one more for each link of a chain.
+
+use std::collections::HashSet;
+
+use super::Survey;
+use crate::agent::observe::{Observe, Query, Reading};
+use crate::declared::assess::assess;
+use crate::declared::{Check, Library};
+use crate::snapshot::{NodeId, Reached};
+
+/// A check that is about to be made.
+struct Due<'a> {
+    index: usize,
+    check: &'a Check,
+    query: Query,
+    /// For each check that it needs, the hosts that passed.
+    cleared: Vec<HashSet<NodeId>>,
+}
+
+impl Due<'_> {
+    fn applies_to(&self, host: Reached) -> bool {
+        self.check.hosts.as_ref().is_none_or(|hosts| hosts.holds(host.name()) || hosts.holds(&host.machine.hostname))
+            && self.cleared.iter().all(|passed| passed.contains(&host.id))
+    }
+}
+
+impl Survey {
+    pub fn observe_declared(&mut self, library: &Library) {
+        self.snapshot.declared = library.checks().map(Check::without_command).collect();
+        let place = |id: &String| library.checks().position(|check| check.id == *id);
+        let mut depths: Vec<usize> = Vec::new();
+        for check in library.checks() {
+            depths.push(check.needs.0.iter().filter_map(place).map(|need| depths[need] + 1).max().unwrap_or(0));
+        }
+        for depth in 0..depths.iter().max().map_or(0, |deepest| deepest + 1) {
+            let entries = library.entries.iter().enumerate().filter(|(index, _)| depths[*index] == depth);
+            let due = entries.filter_map(|(index, entry)| {
+                let needs = entry.check.needs.0.iter().filter_map(place);
+                let cleared = needs.map(|need| assess(&self.snapshot, need).passed.into_iter().collect()).collect();
+                // The shipped checks read only the kernel's files and the root file system.
+                Some(Due { index, check: &entry.check, query: entry.check.query(entry.file.is_some())?, cleared })
+            });
+            self.make(&due.collect::<Vec<_>>());
+        }
+    }
+
+    fn make(&mut self, round: &[Due]) {
+        let own = |host| (0..round.len()).filter(move |&place| round[place].applies_to(host)).collect::<Vec<_>>();
+        let mut asked = vec![Vec::new(); self.snapshot.nodes.len()];
+        self.snapshot.workers().for_each(|host| asked[host.id] = own(host));
+        let questions = asked.iter().enumerate().filter(|(_, places)| !places.is_empty()).map(|(node, places)| {
+            (node, Observe { queries: places.iter().map(|&place| round[place].query.clone()).collect() })
+        });
+        for (node, answer) in self.ask("making the declared checks", questions) {
+            let readings = &mut self.snapshot.nodes[node].readings;
+            readings.resize(self.snapshot.declared.len(), Reading::Skipped);
+            for (&place, reading) in asked[node].iter().zip(answer) {
+                readings[round[place].index] = reading;
+            }
+        }
+    }
+}
