@@ -21,11 +21,11 @@
   fix: Watch `ip -s -s link`; if the count grows, replace the cable.
 
 - id: system.infiniband-state
-  title: An InfiniBand port is active, if any host's is
+  title: An InfiniBand port is active, as on the other hosts
   file: /sys/class/infiniband/*/ports/*/state
   optional: true
   needs: iface
-  expect: { equals: "4: ACTIVE", any: true, unless_all_fail: true }
+  expect: { equals: "4: ACTIVE", any: true, unless_most_fail: true }
   severity: warning
   effect: the ranks there fall back to TCP, or cannot reach the others
   fix: Look at `ibstat`. DOWN is the cable or the switch, and INIT is the subnet manager.

@@ -50,11 +50,11 @@
   fix: If they are left from a dead job, end them; `top` shows whose they are.
 
 - id: system.time-sync
-  title: The clock is synchronised, if any host's is
+  title: The clock is synchronised, like the other hosts'
   fact: clock
   optional: true
   needs: system.clock-skew
-  expect: { equals: synchronised, unless_all_fail: true }
+  expect: { equals: synchronised, unless_most_fail: true }
   severity: note
   effect: the clock will drift away from the others
   fix: Start chrony or another time service there.

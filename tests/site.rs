@@ -220,6 +220,15 @@ fn a_later_run_leaves_at_once() {
 }
 
 #[test]
+fn a_check_that_would_outlast_the_run_costs_no_other() {
+    let home = Home::with_checks(
+        "[{id: site.a, title: t, run: sleep 600, timeout: 5m}, {id: site.b, title: t, run: 'false'}]",
+    );
+    let found = home.findings(" --timeout 3").join("\n");
+    assert!(found.contains("was cut off after") && found.contains("site.b"), "{found}");
+}
+
+#[test]
 fn the_watchdog_ends_a_run_whose_hostfile_hangs() {
     let home = Home::with_checks("");
     assert!(Command::new("mkfifo").arg(home.path("hosts")).status().unwrap().success());

@@ -153,8 +153,8 @@ fn observe(plan: Plan, library: &Library, state: Option<&State>) -> Result<Snaps
             survey.observe()?;
         }
     }
-    // Last, so that a check that hangs until --timeout costs none of the others, nor disturbs the ping-pong.
-    survey.observe_declared(library);
+    // Last, so that a site's commands neither use up the others' time nor disturb the ping-pong.
+    survey.observe_declared(library, plan.options.limits.deadline);
     survey.finish()
 }
 

@@ -64,7 +64,7 @@ impl Check {
         } else {
             assessment.passed = sound.iter().map(|(node, _)| *node).collect();
         }
-        if self.expect.unless_all_fail && assessment.passed.is_empty() {
+        if self.expect.unless_most_fail && assessment.passed.len() < assessment.complaints.len() {
             assessment.complaints.retain(|(_, outcome, _)| *outcome == Outcome::Unknown);
         }
         assessment.complaints.sort_by_key(|(node, ..)| *node);
@@ -216,8 +216,8 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_on_every_host_can_be_let_pass() {
-        assert_eq!(complaints("equals: a, unless_all_fail: true", &["b", "b"]), []);
-        assert_eq!(complaints("equals: a, unless_all_fail: true", &["a", "b"]).len(), 1);
+    fn a_failure_on_most_hosts_can_be_let_pass() {
+        assert_eq!(complaints("equals: a, unless_most_fail: true", &["b", "b", "a"]), []);
+        assert_eq!(complaints("equals: a, unless_most_fail: true", &["a", "b"]).len(), 1);
     }
 }

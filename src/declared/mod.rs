@@ -106,8 +106,8 @@ pub struct Expect {
     pub tolerance: Option<Parsed<Quantity>>,
     /// Of the files that `*` matches, one that passes is enough.
     pub any: bool,
-    /// Say nothing if every host fails.
-    pub unless_all_fail: bool,
+    /// Say nothing if more hosts fail than pass.
+    pub unless_most_fail: bool,
 }
 
 /// A regular expression that is known to compile.

@@ -1,12 +1,16 @@
 //! The rounds of the declared checks: one for all that need no other, and one more for each link of a chain.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use super::Survey;
 use crate::agent::observe::{Observe, Query, Reading};
 use crate::declared::assess::assess;
 use crate::declared::{Check, Library};
 use crate::snapshot::{NodeId, Reached};
+
+/// Left of the run's time for the answers to come back.
+const MARGIN: Duration = Duration::from_millis(500);
 
 /// A check that is about to be made.
 struct Due<'a> {
@@ -25,7 +29,7 @@ impl Due<'_> {
 }
 
 impl Survey {
-    pub fn observe_declared(&mut self, library: &Library) {
+    pub fn observe_declared(&mut self, library: &Library, deadline: Option<Instant>) {
         self.snapshot.declared = library.checks().map(Check::without_command).collect();
         let place = |id: &String| library.checks().position(|check| check.id == *id);
         let mut depths: Vec<usize> = Vec::new();
@@ -40,7 +44,13 @@ impl Survey {
                 // The shipped checks read only the kernel's files and the root file system.
                 Some(Due { index, check: &entry.check, query: entry.check.query(entry.file.is_some())?, cleared })
             });
-            self.make(&due.collect::<Vec<_>>());
+            let mut round: Vec<Due> = due.collect();
+            // A check that outlasted the run would take the other answers of its round with it.
+            if let Some(left) = deadline.map(|it| it.saturating_duration_since(Instant::now())) {
+                let most = Duration::from_millis(left.saturating_sub(MARGIN).max(left / 2).as_millis() as u64);
+                round.iter_mut().for_each(|due| due.query.limit = due.query.limit.min(most));
+            }
+            self.make(&round);
         }
     }
 
