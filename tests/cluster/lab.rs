@@ -102,7 +102,6 @@ impl Outcome {
         self.parse()
     }
 
-    #[allow(dead_code, reason = "for tests of the preflight")]
     pub fn report(&self) -> Report {
         self.parse()
     }

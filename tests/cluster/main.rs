@@ -7,3 +7,8 @@ mod harness;
 mod hostfiles;
 mod lab;
 mod monitoring;
+mod bench;
+mod cure;
+mod preflight;
+mod slurm;
+mod survive;

@@ -1,0 +1,79 @@
+//! `clustercheck env`, judged by the real job.
+
+use clustercheck::report::Verdict;
+
+use crate::lab::Lab;
+use crate::preflight::{PREFLIGHT, alarms};
+
+/// An active InfiniBand port on every node, laid out as the kernel would.
+const INFINIBAND: &str = r#"everywhere 'mkdir /run/class; for c in /sys/class/*; do mkdir /run/class/${c##*/}; done
+    for i in /sys/class/net/*; do ln -s $(readlink -f $i) /run/class/net/; done
+    port=/run/class/infiniband/mlx5_0/ports/1; mkdir -p $port; echo "4: ACTIVE" >$port/state; echo "5: LinkUp" >$port/phys_state
+    echo "100 Gb/sec (4X EDR)" >$port/rate; mount --bind /run/class /sys/class'"#;
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn the_settings_make_the_job_run_and_clear_the_verdict() {
+    for (mpi, fault) in [
+        ("openmpi-4", "docker-bridge"),
+        ("openmpi-4", "only-full-names-resolve"),
+        ("openmpi-4", "mpi-path-interactive-only"),
+        ("openmpi-4", "firewall-open-range"),
+        ("openmpi-5", "tmp-full"),
+        ("openmpi-5", "library-from-module"),
+        ("mpich-3", "own-name-loopback"),
+        ("mpich-4", "second-network-unplugged"),
+        ("intel", "docker-bridge"),
+        ("intel", "no-login-between-nodes"),
+    ] {
+        let script = format!("settings=$(clustercheck env hosts.txt --find-ports -- ./ring) && eval \"$settings\" && job >&2 && {PREFLIGHT}");
+        let outcome = Lab::new(mpi).nodes(if fault == "no-login-between-nodes" { 18 } else { 4 }).fault(fault).run(&script);
+        assert_eq!(outcome.report().verdict, Verdict::Ready, "{fault} under {mpi}: {outcome:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn flags_and_csh_lines_cure_too() {
+    let script = r#"flags=$(clustercheck env hosts.txt --flags) && job $flags >&2 &&
+        tcsh -fc 'eval `clustercheck env hosts.txt --shell csh`; job' >&2 &&
+        clustercheck --format json -- mpirun $flags --hostfile hosts.txt ./ring"#;
+    assert_eq!(Lab::new("openmpi-5").fault("docker-bridge").run(script).report().verdict, Verdict::Ready);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn prints_nothing_where_nothing_is_needed_or_can_help() {
+    for (fault, status, reason) in [("healthy", 0, "needs no setting"), ("sshd-down", 2, "ssh.refused"), ("firewall-open-range", 2, "--find-ports")] {
+        let outcome = Lab::new("openmpi-4").fault(fault).run("clustercheck env hosts.txt");
+        assert_eq!((outcome.stdout.as_str(), outcome.status), ("", status), "{fault}");
+        assert!(outcome.stderr.contains(reason), "{outcome:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn ranks_on_a_fabric_are_left_on_it() {
+    let lab = |mpi, fault| Lab::new(mpi).fault(fault).setup(INFINIBAND);
+    let report = lab("openmpi-5", "docker-bridge").run(PREFLIGHT).report();
+    assert_ne!(report.verdict, Verdict::Blocked, "{:?}", alarms(&report));
+    assert!(report.findings.iter().any(|finding| finding.code == "iface.fabric-not-exercised"));
+    assert_eq!(lab("intel", "docker-bridge").run("clustercheck env hosts.txt").stdout, "");
+    // The launcher still needs a cure of its own.
+    assert_eq!(lab("mpich-4", "head-unknown-to-node").run("clustercheck env hosts.txt").stdout, "export HYDRA_IFACE=eth0\n");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn nccl_is_pinned_where_there_are_gpus() {
+    let gpu = "on node2 'mkdir -p /run/driver/nvidia/gpus; mount --bind /run/driver /proc/driver'";
+    assert_eq!(Lab::new("mpich-3").setup(gpu).run("clustercheck env hosts.txt").stdout, "export NCCL_SOCKET_IFNAME==eth0\n");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn explain_confirms_the_cause_of_a_real_failure() {
+    let script = "LIMIT=5 job 2>&1 | clustercheck explain - --hostfile hosts.txt --format json";
+    let findings = Lab::new("mpich-4").fault("head-unknown-to-node").run(script).json()["findings"].clone();
+    assert_eq!((&findings[0]["code"], &findings[0]["hosts"][0]), (&"dns.head-unresolvable".into(), &"node3".into()));
+}
