@@ -46,13 +46,15 @@ impl Baseline {
     }
 
     pub fn trouble(&self, speed: &Speed) -> Option<Trouble> {
+        // A retest must convict the network, so time spent waiting for a core is not held against it.
+        let [small, bulk] = speed.queued.map(|share| if speed.retest { 1.0 - share } else { 1.0 });
         // One lost packet is reason to look again, and no more.
         if speed.retransmissions >= if speed.retest { 2 } else { 1 } {
             Some(Trouble::Lossy)
-        } else if speed.slower_direction().is_some_and(|rate| self.is_slow(rate)) {
+        } else if speed.slower_direction().is_some_and(|rate| self.is_slow(rate / bulk)) {
             Some(Trouble::Slow)
         } else {
-            (speed.latency_us > (self.latency_us * LAGGY_FACTOR).max(LAGGY_LEAST_US)).then_some(Trouble::Laggy)
+            (speed.latency_us * small > (self.latency_us * LAGGY_FACTOR).max(LAGGY_LEAST_US)).then_some(Trouble::Laggy)
         }
     }
 }

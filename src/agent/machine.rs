@@ -37,7 +37,7 @@ impl Question for Describe {
             hostname: hostname(),
             identity: identity(),
             architecture: rustix::system::uname().machine().to_string_lossy().into_owned(),
-            user: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| format!("uid {uid}")),
+            user: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| user_name()),
             uid,
             gid: rustix::process::getegid().as_raw(),
             cpus: rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count()),
@@ -60,6 +60,11 @@ impl Question for Describe {
 
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+fn user_name() -> String {
+    let id = crate::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
+    id.stdout.trim().to_owned()
 }
 
 /// Seconds since 1970.

@@ -9,9 +9,9 @@ use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 use socket2::SockRef;
 
-use super::Question;
 use super::dial::Target;
 use super::listen::{Purpose, REPLY_BYTES, Secret};
+use super::{Question, read_small};
 use crate::process;
 
 pub const MOST_MESSAGE_BYTES: u32 = 4 << 20;
@@ -49,6 +49,8 @@ pub struct Timing {
     pub p99_us: f64,
     /// By both ends.
     pub retransmissions: u32,
+    /// The share of the time, up to 1, that either end spent waiting for a core rather than for the network.
+    pub queued: f64,
 }
 
 impl Question for PingPong {
@@ -100,7 +102,7 @@ pub fn serve(stream: TcpStream) -> io::Result<()> {
         incoming.resize(out_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
         outgoing.resize(back_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
         (link.polling, link.lost_slices) = (polling != 0, 0);
-        let before = link.retransmissions();
+        let before = link.counters();
         link.send(&[0])?;
         loop {
             link.receive(&mut incoming)?;
@@ -111,7 +113,7 @@ pub fn serve(stream: TcpStream) -> io::Result<()> {
         }
         // Asked for, so that it cannot overtake the count of the last reply's retransmissions.
         link.receive(&mut [0])?;
-        link.send(&(link.retransmissions() - before).to_be_bytes())?;
+        link.send(link.counters_since(before).map(u32::to_be_bytes).as_flattened())?;
     }
 }
 
@@ -144,7 +146,7 @@ impl Link {
         self.send(order.as_flattened())?;
         self.receive(&mut [0])?;
         self.lost_slices = 0;
-        let before = self.retransmissions();
+        let before = self.counters();
         let mut samples: Vec<Duration> = Vec::with_capacity(repetitions as usize);
         let started = Instant::now();
         let mut previous = started;
@@ -161,9 +163,10 @@ impl Link {
                 break;
             }
         }
-        let (ours, mut theirs) = (self.retransmissions() - before, [0; 4]);
+        let (ours, mut theirs) = (self.counters_since(before), [[0; 4]; 2]);
         self.send(&[0])?;
-        self.receive(&mut theirs)?;
+        self.receive(theirs.as_flattened_mut())?;
+        let [retransmissions, queued_us] = [0, 1].map(|it| ours[it].saturating_add(u32::from_be_bytes(theirs[it])));
         samples.sort();
         let micros = |duration: Duration| duration.as_secs_f64() * 1e6;
         Ok(Timing {
@@ -172,7 +175,8 @@ impl Link {
             best_us: micros(samples[0]),
             median_us: micros(samples[samples.len() / 2]),
             p99_us: micros(samples[samples.len() * 99 / 100]),
-            retransmissions: ours.saturating_add(u32::from_be_bytes(theirs)),
+            retransmissions,
+            queued: (f64::from(queued_us) / micros(previous - started)).min(1.0),
         })
     }
 
@@ -217,8 +221,16 @@ impl Link {
         }
     }
 
-    fn retransmissions(&self) -> u32 {
-        tcp_info(&self.stream).tcpi_total_retrans
+    /// Retransmissions, and the microseconds for which this thread has waited for a core.
+    fn counters(&self) -> [u32; 2] {
+        let queued_ns = read_small(format!("/proc/self/task/{}/schedstat", rustix::thread::gettid().as_raw_nonzero()))
+            .and_then(|it| it.split(' ').nth(1)?.parse::<u64>().ok());
+        [tcp_info(&self.stream).tcpi_total_retrans, (queued_ns.unwrap_or(0) / 1000) as u32]
+    }
+
+    fn counters_since(&self, before: [u32; 2]) -> [u32; 2] {
+        let now = self.counters();
+        [0, 1].map(|it| now[it].wrapping_sub(before[it]))
     }
 }
 

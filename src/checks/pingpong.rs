@@ -160,6 +160,7 @@ fn below_link_speed(context: &Context) -> Option<Finding> {
         .speeds
         .iter()
         .filter(|speed| speed.from != speed.to)
+        .filter(|speed| speed.queued[1] < 0.5)
         .filter_map(Speed::slower_direction)
         .reduce(f64::max)?;
     let nominal = context.networks.first()?.interfaces(snapshot).map(|(_, interface)| interface.mbit_per_s).min()??;

@@ -63,6 +63,10 @@ pub struct Reach {
     /// Try every node-to-node login of the launcher's spawn tree, even those that are set up alike
     #[arg(long)]
     pub all_logins: bool,
+
+    /// Test each host against a sample of the others [default: only beyond 300 hosts]
+    #[arg(long)]
+    pub sample: bool,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -164,13 +168,17 @@ impl Hosts {
             paths,
             ports: work.ports.clone(),
         };
-        let Reach { via, fanout, login_timeout, timeout, agent, all_logins } = self.reach.clone();
+        let Reach { via, fanout, login_timeout, timeout, agent, all_logins, sample } = self.reach.clone();
         let limits = Limits {
             fanout: fanout.unwrap_or(DEFAULT_FANOUT).into(),
             login_timeout,
             deadline: timeout.map(|it| started + it),
         };
-        Ok(Plan { job, options: survey::Options { via, limits, agent, areas: Areas::default(), all_logins }, inputs })
+        Ok(Plan {
+            job,
+            options: survey::Options { via, limits, agent, areas: Areas::default(), all_logins, sample },
+            inputs,
+        })
     }
 
     fn installation(&self, launcher: Option<&str>) -> Result<Option<Installation>> {

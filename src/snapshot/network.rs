@@ -68,6 +68,8 @@ pub struct Speed {
     pub retransmissions: u32,
     /// From `from` to `to`, and back. None where a host was busy.
     pub mb_per_s: Option<[f64; 2]>,
+    /// The share of the time spent waiting for a core: during the small messages, and the slower bulk transfer.
+    pub queued: [f64; 2],
 }
 
 impl PortRange {

@@ -23,7 +23,7 @@ use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, S
 use crate::transport::{Fleet, Limits};
 
 /// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
-pub const MOST_FOR_ALL_PAIRS: usize = 300;
+const MOST_FOR_ALL_PAIRS: usize = 300;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -35,6 +35,8 @@ pub struct Options {
     pub areas: Areas,
     /// Try every login of the spawn tree, however alike.
     pub all_logins: bool,
+    /// Sample even a small cluster.
+    pub sample: bool,
 }
 
 /// Agents on every host that could be reached, and what they have said so far.
@@ -66,10 +68,10 @@ impl Survey {
             out_of_time: false,
             via: Via::default(),
             areas: options.areas.clone(),
+            all_pairs: !options.sample && job.hosts.hosts.len() <= MOST_FOR_ALL_PAIRS,
             job,
             nodes: vec![launch],
             endpoints: Vec::new(),
-            all_pairs: true,
             tree_logins: Vec::new(),
             speeds: Vec::new(),
             near_misses: BTreeMap::new(),
@@ -163,10 +165,10 @@ impl Survey {
     }
 }
 
-/// The places in a list of `count` that the host at `own` tests: all of them, its own included, or in a long list its
+/// The places in a list of `count` that the host at `own` tests: all of them, its own included, or else its
 /// nearest successors and some at growing distances, so that every host is tested from near and far.
-fn sample(own: usize, count: usize) -> Vec<usize> {
-    if count <= MOST_FOR_ALL_PAIRS {
+fn sample(own: usize, count: usize, all_pairs: bool) -> Vec<usize> {
+    if all_pairs {
         return (0..count).collect();
     }
     let offsets = (1..=4).chain([64, 16, 4, 2].map(|part| count / part)).chain([count - 1]);
@@ -181,7 +183,7 @@ mod tests {
     #[test]
     fn a_sample_is_bounded_and_tests_every_host_equally() {
         let mut tested = vec![0; 10_000];
-        (0..10_000).flat_map(|own| super::sample(own, 10_000)).for_each(|place| tested[place] += 1);
+        (0..10_000).flat_map(|own| super::sample(own, 10_000, false)).for_each(|place| tested[place] += 1);
         assert!(tested.iter().all(|&times| times == 9));
     }
 }

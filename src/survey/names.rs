@@ -44,7 +44,7 @@ impl Survey {
         let listed: Vec<&String> = snapshot.workers().map(|host| &host.node.name).collect();
         let pace = self.pace();
         let resolve = |names| Resolve { names, files_only: false, pace };
-        let peers = |place| sample(place, listed.len()).into_iter().map(|peer| listed[peer]);
+        let peers = |place| sample(place, listed.len(), snapshot.all_pairs).into_iter().map(|peer| listed[peer]);
         let questions: Vec<(NodeId, Resolve)> = snapshot
             .remotes()
             .map(|host| (host.id, resolve(distinct_names(launch_names.iter().chain(peers(host.id))))))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, SocketAddr};
 
-use super::{MOST_FOR_ALL_PAIRS, Survey, sample};
+use super::{Survey, sample};
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
 use crate::mpi::{Launcher, Layer, wiring};
@@ -79,7 +79,6 @@ impl Survey {
                 BTreeSet::from_iter(dialled.chain(unsent[&node].iter().map(|&place| (place, Outcome::OwnAddress))));
             self.snapshot.nodes[node].dials = DialRun::pack(outcomes);
         }
-        self.snapshot.all_pairs = self.snapshot.workers().count() <= MOST_FOR_ALL_PAIRS;
         self.snapshot.endpoints = endpoints;
     }
 }
@@ -113,7 +112,11 @@ fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, 
         }
         let ranges = wiring::port_ranges(snapshot, &**model, Layer::Ranks);
         for (place, &from) in workers.iter().enumerate() {
-            for to in sample(place, workers.len()).into_iter().filter(|&peer| peer != place).map(|peer| workers[peer]) {
+            for to in sample(place, workers.len(), snapshot.all_pairs)
+                .into_iter()
+                .filter(|&peer| peer != place)
+                .map(|peer| workers[peer])
+            {
                 want(from, to, model.rank_addresses(from, to), &ranges);
             }
         }

@@ -170,6 +170,10 @@ impl Survey {
                     latency_us: small.median_us / 2.0,
                     round_trips: small.repetitions,
                     retransmissions: small.retransmissions,
+                    queued: [
+                        small.queued,
+                        bulk.iter().max_by(|a, b| a.best_us.total_cmp(&b.best_us)).map_or(0.0, |it| it.queued),
+                    ],
                     mb_per_s: <&[Timing; 2]>::try_from(bulk).ok().map(|both| both.each_ref().map(rate)),
                 })
             })

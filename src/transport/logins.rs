@@ -78,7 +78,7 @@ impl Fleet {
                 let mut ending = events.into_iter().find_map(|event| attempt.handle(event, &script, bootstrap));
                 seen_direct |= attempt.transcript.stage > Stage::Started && !attempt.transcript.proxied;
                 seen_shared |= attempt.transcript.proxied;
-                if ending.is_none() && self.is_out_of_time() {
+                if ending.is_none() && self.is_too_late_to_log_in() {
                     ending = Some(Err(Cause::Silent));
                 } else if ending.is_none()
                     && Instant::now() > self.patience.deadline(attempt.progressed, attempt.transcript.stage)
@@ -111,8 +111,8 @@ impl Fleet {
     }
 
     fn start(&mut self, words: &[String]) -> Result<Stream, (Cause, String)> {
-        if self.is_out_of_time() {
-            return Err((Cause::NotTried, "the run's --timeout had passed".to_owned()));
+        if self.is_too_late_to_log_in() {
+            return Err((Cause::NotTried, "the run's --timeout left no time for it".to_owned()));
         } else if !self.has_room(0) {
             return Err((Cause::NotTried, "this process may open no more files (ulimit -Hn)".to_owned()));
         }

@@ -41,8 +41,12 @@ pub struct Fleet {
     fanout: usize,
     patience: Patience,
     deadline: Option<Instant>,
+    /// Earlier than the deadline, so that the hosts that did answer can still be checked.
+    last_login: Option<Instant>,
     cut_short: bool,
 }
+
+const MOST_RESERVED: Duration = Duration::from_secs(10);
 
 type StreamId = usize;
 
@@ -56,7 +60,7 @@ impl Fleet {
     pub fn new(limits: Limits) -> Result<Self> {
         let mut command = Command::new("/proc/self/exe");
         std::os::unix::process::CommandExt::arg0(&mut command, "clustercheck").arg("agent");
-        let local = Stream::spawn(command, Kind::SelfEnding).context("cannot start the agent on this machine")?;
+        let local = Stream::spawn(command, Kind::Local).context("cannot start the agent on this machine")?;
         // Raised only now, so that this machine's agent sees the limit that mpirun would have.
         let most = rustix::process::getrlimit(Resource::Nofile).maximum;
         let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
@@ -67,6 +71,9 @@ impl Fleet {
             fanout: limits.fanout.max(1),
             patience: Patience::new(limits.login_timeout),
             deadline: limits.deadline,
+            last_login: limits
+                .deadline
+                .map(|end| end - (end.saturating_duration_since(Instant::now()) / 4).min(MOST_RESERVED)),
             cut_short: false,
         };
         fleet.adopt(local, [(LAUNCH, wire::SOLE.to_owned())]);
@@ -87,6 +94,10 @@ impl Fleet {
         self.cut_short
     }
 
+    fn is_too_late_to_log_in(&self) -> bool {
+        self.last_login.is_some_and(|last| Instant::now() >= last)
+    }
+
     fn is_out_of_time(&mut self) -> bool {
         self.cut_short |= self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         self.cut_short
@@ -103,7 +114,7 @@ impl Drop for Fleet {
     fn drop(&mut self) {
         self.streams.values().for_each(Stream::hang_up);
         // A killed ssh closes its connection, which ends its agent. The others get a moment to end themselves.
-        self.streams.retain(|_, stream| stream.kind() == Kind::SelfEnding);
+        self.streams.retain(|_, stream| stream.kind() != Kind::Login);
         let started = Instant::now();
         while !self.streams.values().all(Stream::has_exited) && started.elapsed() < Duration::from_millis(1200) {
             std::thread::sleep(Duration::from_millis(1));

@@ -43,7 +43,9 @@ impl Fleet {
             while let Some((members, mode)) = queue.pop_if(|_| steps.len() < self.fanout) {
                 match Step::start(&members, mode, bootstrap) {
                     Ok(step) => steps.push(step),
-                    Err(error) => logins.extend(failures(members, Cause::NoClient, &[format!("srun: {error}")])),
+                    Err(error) => {
+                        logins.extend(failures(members, Cause::NoClient, Instant::now(), &[format!("srun: {error}")]))
+                    }
                 }
             }
             let events = stream::wait(steps.iter_mut().map(|step| &mut step.stream), Duration::from_millis(100));
@@ -56,24 +58,31 @@ impl Fleet {
                     }
                     logins.push((node, login));
                 }
-                let is_late =
-                    Instant::now() > self.patience.deadline(step.progressed, Stage::Started) || self.is_out_of_time();
+                let is_late = Instant::now() > self.patience.deadline(step.progressed, Stage::Started)
+                    || self.is_too_late_to_log_in();
                 if !(step.waiting.is_empty() || step.closed || is_late) {
                     continue;
                 }
                 let step = steps.swap_remove(index);
                 queue.extend((!step.needing.is_empty()).then_some((step.needing, Mode::Receive)));
-                if step.closed {
-                    let (again, failed) = regroup(step.waiting, step.ready, step.is_shared, &step.log);
-                    logins.retain(|(node, _)| {
-                        !again.iter().chain([&failed]).any(|it| it.values().any(|other| other == node))
-                    });
-                    queue.extend(again.into_iter().map(|members| (members, step.mode)));
-                    logins.extend(failures(failed, Cause::Closed, &step.log));
-                } else {
-                    logins.extend(failures(step.waiting, Cause::Silent, &step.log));
+                if step.waiting.is_empty() && !step.closed {
                     self.adopt(step.stream, step.ready);
+                    continue;
                 }
+                // srun passes on no input until every task has started, so the nodes that did need a step of their own.
+                logins.retain(|(node, _)| step.ready.iter().all(|(ready, _)| ready != node));
+                let ready: Members = step.ready.into_iter().map(|(node, name)| (name, node)).collect();
+                let (cause, (again, failed)) = match step.closed {
+                    true => (
+                        Cause::Closed,
+                        regroup(step.waiting.into_iter().chain(ready).collect(), step.is_shared, &step.log),
+                    ),
+                    false => (Cause::Silent, (vec![ready], step.waiting)),
+                };
+                queue.extend(
+                    again.into_iter().filter(|members| !members.is_empty()).map(|members| (members, step.mode)),
+                );
+                logins.extend(failures(failed, cause, step.started, &step.log));
             }
             progress.show(logins.len());
         }
@@ -82,8 +91,7 @@ impl Fleet {
 }
 
 /// srun gives up a whole step for one bad node. Returns the groups to try again, and the nodes that failed.
-fn regroup(waiting: Members, ready: Vec<(NodeId, String)>, is_shared: bool, log: &[String]) -> (Vec<Members>, Members) {
-    let all: Members = waiting.into_iter().chain(ready.into_iter().map(|(node, name)| (name, node))).collect();
+fn regroup(all: Members, is_shared: bool, log: &[String]) -> (Vec<Members>, Members) {
     let is_blamed = |name: &str| {
         let launch_errors =
             log.iter().filter(|line| line.contains("failed on node") || line.contains("Node failure on"));
@@ -100,16 +108,16 @@ fn regroup(waiting: Members, ready: Vec<(NodeId, String)>, is_shared: bool, log:
             let halves: (Vec<_>, Vec<_>) = others.into_iter().enumerate().partition(|(index, _)| index % 2 == 0);
             let halves =
                 [halves.0, halves.1].map(|half| half.into_iter().map(|(_, member)| member).collect::<Members>());
-            (halves.into_iter().filter(|half| !half.is_empty()).collect(), Members::new())
+            (halves.into(), Members::new())
         }
     }
 }
 
-fn failures(members: Members, cause: Cause, log: &[String]) -> impl Iterator<Item = (NodeId, Login)> {
+fn failures(members: Members, cause: Cause, started: Instant, log: &[String]) -> impl Iterator<Item = (NodeId, Login)> {
     members.into_iter().map(move |(name, node)| {
         let mut transcript = Transcript::default();
         log.iter().for_each(|line| transcript.hear(line));
-        (node, transcript.into_login(&name, 0, Some(cause)))
+        (node, transcript.into_login(&name, started.elapsed().as_millis() as u64, Some(cause)))
     })
 }
 
@@ -118,17 +126,22 @@ impl Step {
         let mut command = Command::new("srun");
         let (count, names) = (members.len(), crate::hosts::fold(members.keys()));
         command.args([format!("--nodes={count}"), format!("--ntasks={count}"), format!("--nodelist={names}")]);
-        command.args(["--ntasks-per-node=1", "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--no-kill"]);
+        command.args(["--ntasks-per-node=1", "--mpi=none", "--kill-on-bad-exit=0", "--no-kill"]);
         command.args(["--wait=0", "--input=all", "--chdir=/", "--export=ALL", "--job-name=clustercheck"]);
         // As variables, which releases too old to know them ignore: share the job's CPUs, and see them all.
         command.env("SLURM_OVERLAP", "1").env("SLURM_WHOLE", "1");
-        for inherited in
-            ["SLURM_HOSTFILE", "SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_STDOUTMODE", "SLURM_UNBUFFEREDIO"]
-        {
+        for inherited in [
+            "SLURM_HOSTFILE",
+            "SLURM_CPU_BIND",
+            "SLURM_DISTRIBUTION",
+            "SLURM_LABELIO",
+            "SLURM_STDOUTMODE",
+            "SLURM_UNBUFFEREDIO",
+        ] {
             command.env_remove(inherited);
         }
         command.args(["/bin/sh", "-c", &bootstrap.script(mode, "$SLURMD_NODENAME")]);
-        let mut stream = Stream::spawn(command, Kind::SelfEnding)?;
+        let mut stream = Stream::spawn(command, Kind::Step)?;
         if mode == Mode::Receive {
             stream.send(bootstrap.binary.clone());
         }
@@ -151,7 +164,11 @@ impl Step {
     fn handle(&mut self, event: Event) -> Option<(NodeId, Login)> {
         match event {
             Event::Line(line) => return self.hear(&line),
-            Event::Log(line) if self.log.len() < 1000 => self.log.push(line),
+            Event::Log(line) if self.log.len() < 1000 => {
+                // srun may wait half a minute before it exits.
+                self.closed |= line.contains("Application launch failed");
+                self.log.push(line);
+            }
             Event::Log(_) => {}
             Event::Sent => self.progressed = Instant::now(),
             Event::Closed => {

@@ -31,8 +31,20 @@ pub struct Stream {
 pub enum Kind {
     /// Has nothing to tidy, and may be killed.
     Login,
-    /// Must tidy up, and does so when its input closes.
-    SelfEnding,
+    /// srun, which ends its step when asked politely.
+    Step,
+    /// This machine's agent. It has tokens to remove, and ends itself when its input closes.
+    Local,
+}
+
+impl Kind {
+    fn signal(self) -> Option<Signal> {
+        match self {
+            Self::Login => Some(Signal::KILL),
+            Self::Step => Some(Signal::TERM),
+            Self::Local => None,
+        }
+    }
 }
 
 pub enum Event {
@@ -47,7 +59,7 @@ impl Stream {
     pub fn spawn(mut command: Command, kind: Kind) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
-        let mut child = process::detach(&mut command, (kind == Kind::Login).then_some(Signal::KILL)).spawn()?;
+        let mut child = process::detach(&mut command, kind.signal()).spawn()?;
         let stderr = child.stderr.take();
         socket.set_nonblocking(true)?;
         stderr.iter().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
@@ -124,10 +136,8 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.kind == Kind::Login {
-            process::signal_group(&self.child, Signal::KILL);
-        } else if !self.has_exited() {
-            process::signal_group(&self.child, Signal::TERM);
+        if let Some(signal) = self.kind.signal() {
+            process::signal_group(&self.child, signal);
         }
         let _ = self.child.try_wait();
     }

@@ -7,7 +7,12 @@ const SHAPED: &str = "root tbf rate 100mbit burst 32k latency 50ms";
 fn findings(lab: Lab) -> Vec<String> {
     let json = lab.nodes(8).run("clustercheck bench hosts.txt --all-pairs --sizes 1,256K --format json").json();
     assert_eq!(json["pairs"].as_array().unwrap().len(), 28);
-    json["findings"].as_array().unwrap().iter().map(|finding| format!("{} {}", finding["code"], finding["hosts"])).collect()
+    json["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| format!("{} {}", finding["code"], finding["hosts"]))
+        .collect()
 }
 
 #[test]
@@ -28,7 +33,10 @@ fn tells_a_slow_host_from_a_slow_direction_and_a_slow_link() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn measures_the_network_that_is_named_and_never_overstates_it() {
-    let lab = Lab::new("mpich-3").nodes(2).fault("two-good-networks").setup(&format!("everywhere 'tc qdisc add dev eth1 {SHAPED}'"));
+    let lab = Lab::new("mpich-3")
+        .nodes(2)
+        .fault("two-good-networks")
+        .setup(&format!("everywhere 'tc qdisc add dev eth1 {SHAPED}'"));
     let csv = lab.run("clustercheck bench hosts.txt --network eth1 --sizes 1M --format csv").stdout;
     let row: Vec<&str> = csv.lines().nth(1).unwrap().split(',').collect();
     assert_eq!(row[..3], ["node1", "node2", "1048576"]);

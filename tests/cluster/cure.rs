@@ -26,8 +26,11 @@ fn the_settings_make_the_job_run_and_clear_the_verdict() {
         ("intel", "docker-bridge"),
         ("intel", "no-login-between-nodes"),
     ] {
-        let script = format!("settings=$(clustercheck env hosts.txt --find-ports -- ./ring) && eval \"$settings\" && job >&2 && {PREFLIGHT}");
-        let outcome = Lab::new(mpi).nodes(if fault == "no-login-between-nodes" { 18 } else { 4 }).fault(fault).run(&script);
+        let script = format!(
+            "settings=$(clustercheck env hosts.txt --find-ports -- ./ring) && eval \"$settings\" && job >&2 && {PREFLIGHT}"
+        );
+        let outcome =
+            Lab::new(mpi).nodes(if fault == "no-login-between-nodes" { 18 } else { 4 }).fault(fault).run(&script);
         assert_eq!(outcome.report().verdict, Verdict::Ready, "{fault} under {mpi}: {outcome:?}");
     }
 }
@@ -44,7 +47,11 @@ fn flags_and_csh_lines_cure_too() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn prints_nothing_where_nothing_is_needed_or_can_help() {
-    for (fault, status, reason) in [("healthy", 0, "needs no setting"), ("sshd-down", 2, "ssh.refused"), ("firewall-open-range", 2, "--find-ports")] {
+    for (fault, status, reason) in [
+        ("healthy", 0, "needs no setting"),
+        ("sshd-down", 2, "ssh.refused"),
+        ("firewall-open-range", 2, "--find-ports"),
+    ] {
         let outcome = Lab::new("openmpi-4").fault(fault).run("clustercheck env hosts.txt");
         assert_eq!((outcome.stdout.as_str(), outcome.status), ("", status), "{fault}");
         assert!(outcome.stderr.contains(reason), "{outcome:?}");
@@ -60,14 +67,20 @@ fn ranks_on_a_fabric_are_left_on_it() {
     assert!(report.findings.iter().any(|finding| finding.code == "iface.fabric-not-exercised"));
     assert_eq!(lab("intel", "docker-bridge").run("clustercheck env hosts.txt").stdout, "");
     // The launcher still needs a cure of its own.
-    assert_eq!(lab("mpich-4", "head-unknown-to-node").run("clustercheck env hosts.txt").stdout, "export HYDRA_IFACE=eth0\n");
+    assert_eq!(
+        lab("mpich-4", "head-unknown-to-node").run("clustercheck env hosts.txt").stdout,
+        "export HYDRA_IFACE=eth0\n"
+    );
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn nccl_is_pinned_where_there_are_gpus() {
     let gpu = "on node2 'mkdir -p /run/driver/nvidia/gpus; mount --bind /run/driver /proc/driver'";
-    assert_eq!(Lab::new("mpich-3").setup(gpu).run("clustercheck env hosts.txt").stdout, "export NCCL_SOCKET_IFNAME==eth0\n");
+    assert_eq!(
+        Lab::new("mpich-3").setup(gpu).run("clustercheck env hosts.txt").stdout,
+        "export NCCL_SOCKET_IFNAME==eth0\n"
+    );
 }
 
 #[test]

@@ -73,7 +73,9 @@ fn each_fault_gets_one_alarm_that_names_its_culprit() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn harmless_set_ups_are_quiet() {
-    for fault in ["chatty-shell", "tcsh-login-shell", "tmp-noexec", "ssh-config-port", "two-good-networks", "routed-racks"] {
+    for fault in
+        ["chatty-shell", "tcsh-login-shell", "tmp-noexec", "ssh-config-port", "two-good-networks", "routed-racks"]
+    {
         let report = Lab::new("openmpi-4").fault(fault).run(PREFLIGHT).report();
         assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]), "{fault}");
     }
@@ -133,8 +135,25 @@ fn a_saved_snapshot_gives_the_same_report_and_holds_no_secret() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_sample_states_its_coverage_and_still_finds_a_bad_host() {
+    let script = "clustercheck hosts.txt --sample --format json";
+    let report = Lab::new("mpich-3").nodes(16).run(script).report();
+    assert!(detail(&report, "ports").contains("a sample of 240") && report.connectivity.tested < 120, "{report:?}");
+    assert_eq!(
+        alarms(&Lab::new("mpich-3").nodes(16).fault("firewall-drops").run(script).report()),
+        ["ports.dropped node3"]
+    );
+    assert_eq!(
+        alarms(&Lab::new("mpich-3").nodes(16).fault("slow-link").run(script).report()),
+        ["pingpong.slow-host node3"]
+    );
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn leaving_out_ssh_does_not_pass_a_host_that_is_down() {
-    let report = Lab::new("openmpi-4").fault("sshd-down").run("clustercheck hosts.txt --only paths --format json").report();
+    let report =
+        Lab::new("openmpi-4").fault("sshd-down").run("clustercheck hosts.txt --only paths --format json").report();
     assert_eq!(report.verdict, Verdict::Unknown);
 }
 
@@ -142,11 +161,15 @@ fn leaving_out_ssh_does_not_pass_a_host_that_is_down() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn with_no_mpi_what_breaks_only_some_is_a_warning_that_names_them() {
     let script = "tool=$(type -P clustercheck); PATH=/usr/bin:/bin $tool hosts.txt --format json";
-    let hide_system_mpi = "on node1 'for f in /usr/bin/mpirun /usr/bin/mpiexec; do [ ! -e $f ] || mount --bind /dev/null $f; done'";
+    let hide_system_mpi =
+        "on node1 'for f in /usr/bin/mpirun /usr/bin/mpiexec; do [ ! -e $f ] || mount --bind /dev/null $f; done'";
     let report = Lab::new("openmpi-4").setup(hide_system_mpi).fault("business-card").run(script).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Degraded, vec!["dns.self-unresolvable node3".to_owned()]));
     assert!(report.findings[0].effect.contains("MPICH with ch3 and Intel MPI before 2019"));
-    assert_eq!(Lab::new("openmpi-4").setup(hide_system_mpi).fault("firewall-drops").run(script).report().verdict, Verdict::Blocked);
+    assert_eq!(
+        Lab::new("openmpi-4").setup(hide_system_mpi).fault("firewall-drops").run(script).report().verdict,
+        Verdict::Blocked
+    );
 }
 
 #[test]

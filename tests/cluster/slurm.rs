@@ -27,7 +27,8 @@ fn a_refused_login_that_mpirun_would_not_make_is_unknown() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn the_agent_is_sent_through_srun_where_no_cache_is_shared() {
-    let report = Lab::new("openmpi-4").fault("slurm").setup("on node1 'chmod 555 /home/user'").run(IN_ALLOCATION).report();
+    let report =
+        Lab::new("openmpi-4").fault("slurm").setup("on node1 'chmod 555 /home/user'").run(IN_ALLOCATION).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));
 }
 
@@ -35,7 +36,8 @@ fn the_agent_is_sent_through_srun_where_no_cache_is_shared() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_dead_node_does_not_take_the_report_with_it() {
     for death in ["kill -KILL $(cat /run/slurm/slurmd.pid)", "ip link set eth0 down"] {
-        let report = Lab::new("openmpi-4").fault("slurm").setup(&format!("on node3 '{death}'")).run(IN_ALLOCATION).report();
+        let report =
+            Lab::new("openmpi-4").fault("slurm").setup(&format!("on node3 '{death}'")).run(IN_ALLOCATION).report();
         assert_eq!(alarms(&report), ["ssh.srun-failed node3"], "{death}");
         assert_eq!(detail(&report, "ports"), "6 of 6 directions connect");
     }
@@ -44,6 +46,7 @@ fn a_dead_node_does_not_take_the_report_with_it() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_hostfile_may_not_reach_outside_the_allocation() {
-    let report = Lab::new("openmpi-4").fault("slurm").run("salloc -Q -N 3 clustercheck hosts.txt --format json").report();
+    let report =
+        Lab::new("openmpi-4").fault("slurm").run("salloc -Q -N 3 clustercheck hosts.txt --format json").report();
     assert_eq!(alarms(&report), ["hostfile.outside-allocation node4"]);
 }

@@ -80,7 +80,8 @@ fn an_agent_that_talks_nonsense_or_never_stops() {
         "cat /dev/zero; exit",
         "yes \"@clustercheck@ - + $(printf %0900d 0)\"; exit",
     ] {
-        let outcome = run_tidily(Lab::new("mpich-3"), &format!("{}\n{WITH_SABOTEUR}", saboteur("Listen", sabotage)), "");
+        let outcome =
+            run_tidily(Lab::new("mpich-3"), &format!("{}\n{WITH_SABOTEUR}", saboteur("Listen", sabotage)), "");
         assert_only_node3_is_lost(&outcome.report(), sabotage);
     }
 }
@@ -95,9 +96,15 @@ fn ctrl_c_and_kill_9_leave_nothing() {
             sleep 0.5; kill -{signal} -- -$!; wait"
         );
         run_tidily(Lab::new("openmpi-4").fault("hung-mount"), &script, "node1 node2 node4");
-        let script = format!("set -m; for wait in 0.1 0.2 0.4 0.8 1.6; do clustercheck hosts.txt >/dev/null & sleep $wait; kill -{signal} -- -$!; wait; done");
+        let script = format!(
+            "set -m; for wait in 0.1 0.2 0.4 0.8 1.6; do clustercheck hosts.txt >/dev/null & sleep $wait; kill -{signal} -- -$!; wait; done"
+        );
         run_tidily(Lab::new("openmpi-4").fault("firewall-drops"), &script, "");
-        run_tidily(Lab::new("openmpi-4").fault("slurm").fault("slow-link"), &format!("salloc -Q -N 4 timeout -s {signal} 1 clustercheck bench"), "");
+        run_tidily(
+            Lab::new("openmpi-4").fault("slurm").fault("slow-link"),
+            &format!("salloc -Q -N 4 timeout -s {signal} 1 clustercheck bench"),
+            "",
+        );
     }
 }
 
@@ -130,7 +137,8 @@ fn every_login_takes_twelve_seconds() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn home_and_tmp_are_full_or_read_only() {
-    let full_home = "everywhere 'mkdir -p /home/user/.cache; mount -t tmpfs -o size=64k,uid=2000 tmpfs /home/user/.cache'";
+    let full_home =
+        "everywhere 'mkdir -p /home/user/.cache; mount -t tmpfs -o size=64k,uid=2000 tmpfs /home/user/.cache'";
     let read_only_home = "everywhere 'mount -o remount,bind,ro /home'";
     let bad_tmp = "on node2 'mount -o remount,noexec /tmp'; on node3 'mount -o remount,ro /tmp'; on node4 'mount -o remount,size=64k /tmp'";
     for home in [full_home, read_only_home] {
@@ -147,7 +155,10 @@ fn a_node_with_nowhere_to_run_the_agent_is_unknown_until_one_is_installed() {
     let report = lab().run("clustercheck hosts.txt --format json").report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["ssh.agent-cannot-run node3".to_owned()]));
     let install = "for n in node2 node3 node4; do on node1 'cat /opt/local/bin/clustercheck' | on $n 'install -m 755 /dev/stdin /opt/local/cc'; done";
-    assert_eq!(lab().setup(install).run("clustercheck hosts.txt --agent /opt/local/cc --format json").report().verdict, Verdict::Ready);
+    assert_eq!(
+        lab().setup(install).run("clustercheck hosts.txt --agent /opt/local/cc --format json").report().verdict,
+        Verdict::Ready
+    );
 }
 
 #[test]
@@ -157,7 +168,10 @@ fn a_binary_for_another_processor_is_unknown() {
     let script = r"cp /bin/true ~/arm; printf '\267' | dd of=~/arm bs=1 seek=18 conv=notrunc status=none
         clustercheck hosts.txt --agent ~/arm --format json";
     let report = Lab::new("mpich-3").run(script).report();
-    assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["ssh.agent-cannot-run node2,node3,node4".to_owned()]));
+    assert_eq!(
+        (report.verdict, alarms(&report)),
+        (Verdict::Unknown, vec!["ssh.agent-cannot-run node2,node3,node4".to_owned()])
+    );
 }
 
 #[test]
@@ -210,7 +224,29 @@ fn a_node_has_only_busybox() {
         sed -i "/^user:/s,/bin/bash,/bin/sh," /etc/passwd; mount -t tmpfs -o uid=2000 tmpfs /srv
         mkdir -p /home/user/.cache; mount --bind /srv /home/user/.cache; chown 2000 /srv; mount --bind /run/bin /usr/bin'"#;
     let report = Lab::new("openmpi-5").setup(busybox).run(PREFLIGHT).report();
-    assert_eq!((report.verdict, detail(&report, "ports")), (Verdict::Ready, "12 of 12 directions connect"), "{report:?}");
+    assert_eq!(
+        (report.verdict, detail(&report, "ports")),
+        (Verdict::Ready, "12 of 12 directions connect"),
+        "{report:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_node_has_glibc_2_17() {
+    // node3's logins land in a tree with that C library and its getent, and busybox for the rest.
+    let old_system = r#"on node3 'old=$(echo /opt/glibc-2.17/*/sysroot); mkdir /run/old; cd /run/old; mkdir -p usr/bin; ln -s usr/bin bin
+        for d in etc home opt proc sys dev tmp; do mkdir $d; mount --rbind /$d $d; done
+        mkdir lib64; mount --bind $old/lib64 lib64; cp $old/usr/bin/getent /bin/busybox usr/bin/
+        for a in $(busybox --list); do ln -s busybox usr/bin/$a 2>/dev/null || :; done
+        sed -i "/^user:/s,/bin/bash,/bin/sh," /etc/passwd'
+        sshd_set node3 'ChrootDirectory /run/old'"#;
+    let script = "ssh node3 /lib64/libc.so.6 | head -1 >&2; cp /bin/true ~/dynamic
+        clustercheck hosts.txt --agent ~/dynamic >&2; clustercheck hosts.txt --only dns,ssh,paths,mpi,iface,ports --format json";
+    let outcome = Lab::new("mpich-3").setup(old_system).run(script);
+    assert!(outcome.stderr.contains("version 2.17") && outcome.stderr.contains("linked dynamically"), "{outcome:?}");
+    let report = outcome.report();
+    assert_eq!((report.verdict, detail(&report, "dns")), (Verdict::Ready, "16 lookups on 4 hosts"), "{report:?}");
 }
 
 #[test]
@@ -220,7 +256,10 @@ fn a_cluster_has_only_ipv6() {
     let outcome = Lab::new("mpich-4").setup(ipv6).run(&format!("{PREFLIGHT}; LIMIT=5 job >&2"));
     let report = outcome.report();
     assert!(report.hosts.iter().all(|host| host.reached));
-    assert_eq!((alarms(&report), outcome.status), (vec!["iface.no-common-network node1,node2,node3,node4".to_owned()], 1));
+    assert_eq!(
+        (alarms(&report), outcome.status),
+        (vec!["iface.no-common-network node1,node2,node3,node4".to_owned()], 1)
+    );
     assert_eq!(detail(&report, "ports"), "12 of 12 directions connect");
 }
 
@@ -239,14 +278,20 @@ fn the_launch_host_is_not_listed() {
     let script = format!("sed -i /node1/d hosts.txt; {PREFLIGHT}");
     let report = Lab::new("mpich-4").run(&script).report();
     assert_eq!((report.verdict, report.hosts.len()), (Verdict::Ready, 3));
-    assert_eq!(alarms(&Lab::new("mpich-4").fault("firewall-rejects-on-head").run(&script).report()), ["ports.rejected node1"]);
+    assert_eq!(
+        alarms(&Lab::new("mpich-4").fault("firewall-rejects-on-head").run(&script).report()),
+        ["ports.rejected node1"]
+    );
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn this_process_may_open_few_files() {
     let lab = || Lab::new("intel-2018").nodes(16);
-    assert_eq!(lab().run(&format!("ulimit -n 48; {PREFLIGHT}")).report().hosts.iter().filter(|host| host.reached).count(), 16);
+    assert_eq!(
+        lab().run(&format!("ulimit -n 48; {PREFLIGHT}")).report().hosts.iter().filter(|host| host.reached).count(),
+        16
+    );
     let report = lab().run(&format!("ulimit -n 24; {PREFLIGHT}")).report();
     assert!(report.verdict == Verdict::Unknown && alarms(&report)[0].starts_with("ssh.not-tried"), "{report:?}");
 }
@@ -262,7 +307,11 @@ fn a_full_disk_keeps_the_old_file_and_no_part_of_the_new() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn stdout_closes_early() {
-    let outcome = run_tidily(Lab::new("mpich-3").fault("sshd-down"), "clustercheck hosts.txt | true; (exit ${PIPESTATUS[0]})", "node1 node2");
+    let outcome = run_tidily(
+        Lab::new("mpich-3").fault("sshd-down"),
+        "clustercheck hosts.txt | true; (exit ${PIPESTATUS[0]})",
+        "node1 node2",
+    );
     assert_eq!((outcome.status, outcome.stderr.as_str()), (2, ""));
 }
 

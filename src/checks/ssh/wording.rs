@@ -30,7 +30,7 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
         Cause::AgentLost => unknown("ssh.agent-lost", format!("{hosts} answered at first, and then failed"))
             .effect("a host that has just died or frozen stops the job too; nothing else is known of it")
             .fix(Fix::advice("run the check again")),
-        Cause::AgentCannotRun => agent_cannot_run(context, &nodes, first),
+        Cause::AgentCannotRun => agent_cannot_run(context, &nodes, logins),
         Cause::Silent if context.snapshot.via == Via::Srun => {
             unknown("ssh.srun-failed", format!("srun did not start on {hosts} in time"))
                 .effect("the job's own launch may hang there too")
@@ -148,8 +148,8 @@ fn last_words(login: &Login) -> String {
     }
 }
 
-fn agent_cannot_run(context: &Context, nodes: &[NodeId], first: &Login) -> Finding {
-    let mentions = |phrase: &str| first.said().iter().any(|line| line.contains(phrase));
+fn agent_cannot_run(context: &Context, nodes: &[NodeId], logins: &[(NodeId, &Login)]) -> Finding {
+    let mentions = |phrase: &str| logins.iter().flat_map(|(_, login)| login.said()).any(|line| line.contains(phrase));
     let finding = context
         .unknown(
             "ssh.agent-cannot-run",
