@@ -1,14 +1,14 @@
 //! Tests on several hosts, with real sshd and real MPI. `tests/run` runs them; `tests/lab/README.md` has the lab.
 
+mod bench;
 #[cfg(feature = "builtin-ssh")]
 mod builtin_ssh;
+mod cure;
 mod declared;
 mod harness;
 mod hostfiles;
 mod lab;
 mod monitoring;
-mod bench;
-mod cure;
 mod preflight;
 mod slurm;
 mod survive;
