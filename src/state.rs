@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::checks::drift::{self, DRIFT};
+use crate::checks::drift;
 use crate::report::changes::{Alarm, Changes};
 use crate::report::{Report, Status};
 use crate::snapshot::{Link, Snapshot};
@@ -90,15 +90,10 @@ impl State {
         self.links.iter().map(|(host, history)| (host.clone(), link(history))).collect()
     }
 
-    /// Whether a bandwidth has newly halved, which is worth measuring again before anyone is told.
-    pub fn doubts(&self, snapshot: &Snapshot) -> bool {
-        let known: BTreeSet<&String> =
-            self.alarms.iter().filter(|it| it.code.starts_with("pingpong.")).flat_map(|it| &it.hosts).collect();
-        let before = self.links();
-        drift::links(snapshot, &[]).into_iter().any(|(node, now)| {
-            let name = &snapshot.nodes[node].name;
-            !known.contains(name) && drift::has_halved(before.get(name).and_then(|it| it.measured), now.measured)
-        })
+    /// Whether the ping-pong has news, which is worth measuring again before anyone is told.
+    pub fn doubts(&self, report: &Report) -> bool {
+        let (_, changes) = Changes::between(&self.alarms, &report.findings, |_, _| true);
+        changes.appeared.iter().chain(&changes.changed).any(|alarm| alarm.area() == "pingpong")
     }
 
     /// Takes in a run, and says how it differs from the last.
@@ -108,18 +103,20 @@ impl State {
         for (&node, now) in &links {
             let name = &snapshot.nodes[node].name;
             let history = self.links.entry(name.clone()).or_default();
-            if now.measured.is_none() && !history.measured.is_empty() {
+            if now.measured.is_none() {
                 unmeasured.insert(name.as_str());
             }
             history.note(*now);
         }
         let unreached: BTreeSet<&str> = report.hosts.iter().filter(|it| !it.reached).map(|it| &*it.name).collect();
         let was_looked_for = |alarm: &Alarm, host: Option<&str>| {
-            let area = alarm.code.split('.').next().unwrap_or_default();
+            let area = alarm.area();
             let is_skipped = report.checks.iter().any(|it| it.id == area && it.status == Status::Skipped);
             let is_hidden = |host: &str| match area {
                 "hostfile" | "ssh" => false,
-                _ => unreached.contains(host) || (alarm.code == DRIFT && unmeasured.contains(host)),
+                // No bandwidth is measured on a host that is busy.
+                "pingpong" => unreached.contains(host) || unmeasured.contains(host),
+                _ => unreached.contains(host),
             };
             let is_left_out = !snapshot.areas.includes(area) && alarm.code != "system.out-of-time";
             !(snapshot.out_of_time

@@ -22,7 +22,12 @@ fn name(number: usize) -> String {
 
 fn healthy(hosts: usize) -> Report {
     let areas = ["hostfile", "dns", "ssh", "paths", "mpi", "iface", "ports", "system", "pingpong"];
-    let check = |id: &str| Check { id: id.to_owned(), status: Status::Ok, detail: format!("{hosts} hosts agree") };
+    let check = |id: &str| Check {
+        left_out: Vec::new(),
+        id: id.to_owned(),
+        status: Status::Ok,
+        detail: format!("{hosts} hosts agree"),
+    };
     let pair = |first: usize| PairSpeed {
         from: name(first),
         to: name(first + 1),
@@ -84,7 +89,7 @@ fn hostile() -> Report {
     let mut report = Report { mpi: Some(text()), user: text(), launch_host: text(), started: u64::MAX, ..healthy(4) };
     report.hosts[0].name = text();
     report.pingpong[0].from = text();
-    report.checks.push(Check { id: text(), status: Status::Fail, detail: text() });
+    report.checks.push(Check { left_out: Vec::new(), id: text(), status: Status::Fail, detail: text() });
     report.connectivity.failed.push(FailedDirections { from: text(), to: vec![name(2)], outcome: text() });
     with(report, vec![finding.clone(), finding])
 }

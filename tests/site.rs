@@ -107,6 +107,9 @@ fn a_check_is_made_only_where_it_applies() {
          - {id: site.elsewhere, title: t, hosts: elsewhere*, run: touch HOME/ran}",
     );
     assert_eq!(home.findings("").len(), 1);
+    let report: Report = serde_json::from_str(&home.run("--local --only site --format json").stdout).unwrap();
+    let row = report.checks.iter().find(|row| row.id == "site").unwrap();
+    assert_eq!(row.left_out, [report.hosts[0].name.clone()]);
     assert!(!home.path("ran").exists());
 }
 

@@ -67,16 +67,18 @@ impl Finding {
     }
 }
 
-/// The table's detail for a site's own area; or why nothing was checked.
-pub fn describe(snapshot: &Snapshot, assessments: &[Assessment], area: &str) -> Result<String, String> {
+/// The table's detail for a site's own area; or why nothing was checked. Also the hosts that it left out.
+pub fn describe(snapshot: &Snapshot, assessments: &[Assessment], area: &str) -> (Result<String, String>, Vec<String>) {
     let own = || snapshot.declared.iter().zip(assessments).filter(|(check, _)| check.area() == area).map(|it| it.1);
     let made = own().filter(|it| !it.passed.is_empty() || !it.complaints.is_empty()).count();
     let hosts: HashSet<NodeId> =
         own().flat_map(|it| it.passed.iter().copied().chain(it.complaints.iter().map(|it| it.0))).collect();
     let rest = own().count() - made;
     let rest = if rest == 0 { String::new() } else { format!("; {rest} did not apply") };
-    match made {
+    let detail = match made {
         0 => Err("no check was made on any of these hosts".to_owned()),
         _ => Ok(format!("{} on {}{rest}", count(made, "check"), count(hosts.len(), "host"))),
-    }
+    };
+    let left_out = snapshot.workers().filter(|host| !hosts.contains(&host.id)).map(|host| host.name().to_owned());
+    (detail, left_out.collect())
 }

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Fix, Severity};
 use crate::snapshot::{Link, NodeId, Snapshot};
 use crate::text::rate;
 
-pub const DRIFT: &str = "pingpong.slower-than-before";
+const DRIFT: &str = "pingpong.slower-than-before";
 /// A little over a half, so that a link that has exactly halved is caught.
 const LEAST_SHARE: f64 = 0.55;
 

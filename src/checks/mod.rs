@@ -130,11 +130,12 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
     findings.extend(snapshot.out_of_time.then(summary::out_of_time));
     let mut findings: Vec<Finding> = findings.into_iter().map(|it| accepted::apply(it, &snapshot.accepted)).collect();
     findings.sort_by_key(|finding: &Finding| (finding.severity, !finding.inconclusive));
-    let rows = areas(&snapshot.declared).into_iter().map(|id| {
-        row(id, snapshot, &findings, || match AREAS.iter().find(|area| area.id == id) {
-            Some(area) => (area.describe)(&contexts[0]),
-            None => declared::describe(snapshot, &assessments, id),
-        })
+    let rows = areas(&snapshot.declared).into_iter().map(|id| match AREAS.iter().find(|area| area.id == id) {
+        Some(area) => row(id, snapshot, &findings, || (area.describe)(&contexts[0])),
+        None => {
+            let (detail, left_out) = declared::describe(snapshot, &assessments, id);
+            Check { left_out, ..row(id, snapshot, &findings, || detail) }
+        }
     });
     let checks = rows.collect();
     Judgement { report: summary::report(&contexts[0], findings, checks), remedies }
@@ -193,7 +194,12 @@ fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding>
     merged
 }
 
-fn row(id: &str, snapshot: &Snapshot, findings: &[Finding], describe: impl Fn() -> Result<String, String>) -> Check {
+fn row(
+    id: &str,
+    snapshot: &Snapshot,
+    findings: &[Finding],
+    describe: impl FnOnce() -> Result<String, String>,
+) -> Check {
     let own = findings.iter().filter(|finding| finding.area() == id);
     let (status, detail) = match Status::of(own.clone()) {
         Status::Ok if !snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
@@ -203,5 +209,5 @@ fn row(id: &str, snapshot: &Snapshot, findings: &[Finding], describe: impl Fn() 
         },
         status => (status, summary::culprits(own)),
     };
-    Check { id: id.to_owned(), status, detail }
+    Check { id: id.to_owned(), status, detail, left_out: Vec::new() }
 }

@@ -21,6 +21,8 @@ use crate::survey::Survey;
 use crate::text::{count, printable};
 use crate::{checks, cure, output};
 
+const MOST_REMEASUREMENTS: usize = 2;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Check only these areas, such as `dns,ssh`
@@ -108,8 +110,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
             None => bail!("another run is still using {}, so this one leaves", path.display()),
         },
     };
-    let mut snapshot = observe(plan, &library, state.as_ref())?;
-    snapshot.accepted = accepted;
+    let mut snapshot = observe(plan, &library, accepted, state.as_ref())?;
     let report = checks::judge(&snapshot).report;
     let changes = state.as_mut().map(|state| state.advance(&snapshot, &report));
     // The report comes first, so that a full disk does not cost the user what was found.
@@ -144,12 +145,20 @@ pub fn survey(plan: Plan) -> Result<Snapshot> {
     survey.finish()
 }
 
-fn observe(plan: Plan, library: &Library, state: Option<&State>) -> Result<Snapshot> {
+fn observe(plan: Plan, library: &Library, accepted: Vec<Accepted>, state: Option<&State>) -> Result<Snapshot> {
     let mut survey = Survey::start(plan.job, &plan.options)?;
+    survey.snapshot.accepted = accepted;
+    let began = Instant::now();
     survey.observe()?;
+    // A repeat that was cut short would lose what is already known.
+    let needed = began.elapsed() * 2;
+    let has_time = || plan.options.limits.deadline.is_none_or(|deadline| Instant::now() + needed < deadline);
     if let Some(state) = state.filter(|_| plan.options.areas.includes("pingpong")) {
         survey.snapshot.earlier_links = state.links();
-        if state.doubts(&survey.snapshot) {
+        for _ in 0..MOST_REMEASUREMENTS {
+            if !has_time() || !state.doubts(&checks::judge(&survey.snapshot).report) {
+                break;
+            }
             survey.observe()?;
         }
     }

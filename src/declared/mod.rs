@@ -233,6 +233,7 @@ impl Check {
         let bounds = expect.at_least.as_ref().zip(expect.at_most.as_ref());
         let is_too_long = self.timeout.as_ref().is_some_and(|timeout| timeout.value > LONGEST_TIMEOUT);
         let mistakes = [
+            (self.title.trim().is_empty(), "title", "the title is empty; say what holds when the check passes"),
             (matches!(&source, Source::Command(line) if line.trim().is_empty()), key, "the command is empty"),
             (expect.exit.is_some() && key != "run", "exit", "`exit` goes only with `run`; use `present`"),
             (expect.present.is_some() && is_command, "present", "`present` does not go with a command; use `exit`"),

@@ -129,6 +129,8 @@ pub fn located(file: &str, text: &str, error: &yaml_serde::Error) -> Error {
     let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let hint = match &quoted[..] {
         [typed, known @ ..] if message.contains("unknown ") => suggestion(typed, known.iter().copied()),
+        _ if text.contains(":\u{a0}") => "; a `:` is followed by a no-break space, so type a plain one".to_owned(),
+        _ if written.starts_with("```") => "; remove the lines of backticks".to_owned(),
         _ if written.trim_start_matches(' ').starts_with('\t') => "; indent with spaces, not tabs".to_owned(),
         _ if ["not allowed", "did not find", "cannot start", "escape"].iter().any(|it| message.contains(it)) => {
             "; check the indentation, and put a value that holds `: `, `[` or `\\` in single quotes".to_owned()

@@ -27,6 +27,12 @@ pub struct Changes {
     pub cleared: Vec<Alarm>,
 }
 
+impl Alarm {
+    pub fn area(&self) -> &str {
+        self.code.split_once('.').map_or(&self.code, |(area, _)| area)
+    }
+}
+
 impl Changes {
     /// Also returns the alarms that now stand. One that was not looked for, on a host or at all, has not cleared.
     pub fn between(

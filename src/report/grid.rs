@@ -52,6 +52,8 @@ fn column<'a>(report: &Report, area: &'a str, hosts: &[&str]) -> Column<'a> {
         .map(|(index, finding)| (index, finding.hosts.iter().map(String::as_str).collect()))
         .collect();
     let overall = report.checks.iter().find(|check| check.id == area).map_or(Status::Skipped, |check| check.status);
+    let rows = report.checks.iter().filter(|check| check.id == area);
+    let left_out: HashSet<&str> = rows.flat_map(|check| &check.left_out).map(String::as_str).collect();
     let is_unexplained = Status::of(in_area.iter().map(|(index, _)| &report.findings[*index])) == Status::Ok;
 
     let cell = |host: &&str| {
@@ -60,7 +62,7 @@ fn column<'a>(report: &Report, area: &'a str, hosts: &[&str]) -> Column<'a> {
         let findings: Vec<usize> =
             in_area.iter().filter(|(_, named)| applies(named)).map(|(index, _)| *index).collect();
         let status = match Status::of(findings.iter().map(|&index| &report.findings[index])) {
-            Status::Ok if !examined || overall == Status::Skipped => Status::Skipped,
+            Status::Ok if !examined || left_out.contains(host) || overall == Status::Skipped => Status::Skipped,
             Status::Ok if is_unexplained => overall,
             status => status,
         };

@@ -54,6 +54,9 @@ pub struct Check {
     pub id: String,
     pub status: Status,
     pub detail: String,
+    /// The hosts that were examined, but to which none of a site's checks in this area applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
