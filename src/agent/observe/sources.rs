@@ -152,8 +152,8 @@ fn mount(point: &str) -> Option<String> {
     let _ = Path::new(point).join(".").metadata();
     let real = Path::new(point).canonicalize().unwrap_or_else(|_| point.into());
     let table = read_small("/proc/self/mounts")?;
-    let rows = table.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-    let row = rows.filter(|row| row.len() > 3 && Path::new(&row[1].replace(r"\040", " ")) == real).next_back()?;
+    let mut rows = table.lines().map(|line| line.split(' ').collect::<Vec<_>>());
+    let row = rows.rfind(|row| row.len() > 3 && Path::new(&row[1].replace(r"\040", " ")) == real)?;
     // Each client has an address of its own, which would make equal mounts differ.
     let options: Vec<&str> = row[3].split(',').filter(|option| !option.starts_with("clientaddr=")).collect();
     (row[2] != "autofs").then(|| format!("{} {} {}", row[0], row[2], options.join(",")))
