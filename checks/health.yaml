@@ -33,8 +33,7 @@
 
 - id: system.memory-pressure
   title: Processes do not wait for memory
-  file: /proc/pressure/memory
-  extract: 'full avg10=[0-9.]+ avg60=([0-9.]+)'
+  fact: memory-stall
   optional: true
   expect: { at_most: 10% }
   severity: note

@@ -27,6 +27,8 @@ pub enum Fact {
     Clock,
     /// The names of the processes that keep a core busy.
     BusyProcesses,
+    /// The share of the last minute for which every process waited for memory.
+    MemoryStall,
     /// The speed of the fastest physical network link.
     LinkSpeed,
     /// The rate of each active InfiniBand or RoCE port.
@@ -41,6 +43,7 @@ impl Fact {
             Self::Cpus => "the number of processors",
             Self::Clock => "the clock's state",
             Self::BusyProcesses => "a busy process",
+            Self::MemoryStall => "the time spent waiting for memory",
             Self::LinkSpeed => "the fastest link's speed",
             Self::FabricRates => "an active fabric port's rate",
         }
@@ -53,6 +56,7 @@ impl Fact {
             Self::InstructionSet => instruction_set(),
             Self::Cpus => read_small("/sys/devices/system/cpu/online").and_then(|list| cpus(&list)),
             Self::Clock => clock(),
+            Self::MemoryStall => read_small("/proc/pressure/memory").and_then(|table| memory_stall(&table)),
             Self::LinkSpeed => link_speed(),
             Self::BusyProcesses => return busy_processes(),
             Self::FabricRates => return fabric_rates(),
@@ -69,7 +73,9 @@ fn libc_version() -> Option<String> {
         return Some(format!("2.{}", minor.trim_end_matches(".so")));
     }
     let (bytes, banner) = (std::fs::read(loader).ok()?, "release version ");
-    let start = aho_corasick::AhoCorasick::new([banner]).ok()?.find(&bytes)?.end();
+    // SAFETY: each pointer comes with the length of its own live buffer.
+    let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), banner.as_ptr().cast(), banner.len()) };
+    let start = found.addr().checked_sub(bytes.as_ptr().addr())? + banner.len();
     let version = bytes[start..].iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
     Some(version.map(|&byte| char::from(byte)).collect::<String>().trim_end_matches('.').to_owned())
 }
@@ -98,6 +104,11 @@ fn clock() -> Option<String> {
     (state >= 0).then(|| if state == libc::TIME_ERROR { "not synchronised" } else { "synchronised" }.to_owned())
 }
 
+fn memory_stall(table: &str) -> Option<String> {
+    let row = table.lines().find(|row| row.starts_with("full "))?;
+    Some(format!("{}%", row.split(' ').find_map(|field| field.strip_prefix("avg60="))?))
+}
+
 fn link_speed() -> Option<String> {
     let speeds =
         glob("/sys/class/net/*/device").into_iter().filter_map(|(_, it)| read_small(it.with_file_name("speed")));
@@ -121,4 +132,23 @@ fn fabric_rates() -> Vec<(String, String)> {
     let ports = glob("/sys/class/infiniband/*/ports/*").into_iter();
     let active = ports.filter(|(_, port)| read_small(port.join("state")).is_some_and(|it| it.ends_with(": ACTIVE")));
     active.filter_map(|(label, port)| Some((label, read_small(port.join("rate"))?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_kernels_lists() {
+        let pressure =
+            "some avg10=9.00 avg60=30.00 avg300=1.00 total=5\nfull avg10=2.00 avg60=12.50 avg300=0.50 total=3";
+        assert_eq!(memory_stall(pressure).as_deref(), Some("12.50%"));
+        assert_eq!(cpus("0-3,8").as_deref(), Some("5"));
+    }
+
+    #[test]
+    fn the_libc_is_the_one_that_getconf_names() {
+        let said = std::process::Command::new("getconf").arg("GNU_LIBC_VERSION").output().unwrap().stdout;
+        assert_eq!(libc_version().as_deref(), String::from_utf8(said).unwrap().trim().strip_prefix("glibc "));
+    }
 }
