@@ -143,3 +143,96 @@
       rank: symptom
       or: [mpi.wrong-library]
       example: '[unset]: write_line error; fd=-1 buf=:cmd=get kvsname=singinit_kvs_1_0'
+
+- code: placement.oversubscribed
+  title: ranks or their threads outnumber the CPUs
+  meaning: A host would run more ranks times threads than it has CPUs, or than the scheduler gave the job there. MPICH and Intel MPI do not refuse this; they go round the hosts again.
+  effect: The job runs many times more slowly, since a rank that waits for a message keeps its CPU.
+  fixes:
+    - do: Ask for fewer ranks or threads, or spread them in proportion to the cores
+      run: clustercheck place -n {RANKS} --layout cores -o ranks -- {PROGRAM}
+
+- code: placement.idle-hosts
+  title: hosts that the job holds do no work
+  meaning: Launchers fill one host before they start on the next, so a job with fewer ranks than slots leaves its last hosts empty. In a running job, the ranks of a host may also all be asleep.
+  effect: The job is charged for those hosts, and some sites stop it.
+  fixes:
+    - do: Ask for fewer nodes, or spread the ranks
+      run: clustercheck place -n {RANKS} --layout even -o ranks -- {PROGRAM}
+
+- code: placement.counts-ignored
+  title: the launcher ignores the counts that it is given
+  meaning: Intel MPI reads `host:N` only from `-machinefile`; with `-f` it fills each host's cores. With `-machinefile` it ignores `-ppn`, and so does Intel MPI 2018 inside an allocation.
+  effect: The job runs with other counts than were meant, and no message.
+  fixes:
+    - do: Have the layout written for the installed launcher
+      run: clustercheck place --layout {COUNTS} -o ranks -- {PROGRAM}
+
+- code: placement.rank-order
+  title: rank 0 does not run on the first host of the list
+  meaning: Open MPI starts with the host that mpirun runs on, wherever the hostfile lists it.
+  effect: Each host gets its count, but a rank 0 that was meant to be alone is not.
+  fixes:
+    - do: Launch from the first host, or use a rankfile
+      run: clustercheck place --layout {COUNTS} -o ranks -- {PROGRAM}
+
+- code: placement.piled
+  title: several ranks are bound to one core
+  meaning: A rankfile or a binding option gives ranks the same core. In a rankfile, `slot=*` means the first core, not all of them. Two launches on one host also both bind from core 0.
+  effect: Those ranks take turns, while other cores are free.
+  fixes:
+    - do: Give each rank a core of its own
+      run: clustercheck place -n {RANKS} --threads 1 -o ranks -- {PROGRAM}
+
+- code: placement.misplaced
+  title: a probe did not land as the layout says
+  meaning: '`place --verify` launched a probe, whose ranks ran on other hosts, or did not get cores of their own. Slurm binds only if the site has a task plugin.'
+  effect: The job would run, on other hosts or cores than were meant.
+  fixes:
+    - do: Look for a setting of the launcher or the scheduler that overrules the file or turns binding off
+
+- code: placement.unreached
+  title: some hosts could not be asked about their cores
+  meaning: No agent could be started there, so neither their cores nor what runs on them is known.
+  effect: No layout is written, and a job's use is known only in part.
+  fixes:
+    - do: Have the preflight say why
+      run: clustercheck hosts.txt
+
+- code: placement.low-use
+  title: the job uses too few of the cores that it asked for
+  meaning: Over the sample, its processes used less CPU time than `--min-use` of its cores could give.
+  effect: A site with that rule stops the job.
+  fixes:
+    - do: Ask for fewer cores, after seeing how many are worth having
+      run: clustercheck scaling --ranks 1,2,4,8 -- mpirun -n {} {PROGRAM}
+
+- code: placement.one-rank-works
+  title: one rank works while the others sleep
+  meaning: The job is in a serial phase, such as reading its input, or only rank 0 has anything to do.
+  effect: The other cores are idle for as long as that lasts.
+  fixes:
+    - do: Sample again later; if it lasts, run the serial phase as a job of its own
+
+- code: placement.asleep
+  title: every rank is asleep
+  meaning: No rank used a CPU or waited for a disk. They wait for a message, a lock, a licence or their input.
+  effect: The job holds its cores and does nothing.
+  fixes:
+    - do: If it has never printed anything, test the hosts
+      run: clustercheck hosts.txt
+
+- code: placement.io-wait
+  title: ranks are waiting for a disk or a file server
+  meaning: They spent most of the sample in uninterruptible sleep, which is nearly always I/O.
+  effect: More cores would not make the job faster.
+  fixes:
+    - do: Write less often or from fewer ranks, or use a local or parallel file system
+
+- code: placement.no-job
+  title: no job of yours is running on these hosts
+  meaning: None of your processes there is an MPI rank, or uses a CPU.
+  effect: There is nothing to measure.
+  fixes:
+    - do: Name the job's hostfile, or under Slurm its number
+      run: clustercheck usage --job {ID}

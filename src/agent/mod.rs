@@ -1,5 +1,6 @@
 //! The half of clustercheck that runs on each host. It observes, and does not know what is good or bad.
 
+pub mod activity;
 pub mod command;
 pub mod dial;
 mod executable;
@@ -14,6 +15,7 @@ pub mod resolve;
 mod security;
 pub mod ssh_probe;
 pub mod token;
+pub mod topology;
 
 use std::io::{BufRead, Read, Write};
 use std::sync::mpsc;
@@ -65,6 +67,7 @@ macro_rules! requests {
 }
 
 requests!(
+    activity::Sample,
     command::RunAll,
     dial::Dial,
     listen::Listen,
@@ -77,6 +80,7 @@ requests!(
     ssh_probe::LoginKit,
     ssh_probe::SendFullSize,
     token::RemoveTokens,
+    topology::DescribeCores,
 );
 
 /// Answers questions on stdin until it closes.

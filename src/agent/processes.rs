@@ -9,6 +9,8 @@ pub struct Process {
     /// `R`, `S`, `D` and so on.
     pub state: char,
     pub cpu_seconds: f64,
+    /// Of the children that it has waited for.
+    pub reaped_seconds: f64,
     pub age_seconds: f64,
 }
 
@@ -21,7 +23,7 @@ impl Process {
 
 /// Every process that this user may see.
 pub fn all() -> Vec<Process> {
-    let uptime = read_small("/proc/uptime").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0.0);
+    let uptime = uptime();
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     entries
         .filter_map(|entry| {
@@ -29,6 +31,14 @@ pub fn all() -> Vec<Process> {
             parse(pid, &read_small(entry.path().join("stat"))?, uptime)
         })
         .collect()
+}
+
+pub fn one(pid: u32) -> Option<Process> {
+    parse(pid, &read_small(format!("/proc/{pid}/stat"))?, uptime())
+}
+
+fn uptime() -> f64 {
+    read_small("/proc/uptime").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0.0)
 }
 
 fn parse(pid: u32, stat: &str, uptime: f64) -> Option<Process> {
@@ -43,6 +53,7 @@ fn parse(pid: u32, stat: &str, uptime: f64) -> Option<Process> {
         name: name.to_owned(),
         state: fields.first()?.chars().next()?,
         cpu_seconds: seconds(11)? + seconds(12)?,
+        reaped_seconds: seconds(13)? + seconds(14)?,
         age_seconds: uptime - seconds(19)?,
     })
 }

@@ -13,6 +13,7 @@ mod mpi;
 mod networks;
 mod paths;
 mod pingpong;
+mod placement;
 mod ports;
 mod program;
 mod security;
@@ -103,6 +104,12 @@ pub const AREAS: &[Area] = &[
         title: "No host or link is slow or lossy",
         judge: pingpong::judge,
         describe: pingpong::describe,
+    },
+    Area {
+        id: "placement",
+        title: "The ranks fit the hosts, and land where they were meant to",
+        judge: placement::judge,
+        describe: placement::describe,
     },
 ];
 

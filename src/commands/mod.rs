@@ -9,12 +9,14 @@ mod completions;
 mod config;
 mod env;
 mod explain;
+mod place;
 mod preflight;
 mod present;
 mod report;
 mod scaling;
 mod target;
 mod trial;
+mod usage;
 mod watchdog;
 
 use std::process::ExitCode;
@@ -55,6 +57,8 @@ enum Command {
     Explain(explain::Args),
     Trial(trial::Args),
     Bench(bench::Args),
+    Place(place::Args),
+    Usage(usage::Args),
     Scaling(scaling::Args),
     Report(report::Args),
     Checks(checks::Args),
@@ -103,6 +107,8 @@ fn run(cli: Cli) -> Result<u8> {
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Trial(args)) => trial::run(args),
         Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Place(args)) => place::run(args),
+        Some(Command::Usage(args)) => usage::run(args),
         Some(Command::Scaling(args)) => scaling::run(args),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Checks(args)) => checks::run(args),

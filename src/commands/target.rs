@@ -9,8 +9,10 @@ use anyhow::{Context, Result, bail};
 use crate::agent::machine::hostname;
 use crate::hosts::{HostList, Source};
 use crate::mpi::launch_line::{self, LaunchLine, Syntax};
-use crate::mpi::{Flavor, Installation, Origin};
-use crate::snapshot::{Allocation, Areas, Job, PortRange, Via};
+use crate::mpi::{Family, Flavor, Installation, Origin};
+use crate::placement::rankfile::Rankfile;
+use crate::placement::request;
+use crate::snapshot::{Allocation, Areas, HostsGiven, Job, PortRange, Via};
 use crate::survey::{self, installation};
 use crate::transport::Limits;
 
@@ -72,6 +74,18 @@ pub struct Reach {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "The job")]
 pub struct Work {
+    /// Check that this many ranks fit
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub ranks: Option<u32>,
+
+    /// The threads of each rank [default: OMP_NUM_THREADS, if the ranks would get it]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 16))]
+    pub threads: Option<u32>,
+
+    /// Check this Open MPI rankfile
+    #[arg(long, value_name = "FILE")]
+    pub rankfile: Option<PathBuf>,
+
     /// A file or directory that every host needs; may be repeated
     #[arg(long = "path", value_name = "PATH")]
     pub paths: Vec<String>,
@@ -109,17 +123,25 @@ pub fn environment() -> BTreeMap<String, String> {
         .collect()
 }
 
+/// Under Slurm, the job's CPUs on each of its hosts, which may be more than its tasks.
+fn allocated_cpus(environment: &BTreeMap<String, String>) -> Result<Vec<u32>> {
+    let mut without_tasks = environment.clone();
+    without_tasks.retain(|name, _| name.starts_with("SLURM_") && !name.starts_with("SLURM_TASKS_PER_NODE"));
+    let hosts = HostList::from_allocation(&without_tasks)?.map(|list| list.hosts).unwrap_or_default();
+    Ok(hosts.iter().map(|host| host.slots).collect::<Option<_>>().unwrap_or_default())
+}
+
 impl Hosts {
     pub fn plan(&self, work: &Work) -> Result<Plan> {
         let (started, environment) = (Instant::now(), environment());
         let launcher = work.command.first().map(String::as_str).filter(|word| launch_line::is_launcher(word));
         let mpi = self.installation(launcher)?;
         let mut settings = installation::settings(mpi.as_ref(), &environment);
+        let family = mpi
+            .as_ref()
+            .and_then(|mpi| mpi.flavor.map(Flavor::family).or(Some(mpi.launcher.as_ref()?.version.as_ref()?.family)));
         let line = match launcher {
             Some(launcher) => {
-                let family = mpi.as_ref().and_then(|mpi| {
-                    mpi.flavor.map(Flavor::family).or(Some(mpi.launcher.as_ref()?.version.as_ref()?.family))
-                });
                 let syntax = Syntax::of(launcher, family);
                 let line = LaunchLine::parse(&work.command[1..], syntax)?;
                 // Open MPI takes an absolute path to itself for its prefix.
@@ -134,18 +156,41 @@ impl Hosts {
         };
 
         let allocated = HostList::from_allocation(&environment)?;
+        let syntax = launcher.map(|launcher| Syntax::of(launcher, family));
+        let mut placement = request::read(&line, syntax, family, &settings, &environment);
+        let named_rankfile = request::rankfile_of(&line).filter(|_| work.rankfile.is_none());
+        let rankfile = work.rankfile.clone().or(named_rankfile.map(|(path, _)| path.into()));
+        placement.rankfile = rankfile.as_deref().map(Rankfile::read).transpose()?;
+        placement.rankfile_option = named_rankfile.map(|(_, option)| option);
+        placement.allocated_cpus = allocated_cpus(&environment)?;
         let hostfile =
             self.hostfile.clone().or(line.hostfile.as_ref().filter(|_| self.list.is_none()).map(PathBuf::from));
         let hosts = match (&hostfile, self.list.as_ref().or(line.hosts.as_ref()), &allocated) {
             (Some(path), ..) => HostList::read(path)?,
             (None, Some(list), _) => HostList::from_argument(list)?,
             (None, None, Some(allocated)) => allocated.clone(),
-            (None, None, None) => HostList::this_machine(&hostname()),
+            (None, None, None) => match placement.rankfile.as_ref().and_then(Rankfile::host_list) {
+                Some(list) => {
+                    placement.hosts_given = HostsGiven::Rankfile;
+                    HostList::from_argument(&list).context("cannot take the hosts from the rankfile")?
+                }
+                None => HostList::this_machine(&hostname()),
+            },
         };
         let allocation = allocated.and_then(|list| match list.source {
             Source::Allocation(scheduler) => Some(Allocation { scheduler, hosts: list.hosts }),
             _ => None,
         });
+        let ranks = work.ranks.or(line.ranks);
+        // Over ssh, Open MPI passes on only the variables that it is told to.
+        let is_inherited = family != Some(Family::OpenMpi)
+            || allocation.is_some()
+            || hosts.source == Source::ThisMachine
+            || settings.forwarded.iter().any(|name| name == "OMP_NUM_THREADS");
+        let is_placed = ranks.is_some() || syntax.is_some() || rankfile.is_some();
+        let inherited = environment.get("OMP_NUM_THREADS").filter(|_| is_inherited && is_placed);
+        placement.threads =
+            placement.threads.or(work.threads).or(request::threads(&line, inherited.map(String::as_str)));
         if work.ports.len() > MOST_PORT_RANGES {
             bail!("--ports takes at most {MOST_PORT_RANGES} ports or ranges");
         }
@@ -155,15 +200,20 @@ impl Hosts {
         let mut seen = std::collections::HashSet::new();
         paths.retain(|path| seen.insert(path.clone()));
         let named = line.program.iter().chain(&paths).map(PathBuf::from);
-        let inputs =
-            hostfile.into_iter().chain(named).chain(environment.get("PBS_NODEFILE").map(PathBuf::from)).collect();
+        let inputs = hostfile
+            .into_iter()
+            .chain(rankfile)
+            .chain(named)
+            .chain(environment.get("PBS_NODEFILE").map(PathBuf::from))
+            .collect();
         let job = Job {
             hosts,
             allocation,
             mpi,
             settings,
             program: line.program.first().cloned(),
-            ranks: line.ranks,
+            ranks,
+            placement,
             working_directory: working_directory.to_string_lossy().into_owned(),
             paths,
             ports: work.ports.clone(),

@@ -12,6 +12,8 @@ pub struct LaunchLine {
     pub working_directory: Option<String>,
     /// The first program, with its arguments.
     pub program: Vec<String>,
+    /// How many programs it joins with `:`.
+    pub programs: usize,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
 }
@@ -35,7 +37,7 @@ const HYDRA_ONE: &str = "n np f hostfile machinefile machine hosts host hostlist
     nameserver branch-count gtool gtoolfile umask gumask hosts-group gpus-per-proc order-nodes";
 const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task ntasks-per-node m distribution mpi D chdir \
     p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu export \
-    cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
+    r relative cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
 
 /// Whether `word` is a launcher's name, Debian's `mpirun.openmpi` and the like included.
 pub fn is_launcher(word: &str) -> bool {
@@ -68,6 +70,7 @@ impl LaunchLine {
     pub fn parse(arguments: &[String], syntax: Syntax) -> Result<Self> {
         let mut line = Self::default();
         for segment in arguments.split(|word| word == ":") {
+            line.programs += 1;
             let mut words = segment.iter().peekable();
             while let Some(word) = words.next_if(|word| word.starts_with('-')) {
                 let option = word.trim_start_matches('-');

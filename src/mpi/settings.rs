@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// Only these are kept, so that a snapshot holds no secret.
-const VARIABLES: &str = "PATH LD_LIBRARY_PATH \
+const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
     HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV \
     MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE MPIR_CVAR_CH4_NETMOD \
@@ -16,7 +16,10 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH \
     UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME";
 
 /// Under `OMPI_MCA_` or `PRTE_MCA_`.
-const PARAMETERS: &str = "btl pml btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
+const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rmaps_default_mapping_policy \
+    hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_use_hwthreads_as_cpus \
+    rmaps_rank_file_physical orte_default_hostfile prte_default_hostfile \
+    btl pml btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
     oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports \
     plm plm_rsh_agent plm_ssh_agent plm_rsh_args plm_ssh_args plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn \

@@ -5,6 +5,7 @@ mod login;
 mod machine;
 mod names;
 mod network;
+mod placement;
 mod site;
 mod stored;
 
@@ -18,6 +19,7 @@ pub use self::login::*;
 pub use self::machine::*;
 pub use self::names::*;
 pub use self::network::*;
+pub use self::placement::*;
 pub use self::site::*;
 pub use self::stored::FORMAT_VERSION;
 use crate::agent::observe::Reading;
@@ -73,6 +75,8 @@ pub struct Job {
     /// Its arguments may hold secrets, and are not kept.
     pub program: Option<String>,
     pub ranks: Option<u32>,
+    #[serde(default)]
+    pub placement: Placement,
     pub working_directory: String,
     pub paths: Vec<String>,
     /// Ports to test in place of those that MPI would use.
@@ -112,6 +116,9 @@ pub struct Node {
     /// What its own launcher says, asked only if its MPI files differ from the launch host's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mpi_version: Option<Version>,
+    /// Asked only if the job has a placement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Topology>,
     pub listeners: Vec<Listener>,
     pub dials: Vec<DialRun>,
     /// One for each of `Snapshot::declared`, or none.

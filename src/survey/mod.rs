@@ -6,6 +6,7 @@ mod files;
 pub mod installation;
 mod names;
 mod network;
+pub mod placement;
 mod port_search;
 pub mod speed;
 mod tree;
@@ -104,6 +105,9 @@ impl Survey {
         }
         if wants(&["paths", "mpi", "system", "ssh"]) {
             self.inspect_files();
+        }
+        if wants(&["placement"]) {
+            self.observe_placement();
         }
         if wants(&["ssh"]) {
             self.try_tree_logins();

@@ -14,7 +14,7 @@ use crate::text::{count, quote, shorten};
 
 const LAST_LINES: usize = 6;
 
-pub fn messages(messenger: Messenger, outcome: &Outcome, ranks: usize) -> Messages {
+pub(super) fn messages(messenger: Messenger, outcome: &Outcome, ranks: usize) -> Messages {
     let by = messenger.title;
     let sizes: Vec<usize> = match messenger.kind {
         Kind::Own => outcome.records_of("exchanged").filter_map(|fields| fields[0].parse().ok()).collect(),

@@ -1,7 +1,7 @@
 //! Tiny real jobs under the user's own launcher. They need no agent: each rank is `/bin/sh` with a script.
 
 mod build;
-mod judge;
+pub mod judge;
 pub mod launch;
 pub mod probe;
 pub mod render;

@@ -12,3 +12,6 @@ mod monitoring;
 mod preflight;
 mod slurm;
 mod survive;
+mod placement;
+mod trial;
+mod usage;

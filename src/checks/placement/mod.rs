@@ -1,0 +1,276 @@
+//! Whether the ranks fit the hosts, and land where they were meant to.
+
+mod pmi;
+mod rankfile;
+
+use super::context::{Context, Judged};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Family, Flavor};
+use crate::placement::fit;
+use crate::placement::forecast::{Forecast, Seat, ignores_counts, ignores_ranks_per_host};
+use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, NodeId, Starter};
+use crate::text::{count, shorten};
+
+pub fn judge(context: &Context) -> Vec<Judged> {
+    let forecast = Forecast::new(context.snapshot, context.model.flavor()).ok();
+    let mut findings = Vec::from_iter(pmi::judge(context));
+    findings.extend(rankfile::judge(context, forecast.as_ref()));
+    if let Some(forecast) = forecast.filter(|_| findings.iter().all(|it| it.severity != Severity::Error)) {
+        let scene = Scene { context, forecast };
+        match scene.too_few_slots().or_else(|| scene.unbindable()) {
+            Some(refusal) => findings.push(refusal),
+            None => {
+                let slips = [scene.counts_ignored(), scene.rank_order(), scene.oversubscribed(), scene.idle_hosts()];
+                findings.extend(slips.into_iter().flatten());
+            }
+        }
+    }
+    findings.into_iter().map(Judged::from).collect()
+}
+
+pub fn describe(context: &Context) -> Result<String, String> {
+    let scene = Scene { context, forecast: Forecast::new(context.snapshot, context.model.flavor())? };
+    let Forecast { ranks, threads, seats, is_exact } = &scene.forecast;
+    let each = if *threads > 1 { format!(" of {threads} threads") } else { String::new() };
+    let is_known = *is_exact && context.snapshot.job.flavor().is_some();
+    let spread =
+        if is_known && seats.len() > 1 { format!(", as {}", scene.spread(|seat| seat.ranks)) } else { String::new() };
+    let cpus = count(seats.iter().map(capacity).sum::<u64>() as usize, "CPU");
+    Ok(format!("{}{each} on {cpus}{spread}", count(*ranks as usize, "rank")))
+}
+
+/// Inside an allocation the scheduler has the last word on what a host can bear.
+fn capacity(seat: &Seat) -> u64 {
+    let real = seat.topology.usable_cpus();
+    seat.share.map_or(real, |share| share.cpus.unwrap_or(real.max(share.tasks.unwrap_or(0)))).into()
+}
+
+struct Scene<'a> {
+    context: &'a Context<'a>,
+    forecast: Forecast<'a>,
+}
+
+impl Scene<'_> {
+    fn flavor(&self) -> Flavor {
+        self.context.model.flavor()
+    }
+
+    fn is_srun(&self) -> bool {
+        self.context.snapshot.job.placement.starter == Some(Starter::Srun)
+    }
+
+    fn is_open_mpi(&self) -> bool {
+        self.flavor().family() == Family::OpenMpi && !self.is_srun()
+    }
+
+    /// A figure for each host, with long runs folded.
+    fn spread(&self, of: impl Fn(&Seat) -> u64) -> String {
+        let counts: Vec<u64> = self.forecast.seats.iter().map(of).collect();
+        let run = |run: &[u64]| match run.len() {
+            ..=4 => run.iter().map(u64::to_string).collect::<Vec<_>>().join(", "),
+            hosts => format!("{} on each of {hosts} hosts", run[0]),
+        };
+        shorten(&counts.chunk_by(|one, next| one == next).map(run).collect::<Vec<_>>().join(", "), 120)
+    }
+
+    fn about(
+        &self,
+        severity: Severity,
+        code: &str,
+        summary: &str,
+        seen: impl Fn(&Seat) -> Option<String>,
+    ) -> Option<Finding> {
+        let seen: Vec<(NodeId, String)> =
+            self.forecast.seats.iter().filter_map(|it| Some((it.node, seen(it)?))).collect();
+        let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
+        let summary = format!("{summary} {}", self.context.names(&nodes));
+        (!nodes.is_empty())
+            .then(|| self.context.finding(severity, code, summary, &nodes).seen_all(self.context.observations(seen)))
+    }
+
+    fn too_few_slots(&self) -> Option<Finding> {
+        let (job, forecast) = (&self.context.snapshot.job, &self.forecast);
+        let placement = &job.placement;
+        // Hydra wraps round instead.
+        if placement.oversubscribe || !(self.is_open_mpi() || self.is_srun()) {
+            return None;
+        }
+        let (hosts, ranks) = (forecast.seats.len() as u64, count(forecast.ranks as usize, "rank"));
+        let each = if self.is_srun() && placement.reserves_threads { forecast.threads } else { 1 };
+        let room = forecast.seats.iter().map(|seat| seat.slots / each).sum::<u64>();
+        let has_rankfile = placement.rankfile.is_some() && !self.is_srun();
+        let overfull = |seat: &Seat| {
+            (seat.ranks > seat.slots / each)
+                .then(|| format!("{} for {}", count(seat.ranks as usize, "rank"), count(seat.slots as usize, "slot")))
+        };
+        let whole = |summary: String| Finding::new(Severity::Error, "placement.too-few-slots", summary);
+        let finding = match placement.ranks_per_host.map(u64::from) {
+            // Outside an allocation Open MPI 4 lets a rankfile overrule the slots.
+            _ if has_rankfile && self.flavor() == Flavor::OpenMpi4 && job.allocation.is_none() => return None,
+            Some(per_host) if forecast.ranks > per_host * hosts && !self.is_srun() => {
+                whole(format!("{ranks} do not fit on {} at {per_host} each", count(hosts as usize, "host")))
+            }
+            per_host if has_rankfile || (per_host.is_some() && !self.is_srun()) => {
+                self.about(Severity::Error, "placement.too-few-slots", "there are too few slots on", overfull)?
+            }
+            _ if forecast.ranks > room => {
+                whole(format!("{ranks} were asked for, but there is room for {room}")).seen(format!(
+                    "the hosts have {} {}",
+                    self.spread(|seat| seat.slots),
+                    if self.is_srun() { "CPUs" } else { "slots" }
+                ))
+            }
+            _ => return None,
+        };
+        let is_bare = forecast.seats.iter().any(|seat| seat.written.is_none() && seat.share.is_none());
+        let rule = match placement.hosts_given {
+            HostsGiven::List => "with --host, a name with no `:N` has one slot",
+            _ => "a host with no `slots=` has one for each core",
+        };
+        let wanted: Vec<u32> = match has_rankfile || placement.ranks_per_host.is_some() {
+            true => forecast.seats.iter().map(|seat| seat.ranks as u32).collect(),
+            false => vec![forecast.ranks.div_ceil(hosts) as u32; hosts as usize],
+        };
+        let (effect, option) = match self.is_srun() {
+            true => ("srun stops with \"More processors requested than permitted\"", "--overcommit"),
+            false => ("mpirun stops with \"There are not enough slots available\"", "--oversubscribe"),
+        };
+        let finding = finding.seen_all(is_bare.then(|| rule.to_owned())).effect(effect);
+        Some(
+            finding
+                .fix(fit::request(job, &wanted, placement.threads))
+                .fix(Fix::advice(format!("or, to share cores on purpose, add {option}"))),
+        )
+    }
+
+    fn unbindable(&self) -> Option<Finding> {
+        let (placement, forecast) = (&self.context.snapshot.job.placement, &self.forecast);
+        let binds = match placement.binding {
+            Binding::Core => true,
+            Binding::None | Binding::Other => false,
+            Binding::Default if placement.reserves_threads => true,
+            Binding::Default => {
+                self.flavor() == Flavor::OpenMpi5
+                    && placement.mapping == Mapping::Default
+                    && placement.ranks_per_host.is_none()
+            }
+        };
+        if !(binds && self.is_open_mpi() && forecast.is_exact)
+            || placement.rankfile.is_some()
+            || placement.oversubscribe
+        {
+            return None;
+        }
+        let each = if placement.reserves_threads { forecast.threads } else { 1 };
+        let short = |seat: &Seat| {
+            (seat.ranks * each > seat.cores)
+                .then(|| format!("{} would be bound, of {}", count((seat.ranks * each) as usize, "core"), seat.cores))
+        };
+        let fix = match placement.reserves_threads {
+            true => "ask for fewer ranks or a smaller PE, or have `clustercheck place --threads` lay them out",
+            false => "ask for no more ranks than there are cores, or add `--bind-to none`",
+        };
+        let finding =
+            self.about(Severity::Error, "placement.binding", "there are too few cores to bind the ranks on", short)?;
+        Some(finding.effect("mpirun stops, saying that it would bind more processes than CPUs").fix(Fix::advice(fix)))
+    }
+
+    fn counts_ignored(&self) -> Option<Finding> {
+        let (snapshot, seats) = (self.context.snapshot, &self.forecast.seats);
+        let per_host = snapshot.job.placement.ranks_per_host.map(u64::from);
+        let (summary, fix) = match per_host {
+            Some(per_host)
+                if ignores_ranks_per_host(snapshot, self.flavor()) && seats.iter().any(|it| it.slots != per_host) =>
+            {
+                let fix = match snapshot.job.placement.hosts_given {
+                    HostsGiven::Machinefile => {
+                        Fix::advice("name the file with -f, or write the counts in it as `host:N`")
+                    }
+                    _ => Fix::run("let it overrule the scheduler", "export I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0"),
+                };
+                ("Intel MPI ignores -ppn here", fix)
+            }
+            None if ignores_counts(snapshot, self.flavor())
+                && seats.iter().any(|it| it.written.is_some_and(|written| it.slots != u64::from(written))) =>
+            {
+                (
+                    "Intel MPI ignores the counts in this host list",
+                    Fix::advice("give the hosts in a file, with -machinefile"),
+                )
+            }
+            _ => return None,
+        };
+        let finding = Finding::new(Severity::Warning, "placement.counts-ignored", summary)
+            .seen(format!("the hosts would get {} ranks", self.spread(|seat| seat.ranks)))
+            .effect("the job runs, with other counts than were meant and no message");
+        Some(finding.fix(fix))
+    }
+
+    /// It matters only where the counts show that the order was meant.
+    fn rank_order(&self) -> Option<Finding> {
+        let (job, seats) = (&self.context.snapshot.job, &self.forecast.seats);
+        let launch = seats.iter().skip(1).find(|seat| seat.node == LAUNCH)?;
+        let is_meant = seats[0].written.is_some() && launch.written.is_some() && seats[0].written != launch.written;
+        let applies = self.is_open_mpi() && job.placement.rankfile.is_none() && job.allocation.is_none();
+        (applies && is_meant && self.forecast.is_exact).then(|| {
+            let (here, first) = (self.context.name(LAUNCH), self.context.name(seats[0].node));
+            self.context
+                .finding(
+                    Severity::Warning,
+                    "placement.rank-order",
+                    format!("rank 0 would run on {here}, not on {first}"),
+                    &[LAUNCH],
+                )
+                .seen("Open MPI starts with the host that mpirun runs on, wherever it is listed")
+                .effect("each host gets its count, but not the ranks that the order suggests")
+                .fix(Fix::advice(format!("launch from {first}, or have `clustercheck place` write a rankfile")))
+        })
+    }
+
+    fn oversubscribed(&self) -> Option<Finding> {
+        let Forecast { ranks, threads, seats, is_exact } = &self.forecast;
+        let code = "placement.oversubscribed";
+        let load = |ranks: u64, cpus: u64| {
+            let each = if *threads > 1 { format!(" × {threads} threads") } else { String::new() };
+            (ranks * threads > cpus)
+                .then(|| format!("{}{each} on {}", count(ranks as usize, "rank"), count(cpus as usize, "CPU")))
+        };
+        let real = |seat: &Seat| u64::from(seat.topology.usable_cpus());
+        let alarm = match is_exact {
+            true => {
+                self.about(Severity::Warning, code, "the ranks would share CPUs on", |it| load(it.ranks, capacity(it)))
+            }
+            false => load(*ranks, seats.iter().map(capacity).sum())
+                .map(|seen| Finding::new(Severity::Warning, code, "the ranks would share CPUs").seen(seen)),
+        };
+        let Some(alarm) = alarm else {
+            let spare = |it: &Seat| {
+                (it.slots > real(it)).then(|| format!("{} slots on {}", it.slots, count(real(it) as usize, "CPU")))
+            };
+            let note = self.about(Severity::Note, code, "there are more slots than CPUs on", spare)?;
+            return Some(note.effect("ranks that fill those slots take turns"));
+        };
+        let alarm = alarm
+            .effect("the job runs, many times more slowly, since a rank that waits for a message keeps its CPU")
+            .fix(Fix::advice(
+                "ask for fewer ranks or threads, or spread them with `clustercheck place --layout cores`",
+            ));
+        Some(alarm.or_note(!self.context.snapshot.job.placement.oversubscribe, "you have asked for this"))
+    }
+
+    fn idle_hosts(&self) -> Option<Finding> {
+        let is_exact = self.forecast.is_exact;
+        let idle = |seat: &Seat| {
+            (is_exact && seat.ranks == 0 && seat.share.is_some())
+                .then(|| format!("{} allocated", count(capacity(seat) as usize, "CPU")))
+        };
+        let finding = self.about(Severity::Warning, "placement.idle-hosts", "no rank would run on", idle)?;
+        let spread = format!("clustercheck place -n {} --layout even -o ranks -- PROGRAM", self.forecast.ranks);
+        let finding = finding
+            .seen(format!("the hosts would get {} ranks", self.spread(|seat| seat.ranks)))
+            .effect("the job is charged for hosts that it does not use, and some sites stop such jobs")
+            .fix(Fix::advice("ask the scheduler for fewer nodes, or start more ranks"));
+        let can_spread = self.forecast.ranks >= self.forecast.seats.len() as u64;
+        Some(finding.fixes(can_spread.then(|| Fix::run("or spread them", spread).with_placeholder())))
+    }
+}

@@ -1,0 +1,235 @@
+//! How many ranks a launcher would put on each host. No I/O.
+
+use std::collections::HashMap;
+
+use super::rankfile::{Entry, Rankfile};
+use super::{Share, host_key};
+use crate::hosts::Source;
+use crate::mpi::{Family, Flavor, is_plainly_local};
+use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Snapshot, Starter, Topology};
+
+/// A listed host, as the launcher sees it.
+pub struct Seat<'a> {
+    pub node: NodeId,
+    pub topology: &'a Topology,
+    pub share: Option<Share>,
+    /// The count that the host list gives it.
+    pub written: Option<u32>,
+    /// The ranks that the launcher thinks it has room for.
+    pub slots: u64,
+    /// What Open MPI can bind to.
+    pub cores: u64,
+    pub ranks: u64,
+}
+
+pub struct Forecast<'a> {
+    /// In the order of the host list.
+    pub seats: Vec<Seat<'a>>,
+    pub ranks: u64,
+    pub threads: u64,
+    /// Otherwise only the total can be relied on.
+    pub is_exact: bool,
+}
+
+impl<'a> Forecast<'a> {
+    /// The error says what is not known.
+    pub fn new(snapshot: &'a Snapshot, flavor: Flavor) -> Result<Self, &'static str> {
+        let (job, placement) = (&snapshot.job, &snapshot.job.placement);
+        let is_srun = placement.starter == Some(Starter::Srun);
+        if !job.has_placement() {
+            return Err("give -n, --rankfile or a launch line");
+        } else if is_srun && placement.allocated_cpus.is_empty() {
+            return Err("srun has yet to choose the hosts");
+        } else if placement.hosts_given == HostsGiven::Otherwise {
+            return Err("the launcher is given its hosts in a way that clustercheck does not follow");
+        }
+        let mut seats = seats(snapshot, flavor).ok_or("not every host could be asked for its cores")?;
+        let (slots, hosts) = (seats.iter().map(|seat| seat.slots).sum::<u64>(), seats.len() as u64);
+        let per_host = placement.ranks_per_host.map(u64::from).filter(|_| !ignores_ranks_per_host(snapshot, flavor));
+        let rankfile = placement.rankfile.as_ref().filter(|_| flavor.family() == Family::OpenMpi && !is_srun);
+        let unstated = match (rankfile, per_host) {
+            (Some(file), _) if placement.starter.is_none() || flavor == Flavor::OpenMpi4 => file.entries.len() as u64,
+            (_, Some(per_host)) => per_host * hosts,
+            _ if is_srun => seats.iter().map(|seat| seat.share.and_then(|it| it.tasks).map_or(1, u64::from)).sum(),
+            _ if placement.reserves_threads || placement.starter.is_none() => {
+                (slots / placement.threads.map_or(1, u64::from)).max(1)
+            }
+            _ => slots,
+        };
+        let ranks = job.ranks.map_or(unstated, u64::from);
+        let threads = placement.threads.map_or(1, u64::from);
+        let mut is_exact = placement.mapping != Mapping::Other;
+
+        let mut order: Vec<usize> = (0..seats.len()).collect();
+        let room =
+            |of: &dyn Fn(&Seat) -> u64, order: &[usize]| order.iter().map(|&at| of(&seats[at])).collect::<Vec<_>>();
+        let counts = match (flavor.family(), rankfile, per_host) {
+            (_, Some(file), _) => from_rankfile(snapshot, &seats, file, ranks),
+            (_, _, Some(per_host)) if is_srun => spread(ranks, &room(&|_| per_host, &order)),
+            _ if is_srun => {
+                spread(ranks, &room(&|seat| seat.slots / if placement.reserves_threads { threads } else { 1 }, &order))
+            }
+            (Family::OpenMpi, ..) => {
+                order.sort_by_key(|&at| seats[at].node != LAUNCH);
+                is_exact &= ranks <= slots && !(flavor == Flavor::OpenMpi5 && placement.oversubscribe);
+                let bound = room(
+                    &|seat| seat.slots.min(seat.cores / if placement.reserves_threads { threads } else { 1 }),
+                    &order,
+                );
+                let stops_at_cores = placement.reserves_threads
+                    || (placement.mapping == Mapping::Default && placement.binding != Binding::None);
+                match per_host {
+                    Some(per_host) => fill(ranks, &room(&|_| per_host, &order)),
+                    None if placement.mapping == Mapping::ByNode => spread(ranks, &room(&|seat| seat.slots, &order)),
+                    None if flavor == Flavor::OpenMpi5 && stops_at_cores && ranks <= bound.iter().sum() => {
+                        fill(ranks, &bound)
+                    }
+                    None => fill(ranks, &room(&|seat| seat.slots, &order)),
+                }
+            }
+            (_, _, Some(per_host)) => fill(ranks, &room(&|_| per_host, &order)),
+            _ => {
+                // Hydra follows the file line by line, and we have added up the lines of each host.
+                is_exact &= !repeats_hosts(&job.hosts.source, seats.len()) || ranks.is_multiple_of(slots.max(1));
+                fill(ranks, &room(&|seat| seat.slots, &order))
+            }
+        };
+        order.into_iter().zip(counts).for_each(|(at, count)| seats[at].ranks = count);
+        Ok(Self { seats, ranks, threads, is_exact })
+    }
+
+    pub fn slots(&self) -> u64 {
+        self.seats.iter().map(|seat| seat.slots).sum()
+    }
+}
+
+/// Whether Intel MPI fills the cores of each host whatever counts the list gives.
+pub fn ignores_counts(snapshot: &Snapshot, flavor: Flavor) -> bool {
+    let placement = &snapshot.job.placement;
+    match (flavor, placement.hosts_given) {
+        _ if placement.starter == Some(Starter::Srun) => false,
+        (Flavor::Intel | Flavor::Intel2018, HostsGiven::Hostfile) => true,
+        (Flavor::Intel2018, HostsGiven::List) => true,
+        _ => false,
+    }
+}
+
+pub fn ignores_ranks_per_host(snapshot: &Snapshot, flavor: Flavor) -> bool {
+    let job = &snapshot.job;
+    let follows_scheduler = flavor == Flavor::Intel2018
+        && matches!(job.hosts.source, Source::Allocation(_))
+        && job.settings.get("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT").is_none();
+    flavor.family() == Family::Intel
+        && job.placement.starter == Some(Starter::Mpirun)
+        && (job.placement.hosts_given == HostsGiven::Machinefile || follows_scheduler)
+}
+
+fn seats(snapshot: &Snapshot, flavor: Flavor) -> Option<Vec<Seat<'_>>> {
+    let (job, placement, shares) = (&snapshot.job, &snapshot.job.placement, snapshot.job.shares());
+    let mut listed: Vec<_> = snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty()).collect();
+    listed.sort_by_key(|(_, node)| node.listed[0]);
+    let seat = |(id, node): (NodeId, &'_ Node)| {
+        let topology = snapshot.nodes[id].topology.as_ref()?;
+        let share = shares.get(&host_key(&node.name)).copied();
+        let has_count = node.listed.iter().any(|&entry| job.hosts.hosts[entry].slots.is_some());
+        let written = has_count.then(|| snapshot.slots(node));
+        let cpus = topology.cores.iter().map(|core| core.cpus.len()).sum();
+        let cores = if placement.hardware_threads { cpus } else { topology.cores.len() } as u32;
+        let slots = match (flavor.family(), placement.hosts_given) {
+            _ if placement.starter == Some(Starter::Srun) => share?.cpus?,
+            (Family::OpenMpi, HostsGiven::List) => written.unwrap_or(1),
+            (Family::OpenMpi, _) => written.or(share.and_then(|share| share.tasks)).unwrap_or(cores),
+            (Family::Mpich, _) | (Family::Intel, HostsGiven::Machinefile) => written.unwrap_or(1),
+            (Family::Intel, _) => {
+                written.filter(|_| !ignores_counts(snapshot, flavor)).unwrap_or(topology.usable_cores())
+            }
+        };
+        Some(Seat { node: id, topology, share, written, slots: slots.into(), cores: cores.into(), ranks: 0 })
+    };
+    listed.into_iter().map(seat).collect::<Option<Vec<_>>>().filter(|seats| !seats.is_empty())
+}
+
+fn repeats_hosts(source: &Source, hosts: usize) -> bool {
+    let Source::File { text, .. } = source else { return false };
+    text.lines().filter(|line| line.trim_start().starts_with(char::is_alphanumeric)).count() > hosts
+}
+
+/// Each host in turn up to its room, and round again.
+fn fill(ranks: u64, room: &[u64]) -> Vec<u64> {
+    let total = room.iter().sum::<u64>().max(1);
+    let mut left = ranks % total;
+    let share = |&room: &u64| {
+        let taken = room.min(left);
+        left -= taken;
+        ranks / total * room + taken
+    };
+    room.iter().map(share).collect()
+}
+
+/// One rank to each host that has room, over and over.
+fn spread(ranks: u64, room: &[u64]) -> Vec<u64> {
+    let placed = |level: u64| room.iter().map(|&room| room.min(level)).sum::<u64>();
+    if ranks >= placed(u64::MAX) {
+        return fill(ranks, room);
+    }
+    let (mut low, mut high) = (0, ranks + 1);
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        if placed(middle) <= ranks { low = middle } else { high = middle }
+    }
+    let mut left = ranks - placed(low);
+    let share = |&room: &u64| {
+        let extra = u64::from(room > low && left > 0);
+        left -= extra;
+        room.min(low) + extra
+    };
+    room.iter().map(share).collect()
+}
+
+/// For each entry, the seat of its host.
+pub fn seating<'f>(snapshot: &Snapshot, seats: &[Seat], file: &'f Rankfile) -> Vec<(&'f Entry, Option<usize>)> {
+    let mut by_name: HashMap<String, usize> = HashMap::new();
+    for (at, seat) in seats.iter().enumerate() {
+        let node = &snapshot.nodes[seat.node];
+        let own = node
+            .machine
+            .iter()
+            .flat_map(|it| it.addresses().map(|it| it.addr().to_string()).chain([it.hostname.clone()]));
+        let names = node.listed.iter().map(|&entry| snapshot.job.hosts.hosts[entry].name.clone());
+        own.for_each(|name| _ = by_name.entry(host_key(&name)).or_insert(at));
+        by_name.extend(names.map(|name| (host_key(&name), at)));
+    }
+    let launch = snapshot.nodes[LAUNCH].machine.as_ref();
+    let seat_of = |entry: &Entry| match entry.relative_host() {
+        Some(index) => (index < seats.len()).then_some(index),
+        None if launch.is_some_and(|it| is_plainly_local(&entry.host, it)) => {
+            seats.iter().position(|it| it.node == LAUNCH)
+        }
+        None => by_name.get(&host_key(&entry.host)).copied(),
+    };
+    file.entries.iter().map(|entry| (entry, seat_of(entry))).collect()
+}
+
+fn from_rankfile(snapshot: &Snapshot, seats: &[Seat], file: &Rankfile, ranks: u64) -> Vec<u64> {
+    let last: HashMap<u32, Option<usize>> =
+        seating(snapshot, seats, file).into_iter().map(|(it, at)| (it.rank, at)).collect();
+    let mut counts = vec![0; seats.len()];
+    last.into_iter()
+        .filter(|&(rank, _)| u64::from(rank) < ranks)
+        .filter_map(|(_, at)| at)
+        .for_each(|at| counts[at] += 1);
+    counts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn filling_wraps_round_and_spreading_skips_full_hosts() {
+        assert_eq!(fill(9, &[1, 3, 3]), [2, 4, 3]);
+        assert_eq!(fill(4, &[4, 4, 4]), [4, 0, 0]);
+        assert_eq!(spread(6, &[1, 3, 3]), [1, 3, 2]);
+        assert_eq!(spread(2, &[4, 4, 4]), [1, 1, 0]);
+    }
+}

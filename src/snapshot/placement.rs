@@ -1,0 +1,155 @@
+//! How the user means to place the ranks, and the cores that they would land on.
+
+use serde::{Deserialize, Serialize};
+
+use crate::placement::rankfile::Rankfile;
+
+/// What is known of the launch beyond its hosts and number of ranks. No option's value is kept as text.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    /// None without a launch line.
+    pub starter: Option<Starter>,
+    pub hosts_given: HostsGiven,
+    pub threads: Option<u32>,
+    /// The launcher itself reserves a core, or a CPU, for each thread.
+    pub reserves_threads: bool,
+    pub ranks_per_host: Option<u32>,
+    pub mapping: Mapping,
+    pub binding: Binding,
+    pub oversubscribe: bool,
+    /// Open MPI counts hardware threads as cores.
+    pub hardware_threads: bool,
+    pub rankfile: Option<Rankfile>,
+    pub rankfile_option: Option<RankfileOption>,
+    /// Under Slurm, the CPUs that the job holds on each host of the allocation, in order.
+    pub allocated_cpus: Vec<u32>,
+    /// As named by srun's `--mpi`.
+    pub pmi_chosen: Option<PmiKind>,
+    /// Looked up only for an srun line.
+    pub pmi: Option<Pmi>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Starter {
+    Mpirun,
+    Srun,
+}
+
+/// How the launcher is told of the hosts, which decides what it makes of their counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HostsGiven {
+    /// Not on a launch line, so the reading that works best is assumed.
+    #[default]
+    Unstated,
+    Hostfile,
+    Machinefile,
+    List,
+    /// Only the rankfile names them.
+    Rankfile,
+    /// In a way that we do not follow, so their slots are not known.
+    Otherwise,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mapping {
+    #[default]
+    Default,
+    BySlot,
+    ByNode,
+    /// One that we do not follow, so only totals are judged.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Binding {
+    #[default]
+    Default,
+    None,
+    Core,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RankfileOption {
+    /// `-rf`
+    Short,
+    /// `--rankfile`
+    Long,
+    /// `--map-by rankfile:file=`
+    MapBy,
+}
+
+/// One of srun's ways to introduce ranks to each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PmiKind {
+    None,
+    Pmi2,
+    Pmix,
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pmi {
+    pub offered: Vec<PmiKind>,
+    pub default: Option<PmiKind>,
+    /// The MPI was built, or is told, to load a PMI library of the site's own.
+    pub has_own_library: bool,
+}
+
+/// The cores of the job's control group, in the order in which Open MPI numbers them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topology {
+    pub cores: Vec<Core>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Core {
+    /// Counted from 0.
+    pub socket: u32,
+    /// The kernel's numbers for its hardware threads.
+    pub cpus: Vec<u32>,
+    /// Whether it is also in the CPU set that the job inherits.
+    pub usable: bool,
+}
+
+impl PmiKind {
+    pub fn of(name: &str) -> Self {
+        match name {
+            "none" | "(null)" => Self::None,
+            "pmi2" => Self::Pmi2,
+            _ if name.starts_with("pmix") => Self::Pmix,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Pmi2 => "pmi2",
+            Self::Pmix => "pmix",
+            Self::Other => "another",
+        }
+    }
+}
+
+impl Topology {
+    /// Each with its number.
+    pub fn usable(&self) -> impl Iterator<Item = (u32, &Core)> {
+        (0..).zip(&self.cores).filter(|(_, core)| core.usable)
+    }
+
+    pub fn usable_cores(&self) -> u32 {
+        self.usable().count() as u32
+    }
+
+    pub fn usable_cpus(&self) -> u32 {
+        self.usable().map(|(_, core)| core.cpus.len() as u32).sum()
+    }
+}

@@ -1,0 +1,60 @@
+//! The hosts' cores, and what srun offers, asked only when the user has said how the job is launched.
+
+use std::path::Path;
+
+use super::Survey;
+use super::installation::query;
+use crate::agent::topology::DescribeCores;
+use crate::mpi::Family;
+use crate::snapshot::{Job, Pmi, PmiKind, Role, Starter};
+
+impl Survey {
+    pub(super) fn observe_placement(&mut self) {
+        if !self.snapshot.job.has_placement() {
+            return;
+        }
+        self.count_cores();
+        if self.snapshot.job.placement.starter == Some(Starter::Srun) {
+            self.snapshot.job.placement.pmi = pmi(&self.snapshot.job);
+            if self.snapshot.nodes.iter().all(|node| node.probe(Role::Program).is_none()) {
+                self.inspect_files();
+            }
+        }
+    }
+
+    pub fn count_cores(&mut self) {
+        for (node, topology) in self.ask_all("counting cores", &DescribeCores) {
+            self.snapshot.nodes[node].topology = Some(topology);
+        }
+    }
+}
+
+/// None if srun does not say.
+pub fn pmi(job: &Job) -> Option<Pmi> {
+    let listing = query(Path::new("srun"), &["--mpi=list"]);
+    let offered: Vec<PmiKind> =
+        listing.split_whitespace().map(PmiKind::of).filter(|&it| it != PmiKind::Other).collect();
+    if offered.is_empty() {
+        return None;
+    }
+    let default = std::env::var("SLURM_MPI_TYPE").ok().or_else(|| {
+        let configuration = query(Path::new("scontrol"), &["show", "config"]);
+        let line = configuration.lines().find_map(|line| line.strip_prefix("MpiDefault"))?;
+        Some(line.trim_start_matches([' ', '=']).trim().to_owned())
+    });
+    Some(Pmi { offered, default: default.as_deref().map(PmiKind::of), has_own_library: has_own_library(job) })
+}
+
+fn has_own_library(job: &Job) -> bool {
+    let (Some(flavor), Some(launcher)) = (job.flavor(), job.launcher()) else { return false };
+    let says = |tool: &str, arguments: &[&str], signs: &[&str]| {
+        let build = query(&Path::new(&launcher.directory).join(tool), arguments);
+        signs.iter().any(|sign| build.contains(sign))
+    };
+    let configured = ["with-pmi", "with-pm=slurm", "with-slurm"];
+    match flavor.family() {
+        Family::OpenMpi => says("ompi_info", &[], &["MCA pmix: s1", "MCA pmix: s2", "MCA pmix: cray"]),
+        Family::Mpich => says("mpichversion", &[], &configured) || says("mpiname", &["-a"], &configured),
+        Family::Intel => std::env::var_os("I_MPI_PMI_LIBRARY").is_some_and(|path| !path.is_empty()),
+    }
+}

@@ -1,0 +1,103 @@
+//! `trial` under the real launchers.
+
+use serde_json::{Value, json};
+
+use crate::lab::Lab;
+
+const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "openmpi-5", "mpich-3", "mpich-4", "intel-2018", "intel"];
+
+/// Lists on stderr every file and process that the script has added to a node.
+const WATCHED: &str = r#"
+traces() {
+  for node in $(cat hosts.txt); do
+    ssh $node 'find /tmp /var/tmp /dev/shm ~ -mindepth 1 -user user; ps -u user -o stat=,comm= | grep -v ^Z | cut -c6- | grep -vxE "sshd?|ps|grep|bash|sed|cut|sort"' | sed "s/^/left on $node: /"
+  done | sort
+}
+before=$(traces)
+trap 'comm -13 <(echo "$before") <(traces) >&2' EXIT
+"#;
+
+fn trial(lab: Lab, script: &str) -> (Value, i32) {
+    let outcome = lab.nodes(3).run(&format!("{WATCHED}{script}"));
+    assert!(!outcome.stderr.contains("left on"), "{outcome:#?}");
+    (outcome.json(), outcome.status)
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_trial_shows_the_wiring_and_passes_messages_under_every_mpi() {
+    for mpi in MPIS {
+        let (trial, status) = trial(Lab::new(mpi), "clustercheck trial hosts.txt --format json");
+        assert_eq!((status, &trial["messages"]["result"]), (0, &json!("passed")), "{mpi}: {trial:#}");
+        let remote = &trial["ranks"][1];
+        assert_eq!(remote["host"], "node2");
+        assert!(remote["daemon_calls"].as_str().is_some_and(|it| it.starts_with("10.77.0.1:")), "{mpi}: {trial:#}");
+        assert!(remote["rank_calls"].is_string() && !trial.to_string().contains("precondition"), "{mpi}: {trial:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_trial_works_in_an_allocation_and_where_tmp_allows_no_program() {
+    for mpi in ["openmpi-5", "mpich-4", "intel-2018"] {
+        let lab = Lab::new(mpi).fault("tmp-noexec").fault("slurm");
+        let (trial, _) = trial(lab, "salloc -Q -N3 --ntasks-per-node=2 clustercheck trial --format json");
+        assert_eq!(trial["verdict"], "ready", "{mpi}: {trial:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn without_a_compiler_a_trial_uses_imb_or_says_that_it_passed_no_messages() {
+    let hide = "on node1 'mount --bind /dev/null $(readlink -f /usr/bin/cc)'";
+    let command = "clustercheck trial hosts.txt --format json";
+    assert_eq!(
+        trial(Lab::new("intel").setup(hide), command).0["messages"],
+        json!({"result": "passed", "by": "IMB-MPI1"})
+    );
+    let (trial, status) = trial(Lab::new("intel-2018").setup(hide), command);
+    assert_eq!((status, &trial["messages"]["result"]), (3, &json!("not_tried")));
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_failed_trial_is_explained() {
+    let command = "clustercheck trial hosts.txt --format json";
+    let (failed, status) = trial(Lab::new("intel-2018").fault("business-card"), command);
+    assert_eq!((status, &failed["findings"][0]["code"]), (2, &json!("dns.self-unresolvable")), "{failed:#}");
+    let wrapper = "on node1 'printf \"#!/bin/sh\\nOMPI_CC=cc exec /opt/mpi/openmpi-4/bin/mpicc \\\"\\$@\\\"\\n\" >$PREFIX/bin/mpicc'";
+    let (alone, _) = trial(Lab::new("mpich-4").setup(wrapper), command);
+    assert_eq!(alone["findings"][0]["summary"], "each rank thinks that it is alone", "{alone:#}");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
+    let deaf = "on node1 'nft \"add table inet f; add chain inet f i { type filter hook input priority 0; };
+        add rule inet f i iif eth0 tcp dport != 22 tcp flags syn drop\"'";
+    let script = "timeout --foreground -s INT 4 clustercheck trial hosts.txt >&2; clustercheck trial hosts.txt -t 4 --format json";
+    for mpi in ["openmpi-4", "openmpi-5", "mpich-4", "intel-2018", "intel"] {
+        let (trial, status) = trial(Lab::new(mpi).setup(deaf), script);
+        assert_eq!((status, &trial["end"]), (2, &json!("hung")), "{mpi}: {trial:#}");
+    }
+    let (trial, _) = trial(Lab::new("openmpi-4").fault("docker-bridge"), script);
+    assert_eq!(trial["verdict"], "blocked");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_spawn_trial_sees_where_the_children_land() {
+    let command = "clustercheck trial --spawn hosts.txt --format json";
+    let (five, _) = trial(Lab::new("openmpi-5"), command);
+    assert_eq!(
+        (&five["forms"][0]["result"], &five["forms"][0]["children"][0]),
+        (&json!("misplaced"), &json!("node1")),
+        "{five:#}"
+    );
+    assert_eq!(five["recommended"], "mpirun", "{five:#}");
+    for mpi in ["openmpi-4", "mpich-3", "mpich-4", "intel-2018", "intel"] {
+        assert_eq!(trial(Lab::new(mpi), command).0["recommended"], "mpirun", "{mpi}");
+    }
+    let (hung, status) = trial(Lab::new("openmpi-4.0").fault("spawn-timeout"), command);
+    assert_eq!((status, &hung["forms"][0]["result"]), (2, &json!("hangs")), "{hung:#}");
+}
