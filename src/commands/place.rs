@@ -60,12 +60,12 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// The program and its arguments, to end the command with
-    #[arg(last = true, value_name = "PROGRAM")]
-    program: Vec<String>,
-
     #[command(flatten)]
     hosts: Hosts,
+
+    /// The program and its arguments, to end the command with
+    #[arg(last = true, value_name = "PROGRAM", help_heading = "Arguments")]
+    program: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

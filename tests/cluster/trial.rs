@@ -10,7 +10,7 @@ const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "openmpi-5", "mpich-3", "mp
 const WATCHED: &str = r#"
 traces() {
   for node in $(cat hosts.txt); do
-    ssh $node 'find /tmp /var/tmp /dev/shm ~ -mindepth 1 -user user; ps -u user -o stat=,comm= | grep -v ^Z | cut -c6- | grep -vxE "sshd?|ps|grep|bash|sed|cut|sort"' | sed "s/^/left on $node: /"
+    ssh $node 'find /tmp /var/tmp /dev/shm ~ -mindepth 1 -user user; ps -u user -o stat=,comm= | grep -v ^Z | cut -c6- | grep -vxE "sshd?|ps|grep|bash|sed|cut|sort|comm"' | sed "s/^/left on $node: /"
   done | sort
 }
 before=$(traces)
@@ -74,7 +74,7 @@ fn a_failed_trial_is_explained() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
     let deaf = "on node1 'nft \"add table inet f; add chain inet f i { type filter hook input priority 0; };
-        add rule inet f i iif eth0 tcp dport != 22 tcp flags syn drop\"'";
+        add rule inet f i iif eth0 tcp dport != 22 ct state new drop\"'";
     let script = "timeout --foreground -s INT 4 clustercheck trial hosts.txt >&2; clustercheck trial hosts.txt -t 4 --format json";
     for mpi in ["openmpi-4", "openmpi-5", "mpich-4", "intel-2018", "intel"] {
         let (trial, status) = trial(Lab::new(mpi).setup(deaf), script);
