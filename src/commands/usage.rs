@@ -18,7 +18,7 @@ const LONGEST_SAMPLE: Duration = Duration::from_secs(600);
 #[command(after_help = "\
 Examples:
   clustercheck usage --job 1234
-  clustercheck usage hosts.txt --min-use 50% --sample 30s
+  clustercheck usage hosts.txt --min-use 50% --duration 30s
 
 Exit status: 0 at or above --min-use, 2 below it, 3 if no job was found or a host could not be sampled.")]
 pub struct Args {
@@ -32,7 +32,7 @@ pub struct Args {
 
     /// How long to watch, up to 10 minutes
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]
-    sample: Duration,
+    duration: Duration,
 
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
@@ -58,7 +58,7 @@ fn share(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    ensure!(args.sample <= LONGEST_SAMPLE, "--sample takes at most 10 minutes");
+    ensure!(args.duration <= LONGEST_SAMPLE, "--duration takes at most 10 minutes");
     if let Some(job) = &args.job {
         enter(slurm::environment_of(job)?);
     }
@@ -73,8 +73,8 @@ pub fn run(args: Args) -> Result<u8> {
     if args.hosts.reach.fanout.is_none() {
         plan.options.limits.fanout = plan.options.limits.fanout.max(plan.job.hosts.hosts.len().min(256));
     }
-    let hosts = usage::sample(&mut Survey::start(plan.job, &plan.options)?, args.sample, slurm_job);
-    let usage = Usage::judge(hosts, args.sample, args.min_use, scheduler.is_some());
+    let hosts = usage::sample(&mut Survey::start(plan.job, &plan.options)?, args.duration, slurm_job);
+    let usage = Usage::judge(hosts, args.duration, args.min_use, scheduler.is_some());
     terminal::print(&match args.format {
         Format::Table => render::terminal(&usage, terminal::width()),
         Format::Json => terminal::json(&usage),

@@ -20,7 +20,7 @@ chmod +x rank
 truth() { echo "$EPOCHREALTIME $(tail -qn1 ticks.* 2>/dev/null | awk '{ sum += $1 } END { print sum + 0 }')" >&2; }
 sample() {
   until [[ $(ls up.* 2>/dev/null | wc -l) == "$1" ]]; do sleep 0.1; done; shift
-  clustercheck usage --sample 0.1 "$@" >/dev/null; truth; clustercheck usage --sample 6 --format json "$@"; status=$?; truth; exit $status
+  clustercheck usage --duration 0.1 "$@" >/dev/null; truth; clustercheck usage --duration 6 --format json "$@"; status=$?; truth; exit $status
 }
 "#;
 
