@@ -305,3 +305,17 @@
       rank: symptom
       blames_speaker: true
       example: gpu1:7:7 [0] NCCL WARN Call to ibv_modify_qp failed with error No such device
+
+- code: iface.translated-address
+  title: connections between the hosts pass through NAT
+  meaning: Open MPI and libfabric know a peer by the address that it published. When NAT or masquerading rewrites the source of its connection, the rank that is called does not recognise it.
+  effect: The job hangs at its first messages.
+  fixes:
+    - do: Exempt traffic between the hosts from NAT; in containers, use the host's network
+  messages:
+    - pattern: but it is from an IP address that is unexpected
+      rank: cause
+      or: [iface.unreachable-address]
+      example: |-
+        part of this Open MPI job), but it is from an IP address that is
+        unexpected.  This is highly unusual.

@@ -262,3 +262,11 @@
     - pattern: 'No locks available'
       rank: symptom
       example: 'unable to lock file, errno = 37, error message = No locks available'
+
+- code: paths.unchecked
+  title: files could not be looked at on a host
+  meaning: Files are examined by a child process, so that a hung mount cannot hold the agent. On this host that process could not be started, usually because of a limit on processes, memory or open files.
+  effect: Nothing is known of the job's files there, and the same limit may stop the job.
+  fixes:
+    - do: See the limits of a login to that host
+      run: ulimit -a

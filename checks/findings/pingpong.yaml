@@ -42,3 +42,11 @@
     - do: Look at the link's speed and error counters
       run: ssh {host} 'grep . /sys/class/net/*/speed; ip -s link'
     - do: If the change is meant, delete the state file
+
+- code: pingpong.unmeasured
+  title: a host could not be measured
+  meaning: The benchmark found no partner that could connect to this host on the network that was chosen.
+  effect: Nothing is known of its speed.
+  fixes:
+    - do: See which networks join the hosts
+      run: clustercheck hosts.txt --only iface,ports

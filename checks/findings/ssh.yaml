@@ -209,12 +209,6 @@
       lends_host: true
       note: exit code 65280 is status 255, which is how ssh itself fails; the list of possible reasons below it is always the same
       example: '[mpiexec@head] Error: Unable to run bstrap_proxy on gpu2 (pid 35, exit code 65280)'
-    - pattern: Bad owner or permissions on {value}
-      rank: cause
-      example: Bad owner or permissions on /home/ada/.ssh/config
-    - pattern: 'Bad configuration option: {value}'
-      rank: cause
-      example: '/home/ada/.ssh/config: line 3: Bad configuration option: usekeychain'
     - pattern: Unable to negotiate with {host} port
       rank: cause
       example: 'Unable to negotiate with 192.0.2.3 port 22: no matching host key type found.'
@@ -336,3 +330,18 @@
   fixes:
     - do: Try it
       run: ssh -o BatchMode=yes {host} true
+
+- code: ssh.bad-configuration
+  title: ssh rejects its own configuration
+  meaning: ssh stops before it connects if `~/.ssh/config` has a line that it does not know, or if others can write to the file.
+  effect: No login works, so no daemon starts.
+  fixes:
+    - do: Let no one else write to it, and correct the line that ssh names
+      run: chmod go-w ~/.ssh/config
+  messages:
+    - pattern: Bad owner or permissions on {value}
+      rank: cause
+      example: Bad owner or permissions on /home/ada/.ssh/config
+    - pattern: 'Bad configuration option: {value}'
+      rank: cause
+      example: '/home/ada/.ssh/config: line 3: Bad configuration option: usekeychain'

@@ -245,3 +245,10 @@
     - pattern: The user \(\d+\) is unknown to the system
       rank: cause
       example: The user (1234) is unknown to the system (i.e. there is no corresponding
+
+- code: system.out-of-time
+  title: the run reached its deadline
+  meaning: The time given by `--timeout` passed before every question was answered.
+  effect: What is reported holds, but the rest is not known.
+  fixes:
+    - do: Give a longer `--timeout`, or a larger `--fanout`

@@ -1,14 +1,15 @@
 //! Connecting to other agents' probe ports, many at a time.
 
 use std::io::{self, ErrorKind, Read};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
-use super::listen::{Badge, Purpose, REPLY_BYTES, Secret, own_badge};
+use super::listen::{Badge, Purpose, REPLY_BYTES, Secret, own_badge, widened};
 use super::{Question, read_small};
 use crate::process;
 use crate::snapshot::{DialRun, Outcome};
@@ -47,7 +48,10 @@ enum Progress {
     Mute,
     Failed(Outcome),
     SmallEchoed,
-    FullEchoed,
+    /// In full, and whether the source address was rewritten on the way.
+    FullEchoed {
+        translated: bool,
+    },
 }
 
 struct Attempt {
@@ -83,11 +87,12 @@ impl Question for Dial {
             let again = silent.iter().flat_map(|&target| sizes.iter().map(move |&size| (target, size)));
             self.attempt(again, SECOND_WAIT, &mut progress);
         }
-        let any_failed = others.iter().any(|&target| progress[target] != Progress::FullEchoed);
+        let any_failed = others.iter().any(|&target| progress[target] <= Progress::SmallEchoed);
         let absent = if any_failed { absent_neighbours() } else { Vec::new() };
         DialRun::pack(others.into_iter().map(|target| {
             let outcome = match progress[target] {
-                Progress::FullEchoed => Outcome::Connected,
+                Progress::FullEchoed { translated: false } => Outcome::Connected,
+                Progress::FullEchoed { translated: true } => Outcome::Translated,
                 Progress::SmallEchoed => Outcome::LargePacketsLost,
                 Progress::Mute => Outcome::WrongAnswerer,
                 Progress::Unanswered | Progress::Failed(Outcome::Rejected)
@@ -144,7 +149,7 @@ impl Dial {
                 progress[attempt.target] = progress[attempt.target].max(ending.unwrap_or(Progress::Unanswered));
                 ending.is_none()
             });
-            attempts.retain(|attempt| progress[attempt.target] != Progress::FullEchoed);
+            attempts.retain(|attempt| progress[attempt.target] <= Progress::SmallEchoed);
         }
     }
 
@@ -166,9 +171,17 @@ impl Dial {
             _ if length == 0 || !agrees => Some(Progress::Failed(Outcome::WrongAnswerer)),
             _ if attempt.received.len() < expected => None,
             Size::Small => Some(Progress::SmallEchoed),
-            Size::Full => Some(Progress::FullEchoed),
+            Size::Full => {
+                Some(Progress::FullEchoed { translated: !is_own(&attempt.received[reply.len()..REPLY_BYTES]) })
+            }
         })
     }
+}
+
+fn is_own(source: &[u8]) -> bool {
+    static OWN: LazyLock<Vec<Ipv6Addr>> =
+        LazyLock::new(|| if_addrs::get_if_addrs().unwrap_or_default().iter().map(|it| widened(it.ip())).collect());
+    OWN.is_empty() || OWN.iter().any(|own| own.octets() == source)
 }
 
 fn connect(address: SocketAddr) -> io::Result<Socket> {

@@ -34,13 +34,21 @@ pub enum Purpose {
 }
 
 const GREETING_BYTES: usize = 19;
-pub const REPLY_BYTES: usize = 20;
+/// The proof, the badge, and the caller's address as the listener sees it.
+pub const REPLY_BYTES: usize = 36;
 
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     // The getrandom call is newer than CentOS 7's kernel.
     std::fs::File::open("/dev/urandom").and_then(|mut it| it.read_exact(&mut bytes)).expect("/dev/urandom is readable");
     bytes
+}
+
+pub fn widened(address: IpAddr) -> Ipv6Addr {
+    match address {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped(),
+        IpAddr::V6(v6) => v6,
+    }
 }
 
 pub fn own_badge() -> Badge {
@@ -148,6 +156,7 @@ fn bind(address: IpAddr, port: u16) -> io::Result<TcpListener> {
 
 struct Caller {
     stream: TcpStream,
+    source: Ipv6Addr,
     received: Vec<u8>,
     answered: bool,
     since: Instant,
@@ -177,11 +186,17 @@ fn serve(listeners: &[TcpListener], secret: Secret) {
         });
         for (listener, _) in listeners.iter().zip(at_listeners).filter(|(_, event)| !event.is_empty()) {
             match SockRef::from(listener).accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC) {
-                Ok((socket, _)) => {
+                Ok((socket, source)) => {
+                    let source = source.as_socket().map_or(Ipv6Addr::UNSPECIFIED, |it| widened(it.ip()));
                     // A reset leaves no TIME_WAIT, which would keep MPI itself off this port for a minute.
                     let _ = socket.set_linger(Some(Duration::ZERO));
-                    let mut caller =
-                        Caller { stream: socket.into(), received: Vec::new(), answered: false, since: Instant::now() };
+                    let mut caller = Caller {
+                        stream: socket.into(),
+                        source,
+                        received: Vec::new(),
+                        answered: false,
+                        since: Instant::now(),
+                    };
                     if caller.advance(secret, &mut buffer) {
                         callers.push(caller);
                     }
@@ -209,6 +224,7 @@ impl Caller {
             return knock == secret.knock;
         }
         let mut reply = secret.reply(own_badge());
+        reply.extend(self.source.octets());
         reply.resize(REPLY_BYTES + wanted, 0);
         self.answered = true;
         if self.stream.write_all(&reply).is_err() {

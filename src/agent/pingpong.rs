@@ -74,7 +74,7 @@ impl PingPong {
         let mut reply = [0; REPLY_BYTES];
         link.send(&self.secret.greeting(Purpose::PingPong))?;
         link.receive(&mut reply)?;
-        if reply[..] != self.secret.reply(badge) {
+        if !reply.starts_with(&self.secret.reply(badge)) {
             return Err(io::Error::other("something else answered"));
         }
         let largest = self.exchanges.iter().map(|it| it.out_bytes.max(it.back_bytes)).max().unwrap_or(0);

@@ -23,6 +23,7 @@ pub enum Kind {
     WrongName,
     SharedAddress,
     LargePackets,
+    Translated,
     /// The hosts connect elsewhere, but share no subnet at this address.
     UnreachableAddress,
     /// The hosts connect elsewhere, but not on this subnet, which they share.
@@ -44,7 +45,7 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<F
         let tried = call.addresses().into_iter().map(|address| Endpoint { range, address, node: call.parent.id });
         let mut tried: Vec<(Endpoint, Outcome)> =
             tried.filter_map(|it| Some((it, snapshot.outcome(call.child.id, it)?))).collect();
-        if let Some(working) = tried.iter().position(|(_, outcome)| *outcome == Outcome::Connected) {
+        if let Some(working) = tried.iter().position(|(_, outcome)| outcome.connects()) {
             // A daemon that goes down the list waits minutes on each address that swallows its SYN.
             tried.truncate(if model.tries_addresses_in_order() { working } else { 0 });
             tried.retain(|(_, outcome)| matches!(outcome, Outcome::Dropped | Outcome::LargePacketsLost));
@@ -56,6 +57,8 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<F
         faults.extend(telling.map(|dial| classify(snapshot, Layer::Daemons, (call.child, call.parent), dial, by_name)));
     }
 
+    let is_good_enough =
+        |outcome: Outcome| if model.needs().true_source { outcome == Outcome::Connected } else { outcome.connects() };
     let ranges = wiring::port_ranges(snapshot, model, Layer::Ranks);
     let mut tested = Tested { outbound: vec![0; snapshot.nodes.len()], inbound: vec![0; snapshot.nodes.len()] };
     for from in snapshot.all_reached() {
@@ -70,7 +73,7 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<F
                 let dials = ranges.iter().map(|&range| Endpoint { range, address, node: to.id });
                 let failed = dials
                     .filter_map(|it| Some((it, snapshot.outcome(from.id, it)?)))
-                    .find(|(_, it)| *it != Outcome::Connected);
+                    .find(|(_, it)| !is_good_enough(*it));
                 faults
                     .extend(failed.map(|dial| {
                         classify(snapshot, Layer::Ranks, (from, to), dial, model.ranks_resolve_own_name())
@@ -92,11 +95,12 @@ fn classify(
     let connects_at = |address: IpAddr| {
         let mut endpoints =
             to.node.listeners.iter().map(|listener| Endpoint { range: listener.range, address, node: to.id });
-        endpoints.any(|endpoint| snapshot.outcome(from.id, endpoint) == Some(Outcome::Connected))
+        endpoints.any(|endpoint| snapshot.outcome(from.id, endpoint).is_some_and(Outcome::connects))
     };
     let connects_elsewhere = || !connects_at(address) && to.machine.addresses().any(|other| connects_at(other.addr()));
     let kind = match outcome {
         _ if by_name && (address.is_loopback() || !to.machine.owns(address)) => Kind::WrongName,
+        Outcome::Translated => Kind::Translated,
         Outcome::OwnAddress => Kind::SharedAddress,
         Outcome::LargePacketsLost => Kind::LargePackets,
         _ if connects_elsewhere() && from.machine.is_on_link(address) => Kind::BrokenNetwork,

@@ -137,11 +137,13 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
     findings.extend(snapshot.out_of_time.then(summary::out_of_time));
     let mut findings: Vec<Finding> = findings.into_iter().map(|it| accepted::apply(it, &snapshot.accepted)).collect();
     findings.sort_by_key(|finding: &Finding| (finding.severity, !finding.inconclusive));
+    let unreached: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| !snapshot.nodes[id].is_reached()).collect();
+    let unreached = text::shorten(&contexts[0].names(&unreached), 40);
     let rows = areas(&snapshot.declared).into_iter().map(|id| match AREAS.iter().find(|area| area.id == id) {
-        Some(area) => row(id, snapshot, &findings, || (area.describe)(&contexts[0])),
+        Some(area) => row(id, snapshot, &unreached, &findings, || (area.describe)(&contexts[0])),
         None => {
             let (detail, left_out) = declared::describe(snapshot, &assessments, id);
-            Check { left_out, ..row(id, snapshot, &findings, || detail) }
+            Check { left_out, ..row(id, snapshot, &unreached, &findings, || detail) }
         }
     });
     let checks = rows.collect();
@@ -204,6 +206,7 @@ fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding>
 fn row(
     id: &str,
     snapshot: &Snapshot,
+    unreached: &str,
     findings: &[Finding],
     describe: impl FnOnce() -> Result<String, String>,
 ) -> Check {
@@ -211,7 +214,9 @@ fn row(
     let (status, detail) = match Status::of(own.clone()) {
         Status::Ok if !snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
         Status::Ok => match describe() {
-            Ok(detail) => (Status::Ok, detail),
+            Ok(detail) if unreached.is_empty() || ["hostfile", "ssh"].contains(&id) => (Status::Ok, detail),
+            Ok(_) if snapshot.remotes().next().is_none() => (Status::Skipped, "no other host was reached".to_owned()),
+            Ok(detail) => (Status::Ok, format!("{detail}; not checked on {unreached}")),
             Err(reason) => (Status::Skipped, reason),
         },
         status => (status, summary::culprits(own)),

@@ -29,7 +29,7 @@ pub fn describe(context: &Context) -> Result<String, String> {
         .remotes()
         .filter(|host| host.node.probe(Role::Daemon).is_some_and(|it| it.entry().is_some()))
         .count();
-    let place = if checked > 0 { "on every host that answered".to_owned() } else { format!("at {}", launcher.path) };
+    let place = if checked > 0 { "on every host".to_owned() } else { format!("at {}", launcher.path) };
     let built = job
         .program
         .as_ref()

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::context::group;
 use crate::mpi::NetworkChoice;
-use crate::snapshot::{Interface, LAUNCH, NodeId, Outcome, Reached, Snapshot};
+use crate::snapshot::{Interface, LAUNCH, NodeId, Reached, Snapshot};
 
 /// One address on every host.
 pub struct Network {
@@ -49,7 +49,7 @@ fn connects(snapshot: &Snapshot, addresses: &BTreeMap<NodeId, IpAddr>) -> bool {
         for (endpoint, outcome) in
             snapshot.dials(host.id).filter(|(it, _)| addresses.get(&it.node) == Some(&it.address))
         {
-            *peers.entry(endpoint.node).or_default() |= outcome == Outcome::Connected;
+            *peers.entry(endpoint.node).or_default() |= outcome.connects();
         }
         any |= !peers.is_empty();
         peers.into_values().all(|connected| connected)
@@ -76,6 +76,8 @@ impl Network {
     pub fn choice(&self, snapshot: &Snapshot, for_ranks: bool) -> Option<NetworkChoice> {
         let (_, at_launch) = self.interfaces(snapshot).next().filter(|_| self.addresses[&LAUNCH].is_ipv4())?;
         let interfaces = self.interface_names(snapshot);
+        let has_ipv6 =
+            self.interfaces(snapshot).any(|(_, it)| it.addresses.iter().any(|address| address.addr().is_ipv6()));
         let own: HashSet<&String> = interfaces.iter().collect();
         let all = snapshot.all_reached().flat_map(|host| host.machine.outward().map(|interface| &interface.name));
         let others = BTreeSet::from_iter(all.filter(|name| !own.contains(name))).into_iter().cloned().collect();
@@ -85,6 +87,7 @@ impl Network {
             others,
             interfaces,
             for_ranks,
+            has_ipv6,
         })
     }
 

@@ -38,8 +38,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .filter(|it| targets.contains(&it.endpoint.node) && [outcome, Outcome::Dropped].contains(&it.outcome))
             .copied()
             .collect();
-        let note = "harmless while the ranks use the RDMA fabric; a job forced onto TCP would fail";
-        judged.push(blocked(context, outcome, &own).or_note(is_fatal, note).cured_by(Remedy::Ports(None)));
+        judged.push(blocked(context, outcome, &own).or_note(is_fatal, iface::ON_FABRIC).cured_by(Remedy::Ports(None)));
     }
     judged
 }

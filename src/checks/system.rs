@@ -92,29 +92,20 @@ fn temporary(context: &Context) -> Option<Judged> {
 }
 
 fn shared_memory(context: &Context) -> Option<Finding> {
-    let lacking = |bytes: &dyn Fn(Reached) -> u64| -> Vec<(NodeId, String)> {
-        context
-            .snapshot
-            .workers()
-            .filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?)))
-            .collect()
+    let lacking = |fewest_ranks: u32, bytes_per_rank: u64| -> Vec<(NodeId, String)> {
+        let hosts = context.snapshot.workers().filter(|&host| context.ranks_on(host) >= fewest_ranks);
+        let bytes = |host| u64::from(context.ranks_on(host)) * bytes_per_rank;
+        hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
     };
-    let (closed, crowded) = (
-        lacking(&|_| 0),
-        lacking(&|host| {
-            if context.ranks_on(host) > 1 { u64::from(context.ranks_on(host)) * SHARED_BYTES_PER_RANK } else { 0 }
-        }),
-    );
-    let crowded: Vec<_> = crowded
-        .into_iter()
-        .filter(|(node, _)| context.snapshot.reached(*node).is_some_and(|host| context.ranks_on(host) > 1))
-        .collect();
-    let (severity, seen, effect) = if context.model.needs().shared_memory && !closed.is_empty() {
-        (Severity::Error, closed, "MPI_Init fails with \"Shared memory error\"")
-    } else if !crowded.is_empty() {
-        (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
-    } else {
-        (Severity::Note, lacking(&|_| SHARED_BYTES_PER_RANK), "harmless with one rank on each host")
+    // A lone rank creates its files there, but never touches their pages.
+    let fatal =
+        context.model.needs().shared_memory_from.map(|ranks| lacking(ranks, if ranks > 1 { 64 << 10 } else { 0 }));
+    let (severity, seen, effect) = match (fatal.unwrap_or_default(), lacking(2, SHARED_BYTES_PER_RANK)) {
+        (fatal, _) if !fatal.is_empty() => (Severity::Error, fatal, "the ranks there die in MPI_Init"),
+        (_, crowded) if !crowded.is_empty() => {
+            (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
+        }
+        _ => (Severity::Note, lacking(1, SHARED_BYTES_PER_RANK), "harmless with one rank on each host"),
     };
     let finding =
         finding_from(context, severity, "system.shm-unusable", "shared memory is unusable", seen)?.effect(effect);

@@ -143,6 +143,14 @@ impl Launcher for Intel<'_> {
         if self.is_old { !is_tcp } else { Netmod::Libfabric.prefers_fabric(self.settings) }
     }
 
+    fn fabric_demand(&self) -> Option<&'static str> {
+        let is_rdma = |fabrics: &str| ["ofa", "dapl", "tmi"].iter().any(|fabric| fabrics.ends_with(fabric));
+        match self.is_old {
+            true => self.settings.get("I_MPI_FABRICS").is_some_and(is_rdma).then_some("I_MPI_FABRICS"),
+            false => Netmod::Libfabric.fabric_demand(self.settings),
+        }
+    }
+
     fn absent_pins(&self, host: Reached) -> Vec<Pin> {
         let lacks = |pin: &str| pinned_address(host.machine, pin).is_none();
         let for_launcher = (host.id == LAUNCH && self.settings.get(IFACE).is_some_and(lacks)).then_some(Pin {
@@ -177,13 +185,14 @@ impl Launcher for Intel<'_> {
             open_files: 14,
             launcher_files_per_host: 0,
             temporary_bytes: None,
-            shared_memory: false,
+            shared_memory_from: (!self.is_old).then_some(2),
             working_directory: false,
             distinct_hostnames: false,
+            true_source: !self.is_old,
         }
     }
 
-    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+    fn assignments(&self, remedy: &Remedy) -> Vec<Assignment> {
         let mut cure = match remedy {
             Remedy::Network(choice) => vec![Assignment::set(IFACE, &choice.launch_interface)],
             Remedy::Ports(Some(range)) => vec![hydra::set_ports(PORTS, *range)],

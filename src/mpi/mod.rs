@@ -16,7 +16,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-pub use self::settings::{Assignment, Origin, Settings};
+pub use self::settings::{Assignment, BuildOptions, Origin, Settings};
 pub use self::version::{Family, Version};
 use crate::agent::paths::Search;
 use crate::hosts::Dialect;
@@ -59,9 +59,6 @@ pub struct LauncherFile {
     /// The directory that it really lives in, with its daemon.
     pub directory: String,
     pub version: Option<Version>,
-    /// Open MPI's build options, looked up only when they would matter.
-    pub prefix_by_default: Option<bool>,
-    pub ipv6: Option<bool>,
 }
 
 /// Where a daemon is told to call.
@@ -99,11 +96,13 @@ pub struct Needs {
     pub launcher_files_per_host: u64,
     /// In the session directory; none if it uses none.
     pub temporary_bytes: Option<u64>,
-    /// Even for a host with one rank.
-    pub shared_memory: bool,
+    /// From this many ranks on a host, the job dies without room in /dev/shm.
+    pub shared_memory_from: Option<u32>,
     /// Otherwise it starts the ranks somewhere else.
     pub working_directory: bool,
     pub distinct_hostnames: bool,
+    /// A rank refuses a peer whose address was rewritten on the way.
+    pub true_source: bool,
 }
 
 /// A change of behaviour that settings may be able to bring about.
@@ -117,6 +116,7 @@ pub enum Remedy {
     FullNames,
     ForwardLibraryPath,
     Daemon(String),
+    Unset(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,6 +129,7 @@ pub struct NetworkChoice {
     pub others: Vec<String>,
     /// False where the ranks use a fabric, and must be left on it.
     pub for_ranks: bool,
+    pub has_ipv6: bool,
 }
 
 /// What the user sees when one of these goes wrong.
@@ -191,6 +192,14 @@ pub trait Launcher: Sync {
     /// Whether ranks would take an RDMA fabric, if every host has one.
     fn prefers_fabric(&self) -> bool;
 
+    /// The setting, if any, that forbids the ranks to fall back to TCP.
+    fn fabric_demand(&self) -> Option<&'static str>;
+
+    /// Two settings that it refuses to have together.
+    fn conflict(&self) -> Option<[&'static str; 2]> {
+        None
+    }
+
     /// The settings that name an interface which this host lacks.
     fn absent_pins(&self, host: Reached) -> Vec<Pin>;
 
@@ -203,7 +212,14 @@ pub trait Launcher: Sync {
     fn needs(&self) -> Needs;
 
     /// Empty if no setting of this launcher does it.
-    fn cure(&self, remedy: &Remedy) -> Vec<Assignment>;
+    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+        match remedy {
+            Remedy::Unset(name) => vec![Assignment::unset(name)],
+            _ => self.assignments(remedy),
+        }
+    }
+
+    fn assignments(&self, remedy: &Remedy) -> Vec<Assignment>;
 
     /// The same as options of mpirun; none if it can only be exported.
     fn flags(&self, assignment: &Assignment) -> Option<Vec<String>>;

@@ -82,6 +82,10 @@ impl Launcher for Mpich<'_> {
         self.netmod.is_some_and(|netmod| netmod.prefers_fabric(self.settings))
     }
 
+    fn fabric_demand(&self) -> Option<&'static str> {
+        self.netmod?.fabric_demand(self.settings)
+    }
+
     fn absent_pins(&self, host: Reached) -> Vec<Pin> {
         let layer = if host.id == LAUNCH { Layer::Daemons } else { Layer::Ranks };
         let matters = host.id == LAUNCH || self.netmod.is_none();
@@ -104,13 +108,14 @@ impl Launcher for Mpich<'_> {
             open_files: if is_ucx { 28 } else { 14 },
             launcher_files_per_host: 3,
             temporary_bytes: None,
-            shared_memory: is_ucx,
+            shared_memory_from: is_ucx.then_some(1),
             working_directory: true,
             distinct_hostnames: false,
+            true_source: self.netmod == Some(Netmod::Libfabric),
         }
     }
 
-    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+    fn assignments(&self, remedy: &Remedy) -> Vec<Assignment> {
         let own = match remedy {
             // ch3 looks for the same name on every host.
             Remedy::Network(choice) if self.netmod.is_none() && choice.interfaces.len() > 1 => {

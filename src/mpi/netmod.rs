@@ -51,6 +51,23 @@ impl Netmod {
         }
     }
 
+    pub fn fabric_demand(self, settings: &Settings) -> Option<&'static str> {
+        let (variable, list, needs_device): (_, _, &[&str]) = match self {
+            Self::Libfabric => settings
+                .first(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"])
+                .map(|(it, list)| (it, list, &["verbs", "mlx", "psm2", "efa"][..]))?,
+            Self::Ucx => (
+                "UCX_TLS",
+                settings.get("UCX_TLS")?,
+                &["ib", "rc", "ud", "dc", "srd", "self", "sm", "shm", "posix", "sysv", "cma", "cuda", "gdr"],
+            ),
+        };
+        list.to_lowercase()
+            .split(',')
+            .all(|item| needs_device.iter().any(|prefix| item.starts_with(prefix)))
+            .then_some(variable)
+    }
+
     pub fn absent_pin(self, settings: &Settings, host: &Machine) -> Option<Pin> {
         let (variable, is_absent, is_binding) = match self {
             Self::Libfabric => ("FI_TCP_IFACE", host.interface(settings.get("FI_TCP_IFACE")?).is_none(), false),

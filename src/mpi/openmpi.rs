@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use super::netmod::Netmod;
 use super::openmpi_pairing::{self, Filter};
 use super::{
     Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
@@ -68,6 +69,7 @@ const VERSION_5: Parameters = Parameters {
 
 const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
 const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
+const NO_FAMILY: &str = "OMPI_MCA_btl_tcp_disable_family";
 const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
 
 /// mpirun binds every port of the daemons' range, so the ranks need the rest.
@@ -95,7 +97,7 @@ impl<'a> OpenMpi<'a> {
     }
 
     fn prefix(&self, launcher: &LauncherFile) -> Option<String> {
-        let by_default = self.is_5 || launcher.prefix_by_default == Some(true);
+        let by_default = self.is_5 || self.settings.build.is_some_and(|build| build.prefix_by_default);
         let own = launcher.directory.strip_suffix("/bin").filter(|_| by_default).map(str::to_owned);
         self.settings.prefix.clone().or(own)
     }
@@ -108,6 +110,11 @@ impl<'a> OpenMpi<'a> {
         item.split_once('=').map(|(_, value)| value).or(self.settings.get(variable)).map(str::to_owned)
     }
 
+    fn forward(&self, variable: &str) -> Vec<Assignment> {
+        // A list that the user has set may hold values that we do not keep, so it cannot be extended.
+        Vec::from_iter(self.settings.get(FORWARDED).is_none().then(|| Assignment::set(FORWARDED, variable)))
+    }
+
     /// Whether a list such as `btl` or `pml` leaves `component` available.
     fn allows(&self, list: &str, component: &str) -> bool {
         self.settings.get(list).is_none_or(|list| {
@@ -115,17 +122,39 @@ impl<'a> OpenMpi<'a> {
         })
     }
 
+    fn allows_by_name(&self, btl: &str) -> bool {
+        self.settings.get("OMPI_MCA_btl").is_some_and(|list| !list.starts_with('^')) && self.allows("OMPI_MCA_btl", btl)
+    }
+
+    /// Without a fabric, UCX carries the messages only when it is asked for by name.
+    fn uses_ucx(&self) -> bool {
+        self.settings.get("OMPI_MCA_pml") == Some("ucx")
+    }
+
+    fn speaks_ipv6(&self) -> bool {
+        self.is_5 && self.settings.build.is_some_and(|build| build.ipv6)
+    }
+
+    fn ranks_speak_ipv6(&self) -> bool {
+        self.speaks_ipv6() && self.settings.get(NO_FAMILY) != Some("6")
+    }
+
     fn pin(&self, include: Spellings, exclude: Spellings, choice: &NetworkChoice) -> Assignment {
-        // The two lists may not both be set, so an exclusion that the user has made is extended.
+        // The two lists may not both be set, so an exclusion that the user has made is adjusted.
         match self.settings.first(exclude) {
             Some((name, old)) => {
+                let is_wanted = |item: &&str| {
+                    choice.interfaces.iter().any(|name| name.starts_with(item))
+                        || choice.subnets.iter().any(|it| it.to_string() == *item)
+                };
+                let kept = old.split(',').filter(|item| !is_wanted(item));
                 let new = choice
                     .others
                     .iter()
                     .map(String::as_str)
                     .chain(["lo"])
                     .filter(|it| !old.split(',').any(|old| old == *it));
-                Assignment::set(name, [old].into_iter().chain(new).collect::<Vec<_>>().join(","))
+                Assignment::set(name, kept.chain(new).collect::<Vec<_>>().join(","))
             }
             None => {
                 let subnets: Vec<String> = choice.subnets.iter().map(ToString::to_string).collect();
@@ -208,7 +237,8 @@ impl Launcher for OpenMpi<'_> {
     fn home(&self, parent: Reached) -> Home {
         let advertised =
             parent.machine.outward().filter(|it| !it.name.starts_with("vir") && self.daemon_filter.admits(it));
-        Home::Addresses(advertised.flat_map(|it| it.ipv4()).map(|address| address.addr()).collect())
+        let addresses = advertised.flat_map(|it| &it.addresses).map(|address| address.addr());
+        Home::Addresses(addresses.filter(|address| address.is_ipv4() || self.speaks_ipv6()).collect())
     }
 
     fn tries_addresses_in_order(&self) -> bool {
@@ -216,13 +246,32 @@ impl Launcher for OpenMpi<'_> {
     }
 
     fn rank_addresses(&self, from: Reached, to: Reached) -> Vec<IpAddr> {
-        let pair = if self.is_5 { openmpi_pairing::version_5 } else { openmpi_pairing::version_4 };
-        pair(&self.rank_filter, from.machine, to.machine)
+        if self.uses_ucx() {
+            Netmod::Ucx.addresses(self.settings, from.machine, to.machine)
+        } else if self.is_5 {
+            openmpi_pairing::version_5(&self.rank_filter, from.machine, to.machine, self.ranks_speak_ipv6())
+        } else {
+            openmpi_pairing::version_4(&self.rank_filter, from.machine, to.machine)
+        }
     }
 
     fn prefers_fabric(&self) -> bool {
         let by_btl = ["openib", "ofi", "uct", "usnic"].iter().any(|btl| self.allows("OMPI_MCA_btl", btl));
         self.allows("OMPI_MCA_pml", "ucx") || self.allows("OMPI_MCA_pml", "cm") || by_btl
+    }
+
+    fn fabric_demand(&self) -> Option<&'static str> {
+        match self.uses_ucx() {
+            true => Netmod::Ucx.fabric_demand(self.settings),
+            false => (!self.allows("OMPI_MCA_btl", "tcp") && !self.allows_by_name("ofi")).then_some("OMPI_MCA_btl"),
+        }
+    }
+
+    fn conflict(&self) -> Option<[&'static str; 2]> {
+        let both = |(include, exclude)| Some([self.settings.first(include)?.0, self.settings.first(exclude)?.0]);
+        [(RANK_INCLUDE, RANK_EXCLUDE), (self.names.daemon_include, self.names.daemon_exclude)]
+            .into_iter()
+            .find_map(both)
     }
 
     fn absent_pins(&self, host: Reached) -> Vec<Pin> {
@@ -249,6 +298,7 @@ impl Launcher for OpenMpi<'_> {
                 .any(self.names.daemon_ports)
                 .and_then(|it| it.split(',').next()?.parse().ok())
                 .unwrap_or(PortRange::ANY),
+            Layer::Ranks if self.uses_ucx() => Netmod::Ucx.ports(self.settings),
             Layer::Ranks => {
                 let low = number("OMPI_MCA_btl_tcp_port_min_v4").unwrap_or(1024);
                 PortRange {
@@ -270,20 +320,26 @@ impl Launcher for OpenMpi<'_> {
             launcher_files_per_host: 0,
             // Version 4's PMIx allocates two segments of 4 MiB.
             temporary_bytes: Some(if self.is_5 { 1 << 20 } else { 8 << 20 }),
-            shared_memory: false,
+            shared_memory_from: None,
             working_directory: false,
             distinct_hostnames: self.is_5,
+            true_source: !self.uses_ucx(),
         }
     }
 
-    fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
+    fn assignments(&self, remedy: &Remedy) -> Vec<Assignment> {
         match remedy {
             Remedy::Network(choice) => {
                 let daemons = self.pin(self.names.daemon_include, self.names.daemon_exclude, choice);
-                [daemons]
-                    .into_iter()
-                    .chain(choice.for_ranks.then(|| self.pin(RANK_INCLUDE, RANK_EXCLUDE, choice)))
-                    .collect()
+                let for_ranks = match self.uses_ucx() {
+                    _ if !choice.for_ranks => Vec::new(),
+                    true => [Netmod::Ucx.cure(remedy), self.forward("UCX_NET_DEVICES")].concat(),
+                    false => {
+                        let only_ipv4 = (choice.has_ipv6 && self.speaks_ipv6()).then(|| Assignment::set(NO_FAMILY, 6));
+                        [self.pin(RANK_INCLUDE, RANK_EXCLUDE, choice)].into_iter().chain(only_ipv4).collect()
+                    }
+                };
+                [vec![daemons], for_ranks].concat()
             }
             Remedy::Ports(Some(range)) if range.size() > u32::from(PORTS_FOR_DAEMONS) => vec![
                 Assignment::set(
@@ -296,12 +352,9 @@ impl Launcher for OpenMpi<'_> {
             Remedy::TemporaryDirectory(path) => vec![Assignment::set(self.names.temporary[0], path)],
             Remedy::FlatTree => vec![Assignment::set(self.names.flat[0], 1)],
             Remedy::FullNames => vec![Assignment::set(self.names.full_names[0], 1)],
-            // mpirun refuses the list beside -x, and a list that the user has set may hold values that we do not keep.
-            Remedy::ForwardLibraryPath if self.settings.get(FORWARDED).is_none() => {
-                vec![Assignment::set(FORWARDED, "LD_LIBRARY_PATH")]
-            }
+            Remedy::ForwardLibraryPath => self.forward("LD_LIBRARY_PATH"),
             Remedy::Daemon(path) if !self.is_5 => vec![Assignment::set("OMPI_MCA_orte_launch_agent", path)],
-            Remedy::Ports(_) | Remedy::Daemon(_) | Remedy::ForwardLibraryPath => Vec::new(),
+            _ => Vec::new(),
         }
     }
 

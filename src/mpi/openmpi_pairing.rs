@@ -20,7 +20,7 @@ impl Filter<'_> {
             Err(_) if matches!(self, Self::Exclude(_)) => !item.is_empty() && interface.name.starts_with(item),
             Err(_) => interface.name == item,
         });
-        listed == matches!(self, Self::Include(_)) && interface.ipv4().next().is_some()
+        listed == matches!(self, Self::Include(_))
     }
 
     /// The interface's addresses, narrowed to an included subnet if one of them is in it.
@@ -48,16 +48,22 @@ pub fn version_4(filter: &Filter, from: &Machine, to: &Machine) -> Vec<IpAddr> {
     })
 }
 
-/// Version 5 asks the kernel for a route out of each interface.
-pub fn version_5(filter: &Filter, from: &Machine, to: &Machine) -> Vec<IpAddr> {
-    let address = |interface: &Interface| filter.addresses(interface).first().copied();
-    pair(filter, from, to, address, |interface, _, remote| {
+/// Version 5 asks the kernel for a route out of each interface. Built for IPv6, it knows an interface by its IPv6
+/// address if it has one.
+pub fn version_5(filter: &Filter, from: &Machine, to: &Machine, ipv6: bool) -> Vec<IpAddr> {
+    let address = |interface: &Interface| {
+        let preferred = interface.addresses.iter().copied().find(|it| ipv6 && it.addr().is_ipv6());
+        preferred.or_else(|| filter.addresses(interface).first().copied())
+    };
+    pair(filter, from, to, address, |interface, local, remote| {
+        (local.addr().is_ipv4() == remote.addr().is_ipv4()).then_some(())?;
         let leads_there = |route: &crate::snapshot::Route| {
             route.interface == interface.name && route.network.contains(&remote.addr())
         };
-        match interface.ipv4().any(|own| own.contains(&remote.addr())) {
+        match interface.addresses.iter().any(|own| own.contains(&remote.addr())) {
             true => Some(2),
-            false => from.gateway_routes.iter().any(leads_there).then_some(1),
+            // IPv6 routes are not read, so the dial decides.
+            false => (remote.addr().is_ipv6() || from.gateway_routes.iter().any(leads_there)).then_some(1),
         }
     })
 }

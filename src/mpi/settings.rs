@@ -20,6 +20,7 @@ const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rma
     hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_use_hwthreads_as_cpus \
     rmaps_rank_file_physical orte_default_hostfile prte_default_hostfile \
     btl pml btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
+    btl_tcp_disable_family \
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
     oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports \
     plm plm_rsh_agent plm_ssh_agent plm_rsh_args plm_ssh_args plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn \
@@ -34,6 +35,15 @@ pub struct Settings {
     pub forwarded: Vec<String>,
     /// The installation that the launch line names, with `--prefix` or by the launcher's absolute path.
     pub prefix: Option<String>,
+    /// Looked up only when it would matter.
+    pub build: Option<BuildOptions>,
+}
+
+/// What was decided when Open MPI was built.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BuildOptions {
+    pub prefix_by_default: bool,
+    pub ipv6: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

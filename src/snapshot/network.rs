@@ -34,6 +34,8 @@ pub struct Endpoint {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Connected,
+    /// Connected, but the listener saw it come from an address that is not the dialler's.
+    Translated,
     /// A reset, although our listener was there.
     Refused,
     /// An ICMP error, or a rule on the dialling host.
@@ -107,9 +109,14 @@ impl fmt::Display for PortRange {
 }
 
 impl Outcome {
+    pub fn connects(self) -> bool {
+        matches!(self, Self::Connected | Self::Translated)
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::Connected => "connected",
+            Self::Translated => "arrives from another address",
             Self::Refused => "refused",
             Self::Rejected => "rejected",
             Self::Dropped => "dropped",

@@ -129,21 +129,11 @@ impl Survey {
                 host.node.paths.iter().filter_map(PathProbe::libraries).any(|it| !it.missing.is_empty());
             lacks_libraries || daemon.map(|it| &it.real_path) != original.map(|it| &it.real_path)
         };
-        let has_no_ipv4 = |host: Reached| host.machine.addresses().all(|address| address.addr().is_ipv6());
-        let matters = self.snapshot.remotes().any(|host| is_amiss(host) || has_no_ipv4(host));
-        let open_mpi = self
-            .snapshot
-            .job
-            .mpi
-            .as_mut()
-            .filter(|mpi| matches!(mpi.flavor, Some(Flavor::OpenMpi4 | Flavor::OpenMpi5)));
-        let Some(launcher) =
-            open_mpi.and_then(|mpi| mpi.launcher.as_mut()).filter(|it| matters && it.prefix_by_default.is_none())
-        else {
-            return false;
-        };
-        installation::read_build_options(launcher);
-        launcher.prefix_by_default == Some(true)
+        let is_unknown =
+            self.snapshot.job.settings.build.is_none() && self.snapshot.job.flavor() == Some(Flavor::OpenMpi4);
+        is_unknown
+            && self.snapshot.remotes().any(is_amiss)
+            && self.learn_build_options().is_some_and(|it| it.prefix_by_default)
     }
 
     /// Digests what a token or a stamp has not shown to be the same as the launch host's.

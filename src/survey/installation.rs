@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::mpi::launch_line::{LaunchLine, Syntax};
-use crate::mpi::{Family, Flavor, Installation, LauncherFile, Origin, Settings, Version};
+use crate::mpi::{BuildOptions, Family, Flavor, Installation, LauncherFile, Origin, Settings, Version};
 use crate::{process, text};
 
 const LONGEST_QUERY: Duration = Duration::from_secs(10);
@@ -57,8 +57,6 @@ pub fn find(launcher: Option<&str>) -> Option<Installation> {
             path: path.to_string_lossy().into_owned(),
             directory: directory.to_string_lossy().into_owned(),
             version,
-            prefix_by_default: None,
-            ipv6: None,
         }),
     })
 }
@@ -76,11 +74,13 @@ pub fn overrule(found: Option<Installation>, flavor: Flavor) -> Installation {
 }
 
 /// Asks `ompi_info`, which is too slow to run unless the answer matters.
-pub fn read_build_options(launcher: &mut LauncherFile) {
+pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
     let listing = query(&Path::new(&launcher.directory).join("ompi_info"), &[]);
     let answer = |question: &str| listing.split_once(question).map(|(_, rest)| rest.trim_start().starts_with("yes"));
-    launcher.prefix_by_default = answer("mpirun default --prefix:");
-    launcher.ipv6 = answer("IPv6 support:");
+    Some(BuildOptions {
+        prefix_by_default: answer("mpirun default --prefix:").unwrap_or(false),
+        ipv6: answer("IPv6 support:")?,
+    })
 }
 
 /// What the environment and the files of this MPI say.

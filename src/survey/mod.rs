@@ -20,6 +20,7 @@ use ipnet::IpNet;
 use crate::agent::Question;
 use crate::agent::listen::{Badge, Secret};
 use crate::agent::machine::{Describe, now};
+use crate::mpi::{BuildOptions, Family, Flavor};
 use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
 use crate::transport::{Fleet, Limits};
 
@@ -157,6 +158,14 @@ impl Survey {
     /// By how much to stretch deadlines on this cluster.
     pub fn pace(&self) -> f64 {
         self.fleet.pace()
+    }
+
+    fn learn_build_options(&mut self) -> Option<BuildOptions> {
+        let job = &mut self.snapshot.job;
+        if job.settings.build.is_none() && job.flavor().map(Flavor::family) == Some(Family::OpenMpi) {
+            job.settings.build = job.launcher().and_then(installation::build_options);
+        }
+        job.settings.build
     }
 
     fn settle(&mut self) -> Result<()> {

@@ -31,6 +31,10 @@ impl Survey {
     }
 
     pub(super) fn dial(&mut self) {
+        let has_ipv6 = |host: Reached| host.machine.addresses().any(|address| address.addr().is_ipv6());
+        if self.snapshot.nodes.len() > 1 && self.snapshot.all_reached().any(has_ipv6) {
+            self.learn_build_options();
+        }
         let job = self.snapshot.job.clone();
         let models = job.models();
         let ranges = |layer| {

@@ -76,7 +76,7 @@ impl Survey {
             .ask_one(from, Dial { secret: self.secret, targets, pace: self.pace(), thorough: false })
             .unwrap_or_default();
         std::thread::sleep(PAUSE.saturating_sub(started.elapsed()));
-        let connected = runs.into_iter().filter(|run| run.2 == Outcome::Connected);
+        let connected = runs.into_iter().filter(|run| run.2.connects());
         connected.flat_map(|run| held.get(run.0 as usize..=run.1 as usize).unwrap_or_default().to_vec()).collect()
     }
 }

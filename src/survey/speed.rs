@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::Survey;
 use crate::agent::pingpong::{Exchange, PingPong, Timing};
-use crate::snapshot::{Endpoint, LAUNCH, NodeId, Outcome, Speed};
+use crate::snapshot::{Endpoint, LAUNCH, NodeId, Speed};
 use crate::speed::{Baseline, Culprits};
 
 const BULK_BYTES: u32 = 512 << 10;
@@ -44,8 +44,7 @@ impl Survey {
         }
         let is_wanted =
             |endpoint: &Endpoint| endpoint.node == to && network.is_none_or(|it| it.contains(&endpoint.address));
-        let connected =
-            snapshot.dials(from).filter(|(endpoint, outcome)| *outcome == Outcome::Connected && is_wanted(endpoint));
+        let connected = snapshot.dials(from).filter(|(endpoint, outcome)| outcome.connects() && is_wanted(endpoint));
         connected.map(|(endpoint, _)| endpoint).max_by_key(|endpoint| {
             let nominal = host.machine.interface_with(endpoint.address).and_then(|interface| interface.mbit_per_s);
             (nominal, snapshot.known_address(host) == Some(endpoint.address))

@@ -39,7 +39,7 @@ fn a_dead_node_does_not_take_the_report_with_it() {
         let report =
             Lab::new("openmpi-4").fault("slurm").setup(&format!("on node3 '{death}'")).run(IN_ALLOCATION).report();
         assert_eq!(alarms(&report), ["ssh.srun-failed node3"], "{death}");
-        assert_eq!(detail(&report, "ports"), "6 of 6 directions connect");
+        assert_eq!(detail(&report, "ports"), "6 of 6 directions connect; not checked on node3");
     }
 }
 

@@ -1,7 +1,7 @@
 //! A finding for each way in which a login fails.
 
 use super::keys;
-use crate::checks::context::{Context, examples};
+use crate::checks::context::Context;
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::Failure;
 use crate::snapshot::{Cause, LAUNCH, Login, NodeId, Stage, Via};
@@ -30,6 +30,12 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
         Cause::AgentLost => unknown("ssh.agent-lost", format!("{hosts} answered at first, and then failed"))
             .effect("a host that has just died or frozen stops the job too; nothing else is known of it")
             .fix(Fix::advice("run the check again")),
+        Cause::AgentCannotRun | Cause::Closed | Cause::Silent
+            if first.said().iter().any(|line| line.contains(" fork")) =>
+        {
+            error("system.process-limit", format!("a login to {hosts} cannot start a process"))
+                .fix(Fix::advice("end your other processes there, or raise `ulimit -u` for your account"))
+        }
         Cause::AgentCannotRun => agent_cannot_run(context, &nodes, logins),
         Cause::Silent if context.snapshot.via == Via::Srun => {
             unknown("ssh.srun-failed", format!("srun did not start on {hosts} in time"))
@@ -125,8 +131,15 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
             )
             .fix(wait_longer()),
     };
-    let evidence =
-        examples(logins.iter().map(|(node, login)| format!("{}: {}", context.name(*node), last_words(login))));
+    // With its own name taken out, what each host said is mostly the same.
+    let said = |login: &Login| {
+        if logins.len() > 1 && login.name.len() > 2 {
+            last_words(login).replace(&login.name, "HOST")
+        } else {
+            last_words(login)
+        }
+    };
+    let evidence = context.observations(logins.iter().map(|(node, login)| (*node, said(login))));
     Some(super::unless_scheduled(
         context,
         Finding { evidence: [evidence, finding.evidence.clone()].concat(), ..finding },

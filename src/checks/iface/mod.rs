@@ -7,17 +7,20 @@ use ipnet::IpNet;
 use super::context::{Context, Judged, distinct, examples, group, minority};
 use super::faults::{Fault, Kind};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::{Failure, Family, Home, Layer};
+use crate::mpi::{Failure, Family, Flavor, Home, Layer};
 use crate::snapshot::{Cause, LAUNCH, NodeId, Reached};
 use crate::text::{list, quote};
 
-const ON_FABRIC: &str = "harmless while the ranks use the RDMA fabric; a job forced onto TCP would fail";
+mod settings;
+
+pub const ON_FABRIC: &str = "harmless while the ranks use the RDMA fabric; a job forced onto TCP would fail";
 
 pub fn judge(context: &Context) -> Vec<Judged> {
-    let pins = absent_pins(context);
-    let mut judged = Vec::from_iter(large_packets(context).map(Judged::from));
+    let pins = settings::judge(context);
+    let mut judged: Vec<Judged> =
+        large_packets(context).into_iter().chain(translated(context)).map(Judged::from).collect();
     if pins.iter().all(|it| it.finding.severity != Severity::Error) {
-        judged.extend(no_network(context).map(Judged::from));
+        judged.extend(no_network(context).map(|it| it.cured_by(context.network_remedy())));
     }
     let wrong_choices = [shared_address(context), unreachable_address(context), broken_network(context)];
     judged.extend(
@@ -32,17 +35,13 @@ pub fn judge(context: &Context) -> Vec<Judged> {
 
 pub fn describe(context: &Context) -> Result<String, String> {
     let networks: Vec<String> = context.networks.iter().map(|network| network.describe(context.snapshot)).collect();
-    let all = if context.snapshot.nodes.iter().all(|node| node.is_reached()) {
-        "all hosts"
-    } else {
-        "the hosts that answered"
-    };
+
     match networks.len() {
         0 if context.snapshot.nodes.len() == 1 => Err("one machine needs only loopback".to_owned()),
         0 if context.tested.directions() == 0 => Err("no two hosts could be tried".to_owned()),
         0 => Err("no network could be tried through to every host".to_owned()),
-        1 => Ok(format!("{} joins {all}", networks[0])),
-        _ => Ok(format!("{} each join {all}", list(&networks))),
+        1 => Ok(format!("{} joins all hosts", networks[0])),
+        _ => Ok(format!("{} each join all hosts", list(&networks))),
     }
 }
 
@@ -170,11 +169,12 @@ fn no_network(context: &Context) -> Option<Finding> {
     let lacks_ipv4 =
         |host: &Reached| snapshot.nodes.len() > 1 && host.machine.addresses().all(|address| address.addr().is_ipv6());
     let without_ipv4 = distinct(snapshot.all_reached().filter(lacks_ipv4).map(|host| host.id));
-    if !without_ipv4.is_empty() && snapshot.remotes().next().is_some() {
+    let is_open_mpi = context.model.flavor().family() == Family::OpenMpi;
+    let ipv6 = snapshot.job.settings.build.map(|build| build.ipv6);
+    let is_modelled = context.model.flavor() == Flavor::OpenMpi5 && ipv6 == Some(true);
+    if !without_ipv4.is_empty() && snapshot.remotes().next().is_some() && !is_modelled {
         let summary = format!("there is no IPv4 address on {}", context.names(&without_ipv4));
-        let may_do_ipv6 = context.model.flavor().family() == Family::OpenMpi
-            && snapshot.job.launcher().is_none_or(|it| it.ipv6 != Some(false));
-        let finding = match may_do_ipv6 {
+        let finding = match is_open_mpi && ipv6 != Some(false) {
             true => context.unknown(code, summary, &without_ipv4).effect("only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells"),
             false => context.finding(Severity::Error, code, summary, &without_ipv4).effect("this MPI's launcher speaks only IPv4, so its daemons cannot call home"),
         };
@@ -190,14 +190,16 @@ fn no_network(context: &Context) -> Option<Finding> {
         !context.model.ranks_resolve_own_name() && context.model.rank_addresses(from, to).is_empty()
     };
     let first = snapshot.workers().next()?;
-    let cut_off = snapshot
-        .workers()
-        .skip(1)
-        .filter(|&host| context.matters(Layer::Ranks) && has_no_way(first, host))
-        .map(|host| host.id);
+    let is_cut_off = |host: &Reached| context.matters(Layer::Ranks) && has_no_way(first, *host);
+    let mut cut_off: Vec<NodeId> = snapshot.workers().skip(1).filter(is_cut_off).map(|host| host.id).collect();
+    if cut_off.len() > 1 && cut_off.len() + 1 == snapshot.workers().count() {
+        let mut others = snapshot.workers().skip(1);
+        let is_the_odd_one = others.next().zip(others.next()).is_some_and(|(second, third)| !has_no_way(second, third));
+        cut_off = [first.id].into_iter().chain(cut_off.into_iter().filter(|_| !is_the_odd_one)).collect();
+    }
     let homeless =
         context.calls.iter().filter(|call| call.home == Home::Addresses(Vec::new())).map(|call| call.parent.id);
-    let untried = distinct(cut_off.chain(homeless));
+    let untried = distinct(cut_off.into_iter().chain(homeless));
     let nodes = distinct(
         context.tested.blame(faults.iter().map(Fault::pair)).hosts().into_iter().chain(untried.iter().copied()),
     );
@@ -207,11 +209,34 @@ fn no_network(context: &Context) -> Option<Finding> {
     (!nodes.is_empty()).then(|| {
         context
             .finding(Severity::Error, code, format!("no network that this MPI may use joins {} to the other hosts", context.names(&nodes)), &nodes)
-            .seen_all(evidence(context, &faults).into_iter().chain(context.observations(addresses)))
+            .seen_all(evidence(context, &faults).into_iter().chain(context.observations(addresses)).chain(works_instead(context)))
             .effect(symptom(context, &faults))
             .fix(Fix::advice("put the hosts on one network, or route between theirs without NAT; and see that no interface list excludes it"))
             .or_note(is_fatal || !untried.is_empty(), ON_FABRIC)
     })
+}
+
+fn translated(context: &Context) -> Option<Finding> {
+    let (faults, is_fatal) = faults_of(context, Kind::Translated);
+    let nodes = distinct(faults.iter().map(|fault| fault.from));
+    faults.first()?;
+    let finding = context
+        .finding(
+            Severity::Error,
+            "iface.translated-address",
+            format!("connections from {} pass through NAT", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(evidence(context, &faults))
+        .effect("a rank does not recognise a peer that calls from another address, and the job hangs")
+        .fix(
+            Fix::advice(
+                "exempt traffic between the hosts from NAT or masquerading; in containers, use the host's network",
+            )
+            .as_root()
+            .on(context.hosts_of(&nodes)),
+        );
+    Some(finding.or_note(is_fatal, ON_FABRIC))
 }
 
 fn large_packets(context: &Context) -> Option<Finding> {
@@ -260,41 +285,6 @@ fn large_packets(context: &Context) -> Option<Finding> {
         )
         .fixes(smaller.map(|fix| fix.as_root().tentative()));
     Some(finding.or_note(is_fatal || !stalled.is_empty(), ON_FABRIC))
-}
-
-fn absent_pins(context: &Context) -> Vec<Judged> {
-    let snapshot = context.snapshot;
-    let hosts = snapshot.all_reached().filter(|_| snapshot.nodes.len() > 1);
-    let pins = hosts.flat_map(|host| context.model.absent_pins(host).into_iter().map(move |pin| (pin, host)));
-    let pins = group(pins.filter(|(pin, host)| {
-        pin.layer == Layer::Daemons || (!host.node.listed.is_empty() && context.is_multi_host())
-    }));
-    let Some((pin, hosts)) = pins.into_iter().min_by_key(|(pin, _)| !(pin.is_binding && context.matters(pin.layer)))
-    else {
-        return Vec::new();
-    };
-    let Some(setting) = snapshot.job.settings.setting(pin.variable) else { return Vec::new() };
-    let nodes = distinct(hosts.iter().map(|host| host.id));
-    let has = hosts.iter().map(|host| {
-        let interfaces: Vec<String> =
-            host.machine.outward().filter_map(|it| Some(format!("{} ({})", it.name, it.primary()?))).collect();
-        (host.id, format!("it has {}", list(&interfaces)))
-    });
-    let finding = context
-        .finding(
-            Severity::Error,
-            "iface.pinned-absent",
-            format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes)),
-            &nodes,
-        )
-        .seen(format!("{}={} comes from {}", pin.variable, setting.value, setting.origin))
-        .seen_all(context.observations(has))
-        .effect("MPI finds no interface there, and the job stops or hangs as it starts")
-        .or_note(
-            pin.is_binding && context.matters(pin.layer),
-            if pin.is_binding { ON_FABRIC } else { "the setting is silently ignored there" },
-        );
-    vec![finding.cured_by(context.network_remedy())]
 }
 
 fn partial_network(context: &Context) -> Option<Finding> {

@@ -1,0 +1,90 @@
+//! Settings that ask for a network that is not there.
+
+use super::ON_FABRIC;
+use crate::checks::context::{Context, Judged, distinct, group};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Layer, Origin, Remedy};
+use crate::text::list;
+
+pub fn judge(context: &Context) -> Vec<Judged> {
+    conflict(context).into_iter().chain(absent_fabric(context)).chain(absent_pins(context)).collect()
+}
+
+fn source(context: &Context, variable: &str) -> Option<String> {
+    let setting = context.snapshot.job.settings.setting(variable)?;
+    Some(format!("{variable}={} comes from {}", setting.value, setting.origin))
+}
+
+/// Only the environment can be mended by `unset`.
+fn without(context: &Context, finding: Finding, variable: &'static str) -> Judged {
+    match context.snapshot.job.settings.setting(variable).map(|setting| &setting.origin) {
+        Some(Origin::Environment) | None => finding.cured_by(Remedy::Unset(variable)),
+        Some(origin) => finding.fix(Fix::advice(format!("remove {variable} from {origin}"))).into(),
+    }
+}
+
+fn conflict(context: &Context) -> Option<Judged> {
+    let [include, exclude] = context.model.conflict().filter(|_| context.is_multi_host())?;
+    let finding = Finding::new(Severity::Error, "iface.settings-conflict", "interfaces are both included and excluded")
+        .seen_all([include, exclude].into_iter().filter_map(|variable| source(context, variable)))
+        .effect("Open MPI refuses the two together, and is left without TCP")
+        .or_note(!context.on_fabric || !include.contains("btl"), ON_FABRIC);
+    Some(without(context, finding, exclude))
+}
+
+fn absent_fabric(context: &Context) -> Option<Judged> {
+    let variable = context.model.fabric_demand().filter(|_| context.is_multi_host())?;
+    let nodes = distinct(context.snapshot.workers().filter(|host| host.machine.fabric.is_empty()).map(|host| host.id));
+    nodes.first()?;
+    let finding = context
+        .finding(
+            Severity::Error,
+            "iface.fabric-unusable",
+            format!("MPI may not use TCP, and no RDMA port is active on {}", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(source(context, variable))
+        .effect("the ranks cannot reach each other, and MPI_Init or the first message fails");
+    // Where the other hosts have a fabric, the cure is not to take them all off it.
+    Some(match nodes.len() == context.snapshot.workers().count() {
+        true => without(context, finding, variable),
+        false => finding
+            .fix(Fix::run("see to the port, or leave the host out", "ibstat").on(context.hosts_of(&nodes)))
+            .into(),
+    })
+}
+
+fn absent_pins(context: &Context) -> Vec<Judged> {
+    let snapshot = context.snapshot;
+    let hosts = snapshot.all_reached().filter(|_| snapshot.nodes.len() > 1);
+    let pins = hosts.flat_map(|host| context.model.absent_pins(host).into_iter().map(move |pin| (pin, host)));
+    let pins = group(pins.filter(|(pin, host)| {
+        pin.layer == Layer::Daemons || (!host.node.listed.is_empty() && context.is_multi_host())
+    }));
+    let Some((pin, hosts)) = pins.into_iter().min_by_key(|(pin, _)| !(pin.is_binding && context.matters(pin.layer)))
+    else {
+        return Vec::new();
+    };
+    let Some(setting) = snapshot.job.settings.setting(pin.variable) else { return Vec::new() };
+    let nodes = distinct(hosts.iter().map(|host| host.id));
+    let has = hosts.iter().map(|host| {
+        let interfaces: Vec<String> =
+            host.machine.outward().filter_map(|it| Some(format!("{} ({})", it.name, it.primary()?))).collect();
+        (host.id, format!("it has {}", list(&interfaces)))
+    });
+    let finding = context
+        .finding(
+            Severity::Error,
+            "iface.pinned-absent",
+            format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(source(context, pin.variable))
+        .seen_all(context.observations(has))
+        .effect("MPI finds no interface there, and the job stops or hangs as it starts")
+        .or_note(
+            pin.is_binding && context.matters(pin.layer),
+            if pin.is_binding { ON_FABRIC } else { "the setting is silently ignored there" },
+        );
+    vec![finding.cured_by(context.network_remedy())]
+}

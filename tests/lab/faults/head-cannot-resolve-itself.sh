@@ -1,0 +1,4 @@
+# The launch host cannot resolve its own name.
+# area: dns
+# culprit: node1
+on node1 "sed -i '/ node1\$/d' /etc/hosts"

@@ -1,0 +1,4 @@
+# node3 calls itself node2.
+# area: dns
+# culprit: any
+on node3 'hostname node2'
