@@ -224,7 +224,7 @@
 
 - code: placement.io-wait
   title: ranks are waiting for a disk or a file server
-  meaning: They spent most of the sample in uninterruptible sleep, which is nearly always I/O.
+  meaning: They spent most of the sample in uninterruptible sleep, which is nearly always I/O, or inside a network file system.
   effect: More cores would not make the job faster.
   fixes:
     - do: Write less often or from fewer ranks, or use a local or parallel file system

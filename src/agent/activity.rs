@@ -37,7 +37,7 @@ pub struct Rank {
     pub cores: f64,
     /// The share of glances at which it was running or waiting for a CPU.
     pub runnable: f64,
-    /// The share at which it was in uninterruptible sleep.
+    /// The share at which it was waiting for a disk or a file server.
     pub in_io: f64,
     /// Where its busiest process may run, such as `0-3`.
     pub cpus: String,
@@ -62,7 +62,7 @@ impl Question for Sample {
         let mut states: HashMap<(RankId, char), u32> = HashMap::new();
         for glance in 1..=GLANCES {
             std::thread::sleep((self.duration * glance / GLANCES).saturating_sub(started.elapsed()));
-            let now = members.iter().filter_map(|(&pid, rank)| Some((rank.clone()?, processes::one(pid)?.state)));
+            let now = members.iter().filter_map(|(&pid, rank)| Some((rank.clone()?, state(pid)?)));
             HashSet::<_>::from_iter(now).into_iter().for_each(|seen| *states.entry(seen).or_default() += 1);
         }
         let newer = self.members(&processes::all()).into_iter().filter(|(pid, _)| !members.contains_key(pid));
@@ -123,6 +123,15 @@ fn rank_of(name: &str, variables: &HashMap<&str, &str>) -> Option<RankId> {
     // A batch script has a number too, but no step.
     let is_rank = !LAUNCHERS.iter().any(|it| name.starts_with(it)) && (variable != "SLURM_PROCID" || step.is_some());
     is_rank.then(|| (variables.get("PMIX_NAMESPACE").or(step).copied().unwrap_or_default().to_owned(), rank))
+}
+
+/// As in `/proc`, but `D` also for FUSE, NFS and Lustre, which can wait for their servers in an ordinary sleep.
+fn state(pid: u32) -> Option<char> {
+    let state = processes::one(pid)?.state;
+    let function = read_small(format!("/proc/{pid}/wchan")).unwrap_or_default();
+    let waits =
+        ["request_wait_answer", "fuse_", "rpc_wait", "nfs_", "ptlrpc_"].iter().any(|it| function.starts_with(it));
+    Some(if waits && state != 'R' { 'D' } else { state })
 }
 
 fn cpu_seconds(members: &Members) -> HashMap<u32, f64> {

@@ -124,7 +124,7 @@ fn io_wait(hosts: &[HostUsage]) -> Option<Finding> {
         about("placement.io-wait", "ranks are waiting for I/O on", hosts, |host| host.ranks.iter().any(waits_for_io))?;
     let waiting = hosts.iter().flat_map(|host| &host.ranks).filter(|rank| waits_for_io(rank)).count();
     let finding = finding
-        .seen(format!("{} spent most of the sample in uninterruptible sleep", count(waiting, "rank")))
+        .seen(format!("{} spent most of the sample waiting for a disk or a file server", count(waiting, "rank")))
         .effect("more cores would not make the job faster");
     Some(finding.fix(Fix::advice("write less often or from fewer ranks, or use a local or parallel file system")))
 }

@@ -65,3 +65,12 @@ fn usage_finds_a_slurm_job_from_outside_and_leaves_others_out() {
     assert_eq!(usage["cores_requested"], 9);
     assert_eq!(usage["findings"][0]["hosts"], serde_json::json!(["node2", "node3"]));
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn usage_tells_a_wait_for_a_file_server_from_sleep() {
+    let script = "cd /tmp; mpirun -hosts node3 -n 1 sh -c 'echo started; exec cat ~/job/hosts.txt' >said 2>&1 &
+        until [[ -s said ]]; do sleep 0.1; done; clustercheck usage -H node3 --min-use 0% --format json";
+    let usage = Lab::new("mpich-4").nodes(3).fault("hung-mount").run(script).json();
+    assert_eq!(usage["findings"][0]["code"], "placement.io-wait", "{usage:#}");
+}
