@@ -153,7 +153,7 @@ fn cores(
         return None;
     }
     let (mut absent, mut overlapping, mut taken) = (Vec::new(), Vec::new(), BTreeSet::new());
-    let mut piles: BTreeMap<(usize, BTreeSet<u32>), Vec<(&Entry, usize)>> = BTreeMap::new();
+    let mut piles: BTreeMap<_, Vec<(&Entry, usize)>> = BTreeMap::new();
     for (entry, seat) in seated.iter().filter_map(|&(entry, seat)| Some((entry, seat?))) {
         match entry.picks(forecast.seats[seat].topology) {
             Picked::Absent => absent.push((entry, seat)),
