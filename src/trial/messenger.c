@@ -34,6 +34,10 @@ static void exchange(const char *mark) {
   in = malloc((size_t)size * BYTES);
   if (!out || !in) exit(1);
   memset(out, rank % 100 + 1, (size_t)size * BYTES);
+  /* First one at a time round a ring. When two ranks dial at once, a fault in one direction can go unseen. */
+  if (size > 1 && rank > 0) MPI_Recv(in, BYTES, MPI_CHAR, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (size > 1) MPI_Send(out, BYTES, MPI_CHAR, (rank + 1) % size, 0, MPI_COMM_WORLD);
+  if (size > 1 && rank == 0) MPI_Recv(in, BYTES, MPI_CHAR, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   MPI_Alltoall(out, BYTES, MPI_CHAR, in, BYTES, MPI_CHAR, MPI_COMM_WORLD);
   for (i = 0; i < size; i++) intact &= in[(size_t)i * BYTES + BYTES - 1] == i % 100 + 1;
   if (intact) printf("\n%s\texchanged\t%d\n", mark, size);
