@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
-use super::listen::{Badge, Purpose, REPLY_BYTES, Secret, own_badge, widened};
+use super::listen::{Badge, GREETING_BYTES, Purpose, REPLY_BYTES, Secret, own_badge, widened};
 use super::{Question, read_small};
 use crate::process;
 use crate::snapshot::{DialRun, Outcome};
@@ -18,6 +18,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(400);
 /// Covers two retransmissions of a lost SYN.
 const SECOND_WAIT: Duration = Duration::from_millis(2200);
 const MOST_AT_ONCE: usize = 256;
+const MOST_YOUNG: usize = 16;
+const YOUNG_SHARE: u32 = 32;
 /// Of a 9000-byte frame; loopback's and InfiniBand's larger segments prove nothing more.
 const MOST_PADDING: u32 = 9000;
 
@@ -69,7 +71,7 @@ impl Question for Dial {
     type Answer = Vec<DialRun>;
 
     fn budget(&self) -> Duration {
-        (FIRST_WAIT + SECOND_WAIT).mul_f64(self.pace) * (self.targets.len() * 4).div_ceil(MOST_AT_ONCE) as u32
+        (FIRST_WAIT + SECOND_WAIT).mul_f64(self.pace * 1.5) * (self.targets.len() * 4).div_ceil(MOST_AT_ONCE) as u32
     }
 
     fn answer(self) -> Vec<DialRun> {
@@ -114,12 +116,18 @@ fn window() -> usize {
 }
 
 impl Dial {
-    fn attempt(&self, mut wanted: impl Iterator<Item = (usize, Size)>, wait: Duration, progress: &mut [Progress]) {
+    fn attempt(&self, wanted: impl Iterator<Item = (usize, Size)>, wait: Duration, progress: &mut [Progress]) {
         let (wait, window) = (wait.mul_f64(self.pace), window());
-        let mut attempts: Vec<Attempt> = Vec::new();
+        let (mut wanted, mut attempts) = (wanted.peekable(), Vec::<Attempt>::new());
         let mut buffer = vec![0; 16 << 10];
         loop {
-            while let Some((target, size)) = (attempts.len() < window).then(|| wanted.next()).flatten() {
+            let young = wait / YOUNG_SHARE;
+            // Each wait scans every socket, so the window widens only past those that are slow to answer.
+            let has_room = |attempts: &[Attempt]| {
+                attempts.len() < window
+                    && attempts.iter().rev().nth(MOST_YOUNG - 1).is_none_or(|it| it.started.elapsed() >= young)
+            };
+            while let Some((target, size)) = wanted.next_if(|_| has_room(&attempts)) {
                 match connect(self.targets[target].0) {
                     Ok(socket) => attempts.push(Attempt {
                         socket,
@@ -133,7 +141,8 @@ impl Dial {
                 }
             }
             let Some(oldest) = attempts.first() else { return };
-            let timeout = wait.saturating_sub(oldest.started.elapsed());
+            let timeout =
+                wait.saturating_sub(oldest.started.elapsed()).min(if wanted.peek().is_some() { young } else { wait });
             let interest = |attempt: &Attempt| if attempt.expected.is_some() { PollFlags::IN } else { PollFlags::OUT };
             let mut fds: Vec<PollFd> = attempts.iter().map(|it| PollFd::new(&it.socket, interest(it))).collect();
             process::poll(&mut fds, timeout);
@@ -157,10 +166,12 @@ impl Dial {
     fn advance(&self, attempt: &mut Attempt, buffer: &mut [u8]) -> io::Result<Option<Progress>> {
         let Some(expected) = attempt.expected else {
             attempt.socket.take_error()?.map_or(Ok(()), Err)?;
-            let padding =
-                if attempt.size == Size::Full { attempt.socket.tcp_mss()?.min(MOST_PADDING) as u16 } else { 0 };
+            // The greeting and its reply are each exactly one full segment.
+            let segment =
+                if attempt.size == Size::Full { attempt.socket.tcp_mss()?.min(MOST_PADDING) as usize } else { 0 };
+            let padding = segment.saturating_sub(GREETING_BYTES) as u16;
             attempt.socket.send_with_flags(&self.secret.greeting(Purpose::Echo { padding }), libc::MSG_NOSIGNAL)?;
-            attempt.expected = Some(REPLY_BYTES + usize::from(padding));
+            attempt.expected = Some(REPLY_BYTES.max(segment));
             return Ok(None);
         };
         let length = (&attempt.socket).read(buffer)?;
@@ -187,7 +198,6 @@ fn is_own(source: &[u8]) -> bool {
 fn connect(address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     socket.set_linger(Some(Duration::ZERO))?;
-    socket.set_tcp_nodelay(true)?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket),

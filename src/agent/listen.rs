@@ -33,7 +33,7 @@ pub enum Purpose {
     PingPong,
 }
 
-const GREETING_BYTES: usize = 19;
+pub const GREETING_BYTES: usize = 19;
 /// The proof, the badge, and the caller's address as the listener sees it.
 pub const REPLY_BYTES: usize = 36;
 
@@ -225,7 +225,7 @@ impl Caller {
         }
         let mut reply = secret.reply(own_badge());
         reply.extend(self.source.octets());
-        reply.resize(REPLY_BYTES + wanted, 0);
+        reply.resize(REPLY_BYTES.max(GREETING_BYTES + wanted), 0);
         self.answered = true;
         if self.stream.write_all(&reply).is_err() {
             return false;

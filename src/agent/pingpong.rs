@@ -16,8 +16,14 @@ use crate::process;
 
 pub const MOST_MESSAGE_BYTES: u32 = 4 << 20;
 const LONGEST_STALL: Duration = Duration::from_secs(8);
-/// Longer than a small message's round trip on any cluster network, and far shorter than a time slice.
-const LONGEST_SPIN: Duration = Duration::from_micros(300);
+/// After this, what is awaited is slow enough for a wake-up not to matter.
+const LONGEST_SPIN: Duration = Duration::from_millis(5);
+/// A long message is written in pieces, so that the receiver copies one while the sender copies the next.
+const PIECE_BYTES: usize = 128 << 10;
+/// How long to keep the core without offering it to others.
+const LONGEST_HOLD: Duration = Duration::from_micros(30);
+/// A yield that takes longer than this has switched to another thread.
+const IDLE_YIELD: Duration = Duration::from_micros(3);
 const TIME_SLICE: Duration = Duration::from_micros(700);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,8 +31,6 @@ pub struct PingPong {
     pub secret: Secret,
     pub target: Target,
     pub exchanges: Vec<Exchange>,
-    /// Wait for messages by polling, as MPI does.
-    pub polling: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -37,6 +41,8 @@ pub struct Exchange {
     pub repetitions: u32,
     /// No repetition starts after this.
     pub limit: Duration,
+    /// Wait for messages by polling, as MPI does.
+    pub polling: bool,
 }
 
 /// Whole round trips.
@@ -70,7 +76,7 @@ impl Question for PingPong {
 impl PingPong {
     fn measure(&self) -> io::Result<Vec<Timing>> {
         let Target(address, badge) = self.target;
-        let mut link = Link::new(TcpStream::connect_timeout(&address, LONGEST_STALL)?, self.polling)?;
+        let mut link = Link::new(TcpStream::connect_timeout(&address, LONGEST_STALL)?)?;
         let mut reply = [0; REPLY_BYTES];
         link.send(&self.secret.greeting(Purpose::PingPong))?;
         link.receive(&mut reply)?;
@@ -82,6 +88,7 @@ impl PingPong {
         let mut timings = Vec::new();
         for exchange in &self.exchanges {
             let buffers = (&mut outgoing[..exchange.out_bytes as usize], &mut incoming[..exchange.back_bytes as usize]);
+            link.prepare(exchange.polling, exchange.out_bytes.max(exchange.back_bytes));
             if exchange.warm_ups > 0 {
                 link.repeat(buffers.0, buffers.1, exchange.warm_ups, exchange.limit / 4)?;
             }
@@ -93,7 +100,7 @@ impl PingPong {
 
 /// The far end: echoes each series until the caller hangs up.
 pub fn serve(stream: TcpStream) -> io::Result<()> {
-    let mut link = Link::new(stream, false)?;
+    let mut link = Link::new(stream)?;
     let (mut incoming, mut outgoing) = (Vec::new(), Vec::new());
     loop {
         let mut order = [[0; 4]; 3];
@@ -101,7 +108,7 @@ pub fn serve(stream: TcpStream) -> io::Result<()> {
         let [out_bytes, back_bytes, polling] = order.map(u32::from_be_bytes);
         incoming.resize(out_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
         outgoing.resize(back_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
-        (link.polling, link.lost_slices) = (polling != 0, 0);
+        link.prepare(polling != 0, out_bytes.max(back_bytes));
         let before = link.counters();
         link.send(&[0])?;
         loop {
@@ -123,16 +130,23 @@ const LAST: u8 = 0;
 struct Link {
     stream: TcpStream,
     polling: bool,
-    /// How often in this series a yield gave the core to other work. Beside such work, sleeping is quicker.
-    lost_slices: u32,
+    /// How often a yield may still give a whole time slice to other work. Beside such work, sleeping is quicker.
+    slices_to_lose: u32,
+    /// The last yield let something else run, which may be the other end.
+    shares_core: bool,
 }
 
 impl Link {
-    fn new(stream: TcpStream, polling: bool) -> io::Result<Self> {
+    fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         stream.set_nonblocking(true)?;
         SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
-        Ok(Self { stream, polling, lost_slices: 0 })
+        Ok(Self { stream, polling: false, slices_to_lose: 0, shares_core: false })
+    }
+
+    fn prepare(&mut self, polling: bool, message_bytes: u32) {
+        // With a long message, the other end may itself be what takes a slice.
+        (self.polling, self.slices_to_lose) = (polling, if message_bytes as usize > PIECE_BYTES { 100 } else { 3 });
     }
 
     fn repeat(
@@ -145,7 +159,6 @@ impl Link {
         let order = [outgoing.len() as u32, incoming.len() as u32, self.polling.into()].map(u32::to_be_bytes);
         self.send(order.as_flattened())?;
         self.receive(&mut [0])?;
-        self.lost_slices = 0;
         let before = self.counters();
         let mut samples: Vec<Duration> = Vec::with_capacity(repetitions as usize);
         let started = Instant::now();
@@ -182,7 +195,8 @@ impl Link {
 
     fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            bytes = &bytes[self.when_ready(PollFlags::OUT, |stream| stream.write(bytes))?..];
+            bytes = &bytes
+                [self.when_ready(PollFlags::OUT, |stream| stream.write(&bytes[..bytes.len().min(PIECE_BYTES)]))?..];
         }
         Ok(())
     }
@@ -208,11 +222,15 @@ impl Link {
                 done => return done,
             }
             let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
-            if self.polling && self.lost_slices < 3 && waited < LONGEST_SPIN {
+            if self.polling && !self.shares_core && waited < LONGEST_HOLD {
+                // Asking too often fights the arriving packet for the socket's lock.
+                (0..20).for_each(|_| std::hint::spin_loop());
+            } else if self.polling && self.slices_to_lose > 0 && waited < LONGEST_SPIN {
                 // Free when the core is ours alone, and lets the other end run when it is not.
                 let before = Instant::now();
                 std::thread::yield_now();
-                self.lost_slices += u32::from(before.elapsed() > TIME_SLICE);
+                self.shares_core = before.elapsed() > IDLE_YIELD;
+                self.slices_to_lose -= u32::from(before.elapsed() > TIME_SLICE);
             } else if waited < LONGEST_STALL {
                 process::poll(&mut [PollFd::new(&self.stream, event)], LONGEST_STALL - waited);
             } else {

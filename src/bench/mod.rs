@@ -56,7 +56,7 @@ pub fn default_sizes() -> Vec<u32> {
 fn exchange(bytes: u32) -> Exchange {
     let repetitions = (VOLUME_PER_SIZE / bytes).clamp(1, MOST_REPETITIONS);
     let warm_ups = (repetitions / 10).max(repetitions.min(10));
-    Exchange { out_bytes: bytes, back_bytes: bytes, warm_ups, repetitions, limit: TIME_PER_SIZE }
+    Exchange { out_bytes: bytes, back_bytes: bytes, warm_ups, repetitions, limit: TIME_PER_SIZE, polling: true }
 }
 
 fn size_result(bytes: u32, timing: &Timing) -> SizeResult {
@@ -83,7 +83,7 @@ pub fn run(survey: &mut Survey, sizes: &[u32], all_pairs: bool) -> Vec<PairResul
     survey.measure_rounds(&schedule);
     let mut timings = Vec::new();
     for pairs in &schedule {
-        timings.extend(survey.ping_pong(pairs, true, |_, _| sizes.iter().copied().map(exchange).collect()));
+        timings.extend(survey.ping_pong(pairs, |_, _| sizes.iter().copied().map(exchange).collect()));
     }
     timings.sort_by_key(|(pair, _)| *pair);
     let name = |node: NodeId| survey.snapshot.nodes[node].name.clone();

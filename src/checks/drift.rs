@@ -28,7 +28,7 @@ pub fn links(snapshot: &Snapshot, findings: &[Finding]) -> BTreeMap<NodeId, Link
     }
     let rates = snapshot.declared.iter().position(|check| check.fact == Some(Fact::FabricRates));
     let links = snapshot.workers().map(|host| {
-        let interface = snapshot.known_address(host).and_then(|address| host.machine.interface_with(address));
+        let interface = snapshot.known_interface(host);
         let nominal = interface.and_then(|it| it.mbit_per_s).map(|mbit| f64::from(mbit) / 8.0);
         let fabric = match rates.and_then(|index| host.node.readings.get(index)) {
             Some(Reading::Seen(ports)) => ports.iter().map(|it| Some(Quantity::read(&it.text)?.value() / 8e6)).sum(),

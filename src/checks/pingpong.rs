@@ -40,10 +40,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             }
         };
         let speeds: Vec<&Speed> = nodes.iter().flat_map(|node| culprits.hosts[node].iter().copied()).collect();
-        let interface = context
-            .snapshot
-            .reached(nodes[0])
-            .and_then(|host| host.machine.interface_with(context.snapshot.known_address(host)?));
+        let interface = context.snapshot.reached(nodes[0]).and_then(|host| context.snapshot.known_interface(host));
         let look = interface.map(|it| {
             Fix::run(
                 "look at the link's speed and error counts, then at its cable and switch port",

@@ -25,7 +25,7 @@ fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
         kinds.extend((kind == kinds.len()).then_some(file));
         copies.push((host.id, kind));
     }
-    let (_, nodes) = minority(copies.iter().copied())?;
+    let (common, nodes) = minority(copies.iter().copied())?;
     let describe = |file: &File| {
         let modified = std::time::UNIX_EPOCH + std::time::Duration::from_nanos(file.stamp.modified_ns.max(0) as u64);
         let digest =
@@ -35,7 +35,7 @@ fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
     let at_launch = context.snapshot.nodes[LAUNCH]
         .probe_at(role, path)
         .and_then(|probe| probe.entry())
-        .filter(|_| !nodes.contains(&LAUNCH));
+        .filter(|entry| entry.file.as_ref().is_some_and(|file| file.is_same_as(kinds[common])));
     // Builds for different processors are meant to differ.
     let is_mixed = minority(context.snapshot.workers().map(|host| (host.id, &host.machine.architecture))).is_some();
     let finding = context

@@ -30,9 +30,7 @@ pub fn report(context: &Context, findings: Vec<Finding>, checks: Vec<Check>) -> 
     let name = |node: NodeId| snapshot.nodes[node].name.clone();
     let mut hosts: Vec<(usize, HostRow)> = Vec::new();
     for (id, node) in snapshot.nodes.iter().enumerate() {
-        let link = snapshot
-            .reached(id)
-            .and_then(|host| host.machine.interface_with(snapshot.known_address(host)?)?.mbit_per_s);
+        let link = snapshot.reached(id).and_then(|host| snapshot.known_interface(host)?.mbit_per_s);
         hosts.extend(node.listed.iter().map(|&entry| {
             let host = &snapshot.job.hosts.hosts[entry];
             (

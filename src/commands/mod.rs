@@ -83,6 +83,11 @@ enum Format {
 pub fn main() -> ExitCode {
     let unknown = Verdict::Unknown.exit_status(false);
     // clap's own 2 would read as `blocked`, and a panic's 101 as nothing that monitoring knows.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        std::process::exit(unknown.into());
+    }));
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
@@ -90,13 +95,12 @@ pub fn main() -> ExitCode {
             return ExitCode::from(if error.use_stderr() { unknown } else { 0 });
         }
     };
-    ExitCode::from(match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(cli))) {
-        Ok(Ok(status)) => status,
-        Ok(Err(error)) => {
+    ExitCode::from(match run(cli) {
+        Ok(status) => status,
+        Err(error) => {
             terminal::eprint(&format!("{RED}error:{RED:#} {}\n", printable(&format!("{error:#}"))));
             unknown
         }
-        Err(_) => unknown,
     })
 }
 

@@ -17,6 +17,9 @@ use crate::survey::{self, installation};
 use crate::transport::Limits;
 
 const DEFAULT_FANOUT: u16 = 64;
+const DEFAULT_SAMPLE_ABOVE: u16 = 200;
+/// The plan of all pairs grows with the square of this.
+const MOST_FOR_ALL_PAIRS: i64 = 2000;
 const MOST_PORT_RANGES: usize = 16;
 
 #[derive(clap::Args, Clone, Default)]
@@ -66,9 +69,9 @@ pub struct Reach {
     #[arg(long)]
     pub all_logins: bool,
 
-    /// Test each host against a sample of the others [default: only beyond 300 hosts]
-    #[arg(long)]
-    pub sample: bool,
+    /// With more hosts than this, test each against a sample of the others [default: 200]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=MOST_FOR_ALL_PAIRS))]
+    pub sample_above: Option<u16>,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -218,7 +221,7 @@ impl Hosts {
             paths,
             ports: work.ports.clone(),
         };
-        let Reach { via, fanout, login_timeout, timeout, agent, all_logins, sample } = self.reach.clone();
+        let Reach { via, fanout, login_timeout, timeout, agent, all_logins, sample_above } = self.reach.clone();
         let limits = Limits {
             fanout: fanout.unwrap_or(DEFAULT_FANOUT).into(),
             login_timeout,
@@ -226,7 +229,14 @@ impl Hosts {
         };
         Ok(Plan {
             job,
-            options: survey::Options { via, limits, agent, areas: Areas::default(), all_logins, sample },
+            options: survey::Options {
+                via,
+                limits,
+                agent,
+                areas: Areas::default(),
+                all_logins,
+                sample_above: sample_above.unwrap_or(DEFAULT_SAMPLE_ABOVE).into(),
+            },
             inputs,
         })
     }

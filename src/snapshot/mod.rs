@@ -209,6 +209,11 @@ impl Snapshot {
         logged_in_at.into_iter().chain(named.into_iter().flatten()).find(is_own)
     }
 
+    /// The interface that has that address.
+    pub fn known_interface<'a>(&self, host: Reached<'a>) -> Option<&'a Interface> {
+        host.machine.interface_with(self.known_address(host)?)
+    }
+
     /// None if `from` did not dial it.
     pub fn outcome(&self, from: NodeId, endpoint: Endpoint) -> Option<Outcome> {
         let index = self.endpoints.binary_search(&endpoint).ok()? as u32;

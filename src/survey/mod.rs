@@ -24,9 +24,6 @@ use crate::mpi::{BuildOptions, Family, Flavor};
 use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
 use crate::transport::{Fleet, Limits};
 
-/// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
-const MOST_FOR_ALL_PAIRS: usize = 300;
-
 #[derive(Clone, Debug)]
 pub struct Options {
     /// None lets the launcher's own choice decide.
@@ -37,8 +34,8 @@ pub struct Options {
     pub areas: Areas,
     /// Try every login of the spawn tree, however alike.
     pub all_logins: bool,
-    /// Sample even a small cluster.
-    pub sample: bool,
+    /// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
+    pub sample_above: usize,
 }
 
 /// Agents on every host that could be reached, and what they have said so far.
@@ -70,7 +67,7 @@ impl Survey {
             out_of_time: false,
             via: Via::default(),
             areas: options.areas.clone(),
-            all_pairs: !options.sample && job.hosts.hosts.len() <= MOST_FOR_ALL_PAIRS,
+            all_pairs: job.hosts.hosts.len() <= options.sample_above,
             job,
             nodes: vec![launch],
             endpoints: Vec::new(),

@@ -55,7 +55,6 @@ impl Survey {
     pub fn ping_pong(
         &mut self,
         pairs: &[Pair],
-        polling: bool,
         exchanges: impl Fn(&Self, Pair) -> Vec<Exchange>,
     ) -> Vec<(Pair, Vec<Timing>)> {
         let mut routes = std::collections::BTreeMap::new();
@@ -77,7 +76,7 @@ impl Survey {
         }
         let questions = routes.iter().filter_map(|(&from, &endpoint)| {
             let exchanges = exchanges(self, (from, endpoint.node));
-            Some((from, PingPong { secret: self.secret, target: self.target(endpoint)?, exchanges, polling }))
+            Some((from, PingPong { secret: self.secret, target: self.target(endpoint)?, exchanges }))
         });
         let answers = self.ask("ping-pong", questions.collect::<Vec<_>>());
         answers.into_iter().filter_map(|(from, timings)| Some(((from, routes[&from].node), timings.ok()?))).collect()
@@ -145,10 +144,16 @@ impl Survey {
                 out_bytes: 1,
                 back_bytes: 1,
                 warm_ups: 0,
+                polling: retest,
                 repetitions: if retest { 400 } else { 200 },
                 limit: Duration::from_millis(if retest { 600 } else { 150 }),
             };
-            let bulk = Exchange { repetitions: if retest { 8 } else { 3 }, limit: Duration::from_millis(120), ..small };
+            let bulk = Exchange {
+                polling: false,
+                repetitions: if retest { 8 } else { 3 },
+                limit: Duration::from_millis(120),
+                ..small
+            };
             let is_busy = |node| survey.snapshot.reached(node).is_some_and(|host| host.machine.busy);
             match (is_busy(a) || is_busy(b)) && !survey.disturb {
                 true => vec![small],
@@ -157,7 +162,7 @@ impl Survey {
                 }
             }
         };
-        let results = self.ping_pong(pairs, retest, exchanges);
+        let results = self.ping_pong(pairs, exchanges);
         let speeds: Vec<Speed> = (results.into_iter())
             .filter_map(|((from, to), timings)| {
                 let (small, bulk) = timings.split_first()?;

@@ -4,8 +4,8 @@ login_path=$PATH
 PATH=$PATH:/usr/bin:/bin
 say() { printf '\n%s %s %s\n' "$mark" "$tag" "$*"; }
 start() {
-  PATH=$login_path "$1" agent --tag "$tag"
-  say gone "it ended with status $? on $(uname -sm)"
+  PATH=$login_path "$1" agent --tag "$tag" ||
+    say gone "it ended with status $? on $(uname -sm)"
   exit 0
 }
 is_intact() {

@@ -8,6 +8,7 @@ mod declared;
 mod harness;
 mod hostfiles;
 mod lab;
+mod manual;
 mod monitoring;
 mod placement;
 mod preflight;

@@ -136,7 +136,7 @@ fn a_saved_snapshot_gives_the_same_report_and_holds_no_secret() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_sample_states_its_coverage_and_still_finds_a_bad_host() {
-    let script = "clustercheck hosts.txt --sample --format json";
+    let script = "clustercheck hosts.txt --sample-above 8 --format json";
     let report = Lab::new("mpich-3").nodes(16).run(script).report();
     assert!(detail(&report, "ports").contains("a sample of 240") && report.connectivity.tested < 120, "{report:?}");
     assert_eq!(

@@ -1,0 +1,127 @@
+//! Snapshots saved from real lab runs: they must open in every release, and their wording is reviewed here.
+
+use std::path::Path;
+
+use clustercheck::checks::judge;
+use clustercheck::cure::{Patient, find_settings};
+use clustercheck::finding::Severity;
+use clustercheck::report::{Verdict, table};
+use clustercheck::snapshot::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
+
+fn load(name: &str) -> Snapshot {
+    Snapshot::load(&Path::new("fixtures/snapshots").join(format!("{name}.json"))).unwrap()
+}
+
+fn rendered(snapshot: &Snapshot) -> String {
+    anstream::adapter::strip_str(&table::render(&judge(snapshot).report, Some(100))).to_string()
+}
+
+fn commands(snapshot: &Snapshot) -> Vec<String> {
+    judge(snapshot).report.findings[0].fixes.iter().map(|fix| fix.command.clone()).collect()
+}
+
+#[test]
+fn every_saved_snapshot_opens_and_reads_as_reviewed() {
+    let names: Vec<String> = (std::fs::read_dir("fixtures/snapshots").unwrap())
+        .map(|entry| entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned())
+        .collect();
+    assert!(names.len() > 10);
+    for name in names {
+        insta::assert_snapshot!(name.as_str(), rendered(&load(&name)));
+    }
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let output = anstream::adapter::strip_str(&table::render(&judge(&load("business-card.intel-2018")).report, None))
+        .to_string();
+    assert!(std::fs::read_to_string("README.md").unwrap().contains(&output), "{output}");
+}
+
+#[test]
+fn with_a_fabric_docker0_does_not_block_and_the_ranks_stay_on_it() {
+    let mut snapshot = load("docker-bridge.openmpi-4");
+    assert_eq!(judge(&snapshot).report.verdict, Verdict::Blocked);
+    for machine in snapshot.nodes.iter_mut().filter_map(|node| node.machine.as_mut()) {
+        (machine.fabric, machine.locked_bytes.soft) = (vec!["mlx5_0".to_owned()], None);
+    }
+    assert_eq!(judge(&snapshot).report.verdict, Verdict::Ready);
+    assert_eq!(find_settings(Patient::Saved(&mut snapshot)).unwrap().assignments, []);
+    snapshot.nodes[2].machine.as_mut().unwrap().locked_bytes.soft = Some(64 << 10);
+    let finding = judge(&snapshot).report.findings.remove(0);
+    assert_eq!((finding.code.as_str(), finding.hosts), ("system.locked-memory", vec!["node3".to_owned()]));
+}
+
+#[test]
+fn a_firewall_gets_its_own_narrowest_command_and_alone_is_no_alarm() {
+    for (firewall, command) in [
+        (
+            Firewall::Firewalld,
+            "firewall-cmd --permanent --add-rich-rule='rule family=ipv4 source address=10.77.0.0/24 port port=1024-65535 protocol=tcp accept' && firewall-cmd --reload",
+        ),
+        (Firewall::Ufw, "ufw allow proto tcp from 10.77.0.0/24 to any port 1024:65535"),
+        (Firewall::Iptables, "iptables -I INPUT -p tcp -s 10.77.0.0/24 --dport 1024:65535 -j ACCEPT"),
+    ] {
+        let [blocked, healthy] = ["firewall-drops.openmpi-4", "healthy.openmpi-4"].map(|name| {
+            let mut snapshot = load(name);
+            snapshot.nodes[2].machine.as_mut().unwrap().security.firewalls = vec![firewall];
+            snapshot
+        });
+        assert_eq!(commands(&blocked).last().unwrap(), command);
+        assert_eq!(judge(&healthy).report.verdict, Verdict::Ready);
+    }
+}
+
+#[test]
+fn selinux_explains_a_refused_key() {
+    let with_home_on = |kind: &str| {
+        let mut snapshot = load("key-not-authorized.openmpi-4");
+        let launch = &mut snapshot.nodes[0];
+        launch.machine.as_mut().unwrap().security.selinux =
+            Some(Selinux { enforcing: true, use_nfs_home_dirs: Some(false) });
+        for probe in &mut launch.paths {
+            let (role, Some(entry)) = (probe.role, probe.entry_mut()) else { continue };
+            entry.mount.iter_mut().for_each(|mount| mount.kind = kind.to_owned());
+            entry.selinux_label = (role == Role::Ssh).then(|| "unconfined_u:object_r:default_t:s0".to_owned());
+        }
+        commands(&snapshot).remove(0)
+    };
+    assert_eq!(with_home_on("nfs4"), "setsebool -P use_nfs_home_dirs 1");
+    assert_eq!(with_home_on("xfs"), "restorecon -R /home/user/.ssh");
+}
+
+#[test]
+fn what_the_lab_cannot_stage_is_judged_from_an_edited_snapshot() {
+    let nfs = |server: &str| Mount {
+        point: "/home".into(),
+        kind: "nfs4".into(),
+        source: format!("{server}:/home"),
+        options: vec![],
+    };
+    let first_finding = |edit: &dyn Fn(&mut Snapshot)| {
+        let mut snapshot = load("healthy.openmpi-4");
+        edit(&mut snapshot);
+        let finding = judge(&snapshot).report.findings.remove(0);
+        (finding.code, finding.severity, finding.hosts.join(","))
+    };
+    let expected = |code: &str, severity| (code.to_owned(), severity, "node3".to_owned());
+    assert_eq!(first_finding(&|it| it.nodes[2].clock_skew = -400.0), expected("system.clock-skew", Severity::Warning));
+    let stale = PathState::Stale { error: "Stale file handle".into(), mount: Some(nfs("filer")) };
+    let all_stale = |it: &mut Snapshot| {
+        it.nodes[2]
+            .paths
+            .iter_mut()
+            .filter(|it| it.path.contains("job") || it.role == Role::Program)
+            .for_each(|it| it.state = stale.clone())
+    };
+    assert_eq!(first_finding(&all_stale), expected("paths.stale", Severity::Error));
+    let other_server = |it: &mut Snapshot| {
+        for (id, node) in it.nodes.iter_mut().enumerate() {
+            let entry = node.paths[0].entry_mut().unwrap();
+            entry.mount = Some(nfs(if id == 2 { "old-filer" } else { "filer" }));
+            let directory = entry.directory.as_mut().unwrap();
+            (directory.has_token, directory.digest) = (Some(id != 2), Some((id == 2).to_string()));
+        }
+    };
+    assert_eq!(first_finding(&other_server), expected("paths.not-shared", Severity::Warning));
+}
