@@ -17,6 +17,7 @@ pub mod placement;
 pub mod process;
 pub mod report;
 pub mod scaling;
+pub mod search;
 pub mod snapshot;
 pub mod speed;
 pub mod state;

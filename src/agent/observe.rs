@@ -11,9 +11,9 @@ use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use self::facts::Fact;
 use super::Question;
 use crate::process::{self, Ending};
+use crate::snapshot::{Fact, Reading, Value};
 use crate::text::{hex, shorten, size};
 
 const MOST_OUTPUT_BYTES: usize = 64 << 10;
@@ -59,36 +59,6 @@ pub enum Source {
 pub enum Sought {
     Text(String),
     Pattern(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reading {
-    /// The check does not apply to this host, or was not made there.
-    #[default]
-    Skipped,
-    Absent,
-    Seen(Vec<Value>),
-    Exited {
-        status: i32,
-        /// The first line that it printed, if it failed.
-        said: String,
-        values: Vec<Value>,
-    },
-    Unreadable(String),
-    CutOff(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Value {
-    /// Which of several files or devices.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub label: String,
-    pub text: String,
-    /// One for each of `Query::sought`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub found: Vec<bool>,
 }
 
 impl Source {

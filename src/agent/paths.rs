@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::token::Token;
 use super::{Question, executable, mounts};
 use crate::process::{self, Ending};
+use crate::search::{Search, SearchPath};
 use crate::snapshot::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
 use crate::text::hex;
 
@@ -40,24 +41,6 @@ pub struct Query {
     pub original: Option<Stamp>,
     /// Digest what a directory holds, or a large file.
     pub digest: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Search {
-    pub path: SearchPath,
-    pub library_path: SearchPath,
-    /// A bare name is also sought in the working directory.
-    pub in_working_directory: bool,
-    /// The launching shell's `LD_LIBRARY_PATH`, where the launcher does not forward it.
-    pub unforwarded: Option<String>,
-}
-
-/// A variable such as `PATH`, as a launcher would leave it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct SearchPath {
-    pub prepended: Option<String>,
-    /// Replaces the login's own value.
-    pub forwarded: Option<String>,
 }
 
 impl SearchPath {

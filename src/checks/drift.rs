@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::context::Context;
-use crate::agent::observe::{Fact, Reading};
 use crate::declared::quantity::Quantity;
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::{Link, NodeId, Snapshot};
+use crate::snapshot::{Fact, Link, NodeId, Reading, Snapshot};
 use crate::text::rate;
 
 const DRIFT: &str = "pingpong.slower-than-before";

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::quantity::Quantity;
 use super::{Check, Expect};
-use crate::agent::observe::{Reading, Sought, Value, condense, digest, squeeze};
+use crate::agent::observe::{Sought, condense, digest, squeeze};
 use crate::finding::Severity;
-use crate::snapshot::{NodeId, Snapshot};
+use crate::snapshot::{NodeId, Reading, Snapshot, Value};
 use crate::text::size;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,8 +16,9 @@ pub use self::load::{Library, Threshold, standard_folders};
 use self::quantity::Quantity;
 pub use self::selector::{Selector, wildcard_matches};
 use self::yaml::{FromText, Parsed, Words};
-use crate::agent::observe::{Fact, Query, Sought, Source};
+use crate::agent::observe::{Query, Sought, Source};
 use crate::finding::Severity;
+use crate::snapshot::Fact;
 use crate::text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Assignment, Failure, Settings};
-use crate::agent::paths::{Search, SearchPath};
+use crate::search::{Search, SearchPath};
 use crate::snapshot::{Machine, PortRange};
 
 /// In order of precedence. The last applies to the launcher alone.

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::netmod::Netmod;
 use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
-use crate::agent::paths::Search;
+use crate::search::Search;
 use crate::snapshot::{LAUNCH, Lookup, Machine, NodeId, PortRange, Reached};
 
 const IFACE: &str = "I_MPI_HYDRA_IFACE";

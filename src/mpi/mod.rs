@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::settings::{Assignment, BuildOptions, Origin, Settings};
 pub use self::version::{Family, Version};
-use crate::agent::paths::Search;
 use crate::hosts::Dialect;
+use crate::search::Search;
 use crate::snapshot::{Job, Machine, NodeId, PortRange, Reached};
 
 /// The launchers whose behaviour we model.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::netmod::Netmod;
 use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
-use crate::agent::paths::Search;
+use crate::search::Search;
 use crate::snapshot::{LAUNCH, PortRange, Reached};
 
 const IFACE: &str = "HYDRA_IFACE";

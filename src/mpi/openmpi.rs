@@ -7,7 +7,7 @@ use super::openmpi_pairing::{self, Filter};
 use super::{
     Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
 };
-use crate::agent::paths::{Search, SearchPath};
+use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
 
 /// The variables that one version reads for a parameter; a cure sets the first.

@@ -6,6 +6,7 @@ mod machine;
 mod names;
 mod network;
 mod placement;
+mod readings;
 mod site;
 mod stored;
 
@@ -20,9 +21,9 @@ pub use self::machine::*;
 pub use self::names::*;
 pub use self::network::*;
 pub use self::placement::*;
+pub use self::readings::*;
 pub use self::site::*;
 pub use self::stored::FORMAT_VERSION;
-use crate::agent::observe::Reading;
 use crate::declared::Check;
 use crate::hosts::{Host, HostList, Scheduler};
 use crate::mpi::{Installation, Settings, Version};

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::Survey;
-use crate::agent::observe::{Observe, Query, Reading};
+use crate::agent::observe::{Observe, Query};
 use crate::declared::assess::assess;
 use crate::declared::{Check, Library};
-use crate::snapshot::{NodeId, Reached};
+use crate::snapshot::{NodeId, Reached, Reading};
 
 /// Left of the run's time for the answers to come back.
 const MARGIN: Duration = Duration::from_millis(500);

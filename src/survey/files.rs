@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::{Survey, installation};
 use crate::agent::command::RunAll;
 use crate::agent::listen::random;
-use crate::agent::paths::{Inspect, Query, Search, SearchPath};
+use crate::agent::paths::{Inspect, Query};
 use crate::agent::token::{RemoveTokens, Token};
 use crate::mpi::{Flavor, Version};
+use crate::search::{Search, SearchPath};
 use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role};
 use crate::text::hex;
 

@@ -3,52 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::sources::glob;
 use super::value_of_key;
 use crate::agent::{processes, read_small};
+use crate::snapshot::Fact;
 
 /// The extensions that compilers use for `-march=native`, and whose lack kills a program.
 const EXTENSIONS: [&str; 9] = ["sse4_2", "avx", "fma", "avx2", "avx512f", "amx_tile", "asimd", "sve", "sve2"];
 const MOST_PROCESS_NAMES: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fact {
-    /// The version of glibc.
-    Libc,
-    /// The architecture and its vector extensions.
-    InstructionSet,
-    /// The number of processors that are online.
-    Cpus,
-    /// `synchronised` or `not synchronised`, as the kernel has it.
-    Clock,
-    /// The names of the processes that keep a core busy.
-    BusyProcesses,
-    /// The share of the last minute for which every process waited for memory.
-    MemoryStall,
-    /// The speed of the fastest physical network link.
-    LinkSpeed,
-    /// The rate of each active InfiniBand or RoCE port.
-    FabricRates,
-}
-
 impl Fact {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Libc => "the version of glibc",
-            Self::InstructionSet => "the instruction set",
-            Self::Cpus => "the number of processors",
-            Self::Clock => "the clock's state",
-            Self::BusyProcesses => "a busy process",
-            Self::MemoryStall => "the time spent waiting for memory",
-            Self::LinkSpeed => "the fastest link's speed",
-            Self::FabricRates => "an active fabric port's rate",
-        }
-    }
-
     /// Labels and values; none where the host has no such thing.
     pub(super) fn observe(self) -> Vec<(String, String)> {
         let one = match self {

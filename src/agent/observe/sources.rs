@@ -5,10 +5,11 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Query, Reading, Source, Value, condense, digest, value_of_key};
+use super::{Query, Source, condense, digest, value_of_key};
 use crate::agent::{processes, read_small};
 use crate::declared::quantity::Quantity;
 use crate::declared::wildcard_matches;
+use crate::snapshot::{Reading, Value};
 use crate::text::size;
 
 const MOST_FILE_BYTES: u64 = 4 << 20;
