@@ -15,7 +15,6 @@ mod paths;
 mod pingpong;
 mod placement;
 mod ports;
-mod program;
 mod security;
 mod ssh;
 mod summary;

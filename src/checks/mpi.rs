@@ -185,11 +185,17 @@ fn cannot_load(context: &Context) -> Option<Finding> {
     let seen = hosts.iter().filter_map(|host| {
         Some((host.id, format!("the loader cannot find {}", missing(host.node.probe(Role::Daemon)?)?)))
     });
+    let advice = "install them there, or set LD_LIBRARY_PATH at the top of ~/.bashrc; a daemon does not get this shell's environment";
     let finding = context
-        .finding(Severity::Error, "mpi.daemon-broken", format!("`{name}` cannot load its libraries on {}", context.names(&nodes)), &nodes)
+        .finding(
+            Severity::Error,
+            "mpi.daemon-broken",
+            format!("`{name}` cannot load its libraries on {}", context.names(&nodes)),
+            &nodes,
+        )
         .seen_all(context.observations(seen))
         .effect(context.model.symptom(Failure::Login))
-        .fix(Fix::advice("install them there, or set LD_LIBRARY_PATH at the top of ~/.bashrc; a daemon does not get this shell's environment"));
+        .fix(Fix::advice(advice));
     Some(finding)
 }
 

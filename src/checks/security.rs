@@ -45,15 +45,26 @@ pub fn explain_blocked(
 ) -> Finding {
     let hosts = nodes.iter().filter_map(|&node| context.snapshot.reached(node));
     let peers: Vec<String> = peers.iter().map(ToString::to_string).collect();
-    group(hosts.map(|host| (likeliest(&host.machine.security), host.id))).into_iter().fold(finding, |finding, (firewall, nodes)| {
+    let by_firewall = group(hosts.map(|host| (likeliest(&host.machine.security), host.id)));
+    by_firewall.into_iter().fold(finding, |finding, (firewall, nodes)| {
         let Some((firewall, is_active)) = firewall else {
-            let advice = format!("no firewall shows on {}; allow TCP ports {ports} from {} in the switch or the cloud's security group", context.names(&nodes), list(&peers));
+            let advice = format!(
+                "no firewall shows on {}; allow TCP ports {ports} from {} in the switch or the cloud's security group",
+                context.names(&nodes),
+                list(&peers)
+            );
             return finding.fix(Fix::advice(advice).as_root().tentative());
         };
         let commands: Vec<String> = peers.iter().map(|peer| opening(firewall, peer, ports)).collect();
         let reload = if firewall == Firewall::Firewalld { " && firewall-cmd --reload" } else { "" };
-        let lasting = if matches!(firewall, Firewall::Firewalld | Firewall::Ufw) { "for good" } else { "until the rules are reloaded" };
-        let fix = Fix::run(format!("{lasting}, let the cluster in"), commands.join(" && ") + reload).as_root().on(context.hosts_of(&nodes));
+        let lasting = if matches!(firewall, Firewall::Firewalld | Firewall::Ufw) {
+            "for good"
+        } else {
+            "until the rules are reloaded"
+        };
+        let fix = Fix::run(format!("{lasting}, let the cluster in"), commands.join(" && ") + reload)
+            .as_root()
+            .on(context.hosts_of(&nodes));
         match is_active {
             true => finding.seen(format!("{} is active on {}", firewall.name(), context.names(&nodes))).fix(fix),
             false => finding.fix(fix.tentative()),
@@ -101,8 +112,17 @@ pub fn explain_refused_key(context: &Context, finding: Finding) -> Finding {
     let hosts = finding.hosts.clone();
     match labels.into_iter().find(|(_, label)| !label.contains(":ssh_home_t")) {
         _ if home_is_nfs && selinux.use_nfs_home_dirs == Some(false) => finding
-            .seen(format!("on {}, SELinux is enforcing, home is on NFS, and use_nfs_home_dirs is off, so sshd may not read ~/.ssh", launch.name()))
-            .fix(Fix::run("let sshd read homes on NFS", "setsebool -P use_nfs_home_dirs 1").as_root().on(hosts).tentative()),
+            .seen(format!(
+                "on {}, SELinux is enforcing, home is on NFS, and use_nfs_home_dirs is off, \
+                 so sshd may not read ~/.ssh",
+                launch.name()
+            ))
+            .fix(
+                Fix::run("let sshd read homes on NFS", "setsebool -P use_nfs_home_dirs 1")
+                    .as_root()
+                    .on(hosts)
+                    .tentative(),
+            ),
         Some((path, label)) if !home_is_nfs => finding
             .seen(format!("on {}, SELinux is enforcing, and {path} is labelled {label}, not ssh_home_t", launch.name()))
             .fix(Fix::run("restore the labels", format!("restorecon -R {}", quote(path))).tentative()),

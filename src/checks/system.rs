@@ -220,5 +220,7 @@ fn clock_skew(context: &Context) -> Option<Finding> {
     let finding = finding_from(context, Severity::Warning, "system.clock-skew", "the clock is off", seen.collect())?;
     let fix = Fix::run("synchronise it", "timedatectl set-ntp true").as_root().on(finding.hosts.clone());
     let is_harmful = apart().any(|(_, skew)| skew.abs() > HARMFUL_SKEW_SECONDS);
-    Some(finding.effect("file times on a shared disk mislead make and restarts; past five minutes Slurm and Kerberos refuse the host").fix(fix).or_note(is_harmful, "file times and logs disagree by that much"))
+    let effect =
+        "file times on a shared disk mislead make and restarts; past five minutes Slurm and Kerberos refuse the host";
+    Some(finding.effect(effect).fix(fix).or_note(is_harmful, "file times and logs disagree by that much"))
 }

@@ -174,9 +174,11 @@ fn no_network(context: &Context) -> Option<Finding> {
     let is_modelled = context.model.flavor() == Flavor::OpenMpi5 && ipv6 == Some(true);
     if !without_ipv4.is_empty() && snapshot.remotes().next().is_some() && !is_modelled {
         let summary = format!("there is no IPv4 address on {}", context.names(&without_ipv4));
+        let unmodelled = "only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells";
+        let only_ipv4 = "this MPI's launcher speaks only IPv4, so its daemons cannot call home";
         let finding = match is_open_mpi && ipv6 != Some(false) {
-            true => context.unknown(code, summary, &without_ipv4).effect("only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells"),
-            false => context.finding(Severity::Error, code, summary, &without_ipv4).effect("this MPI's launcher speaks only IPv4, so its daemons cannot call home"),
+            true => context.unknown(code, summary, &without_ipv4).effect(unmodelled),
+            false => context.finding(Severity::Error, code, summary, &without_ipv4).effect(only_ipv4),
         };
         return Some(
             finding
@@ -206,12 +208,20 @@ fn no_network(context: &Context) -> Option<Finding> {
     let addresses = snapshot
         .all_reached()
         .map(|host| (host.id, list(&host.machine.addresses().map(|it| it.trunc().to_string()).collect::<Vec<_>>())));
+    let summary = format!("no network that this MPI may use joins {} to the other hosts", context.names(&nodes));
+    let advice =
+        "put the hosts on one network, or route between theirs without NAT; and see that no interface list excludes it";
     (!nodes.is_empty()).then(|| {
         context
-            .finding(Severity::Error, code, format!("no network that this MPI may use joins {} to the other hosts", context.names(&nodes)), &nodes)
-            .seen_all(evidence(context, &faults).into_iter().chain(context.observations(addresses)).chain(works_instead(context)))
+            .finding(Severity::Error, code, summary, &nodes)
+            .seen_all(
+                evidence(context, &faults)
+                    .into_iter()
+                    .chain(context.observations(addresses))
+                    .chain(works_instead(context)),
+            )
             .effect(symptom(context, &faults))
-            .fix(Fix::advice("put the hosts on one network, or route between theirs without NAT; and see that no interface list excludes it"))
+            .fix(Fix::advice(advice))
             .or_note(is_fatal || !untried.is_empty(), ON_FABRIC)
     })
 }

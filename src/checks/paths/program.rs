@@ -1,7 +1,7 @@
-//! The program, under the area `paths`: the same everywhere, and able to load.
+//! The program: the same everywhere, and able to load.
 
-use super::context::{Context, Judged, distinct, minority};
-use super::paths::copy_to;
+use super::copy_to;
+use crate::checks::context::{Context, Judged, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::Remedy;
 use crate::snapshot::{File, Format, LAUNCH, NodeId, Role, is_mpi_library};
@@ -103,8 +103,9 @@ fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Jud
         let libraries =
             [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
         // Where MPI itself is absent, that is the cause, and its area says so.
-        let is_explained =
-            |names: &[String]| super::mpi::lacks_installation(host) && names.iter().any(|name| is_mpi_library(name));
+        let is_explained = |names: &[String]| {
+            crate::checks::mpi::lacks_installation(host) && names.iter().any(|name| is_mpi_library(name))
+        };
         let lacking = libraries
             .filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded && !is_explained(&it.missing));
         missing.extend(lacking.take(1).map(|libraries| (host.id, &libraries.missing)));

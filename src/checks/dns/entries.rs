@@ -1,0 +1,45 @@
+//! What to write in `/etc/hosts`.
+
+use std::net::IpAddr;
+
+use crate::checks::context::Context;
+use crate::finding::Fix;
+use crate::snapshot::{NodeId, Reached};
+use crate::text::quote;
+
+/// The address that `host` ought to be known by.
+pub fn true_address(context: &Context, host: Reached) -> Option<IpAddr> {
+    context.snapshot.known_address(host).or_else(|| context.networks.first()?.addresses.get(&host.id).copied())
+}
+
+/// A command that makes `name` mean `host` on the hosts `on`. With `replace`, it first takes the name off other lines.
+pub fn hosts_entry(context: &Context, name: &str, host: Reached, on: &[NodeId], replace: bool) -> Option<Fix> {
+    let add = format!("echo {} >> /etc/hosts", quote(&format!("{} {name}", true_address(context, host)?)));
+    let pattern = regex::escape(name).replace("\\-", "-");
+    let remove = format!("sed -i -E {}", quote(&format!(r"s/\s{pattern}(\s|$)/\1/; /^[0-9a-f.:]+\s*$/d")));
+    // sed would obey a slash or a line break in a name that a node gave itself.
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let command = if replace { format!("{remove} /etc/hosts && {add}") } else { add };
+    is_plain.then(|| Fix::run("for good", command).as_root().on(context.hosts_of(on)))
+}
+
+/// One fix for each of a few hosts, or one for them all.
+pub fn own_entries(context: &Context, hosts: &[Reached], replace: bool) -> Vec<Fix> {
+    match hosts {
+        [_] | [_, _] => {
+            hosts.iter().filter_map(|&host| hosts_entry(context, host.name(), host, &[host.id], replace)).collect()
+        }
+        _ => {
+            let example = hosts
+                .first()
+                .and_then(|&host| Some(format!(", as in `{} {}`", true_address(context, host)?, host.name())));
+            vec![
+                Fix::advice(format!(
+                    "for good, map each host's name to its real address in its /etc/hosts{}",
+                    example.unwrap_or_default()
+                ))
+                .as_root(),
+            ]
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Listed names under which the launcher cannot log in.
+
+use super::{ids, servers};
+use crate::checks::context::{Context, Judged, group};
+use crate::checks::ssh;
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Failure, Remedy};
+use crate::snapshot::{Cause, LAUNCH, NodeId, Reached, short_name};
+use crate::text::{count, quote};
+
+pub fn unresolvable(context: &Context) -> Option<Judged> {
+    let snapshot = context.snapshot;
+    let nodes: Vec<NodeId> = (0..snapshot.nodes.len())
+        .filter(|&id| snapshot.nodes[id].login.as_ref().and_then(|it| it.cause()) == Some(Cause::Unresolvable))
+        .collect();
+    let &first = nodes.first()?;
+    let near =
+        nodes.iter().filter_map(|&node| Some((context.name(node), snapshot.near_misses.get(context.name(node))?)));
+    let mut fixes: Vec<Fix> = near
+        .take(4)
+        .map(|(name, near)| {
+            Fix::advice(format!("did you mean `{near}`, not `{name}`? That name resolves, and is not listed"))
+                .tentative()
+        })
+        .collect();
+    if fixes.is_empty() {
+        let entry = format!("echo {} >> /etc/hosts", quote(&format!("ADDRESS {}", context.name(first))));
+        fixes = vec![
+            Fix::advice("correct the name, or list the host's address in its place"),
+            Fix::run("or give the name an address", entry).as_root().with_placeholder(),
+        ];
+    }
+    let finding = context
+        .finding(
+            Severity::Error,
+            "dns.unresolvable",
+            format!("{} cannot resolve {}", context.name(LAUNCH), context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(snapshot.nodes[first].login.iter().flat_map(|login| login.said().last().cloned()))
+        .seen_all(servers::evidence(context, &[LAUNCH]))
+        .effect(context.model.symptom(Failure::Login))
+        .fixes(fixes);
+    Some(ssh::unless_scheduled(context, finding).into())
+}
+
+pub fn short_names(context: &Context) -> Option<Judged> {
+    let snapshot = context.snapshot;
+    let by_short_name = group(
+        snapshot
+            .job
+            .hosts
+            .hosts
+            .iter()
+            .filter(|_| context.model.merges_short_names())
+            .map(|it| (short_name(&it.name).to_lowercase(), &it.name)),
+    );
+    let is_other_machine = |names: &Vec<&String>| {
+        let addresses: Vec<_> = names.iter().filter_map(|name| snapshot.nodes[LAUNCH].address_of(name)).collect();
+        addresses.len() < 2 || addresses.iter().any(|address| *address != addresses[0])
+    };
+    let merged = by_short_name.into_iter().find(|(_, names)| names.len() > 1 && is_other_machine(names));
+    let is_cut =
+        |host: &Reached| host.node.short_name_login.is_some() && context.model.login_name(host.name()) != host.name();
+    let cut: Vec<Reached> = snapshot.remotes().filter(is_cut).collect();
+    let finding = match (merged, cut.first()) {
+        (Some((short, names)), _) => Finding::new(
+            Severity::Error,
+            "dns.short-name",
+            format!(
+                "Open MPI cuts names at the first dot, and takes {} for one, `{short}`",
+                count(names.len(), "host")
+            ),
+        )
+        .on(names)
+        .effect("mpirun rejects the hostfile, or silently uses only one of them"),
+        (None, Some(first)) => context
+            .finding(
+                Severity::Error,
+                "dns.short-name",
+                format!(
+                    "Open MPI logs in to `{}`, not `{}`, and only the full name works",
+                    short_name(first.name()),
+                    first.name()
+                ),
+                &ids(&cut),
+            )
+            .seen_all(first.node.short_name_login.iter().flat_map(|login| login.said().last().cloned()))
+            .effect(context.model.symptom(Failure::Login)),
+        (None, None) => return None,
+    };
+    Some(finding.cured_by(Remedy::FullNames))
+}
