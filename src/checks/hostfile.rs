@@ -7,7 +7,7 @@ use super::faults::Kind;
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::{HostList, Source, fold};
 use crate::mpi::{Family, Home};
-use crate::snapshot::{Job, LAUNCH, short_name};
+use crate::snapshot::{Job, LAUNCH, host_key};
 use crate::text::{count, quote, shorten};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
@@ -110,12 +110,11 @@ fn localhost(context: &Context) -> Option<Judged> {
 fn outside_allocation(context: &Context) -> Option<Judged> {
     let job = &context.snapshot.job;
     let allocation = job.allocation.as_ref().filter(|_| job.is_scheduler_launched())?;
-    let key = |name: &str| short_name(name).to_lowercase();
-    let allocated: HashSet<String> = allocation.hosts.iter().map(|host| key(&host.name)).collect();
+    let allocated: HashSet<String> = allocation.hosts.iter().map(|host| host_key(&host.name)).collect();
     let nodes = &context.snapshot.nodes;
     let is_outside = |id: &usize| {
-        let hostname = nodes[*id].machine.as_ref().map(|machine| key(&machine.hostname));
-        !allocated.contains(&key(&nodes[*id].name)) && hostname.is_none_or(|it| !allocated.contains(&it))
+        let hostname = nodes[*id].machine.as_ref().map(|machine| host_key(&machine.hostname));
+        !allocated.contains(&host_key(&nodes[*id].name)) && hostname.is_none_or(|it| !allocated.contains(&it))
     };
     let is_fatal_here = context.model.flavor().family() == Family::OpenMpi && job.hosts.source != Source::ThisMachine;
     let outside: Vec<usize> = (0..nodes.len())

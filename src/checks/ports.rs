@@ -16,10 +16,7 @@ use crate::text::quote;
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
 
 pub fn judge(context: &Context) -> Vec<Judged> {
-    let (fatal, harmless): (Vec<Fault>, Vec<Fault>) =
-        context.faults.iter().filter(|it| it.kind == Kind::Port).partition(|it| context.matters(it.layer));
-    let is_fatal = !fatal.is_empty();
-    let faults = if is_fatal { fatal } else { harmless };
+    let (faults, is_fatal) = iface::faults_of(context, Kind::Port);
     // The kernel limits the rate of ICMP errors, so a host that rejects can seem to drop some connections too.
     let rejecting: HashSet<NodeId> =
         faults.iter().filter(|it| it.outcome != Outcome::Dropped).map(|it| it.endpoint.node).collect();

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use crate::agent::machine::hostname;
+use crate::declared::yaml::FromText;
 use crate::hosts::{HostList, Source};
 use crate::mpi::launch_line::{self, LaunchLine, Syntax};
 use crate::mpi::{Family, Flavor, Installation, Origin};
@@ -112,12 +113,7 @@ pub struct Plan {
 
 /// Seconds, or a time with its unit such as `90s` or `5m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    let is_sane = |time: &Duration| !time.is_zero() && time.as_secs() <= 366 * 24 * 3600;
-    parsed.filter(is_sane).ok_or_else(|| "expected a time such as 30, 90s or 5m".to_owned())
+    Duration::from_text(text)
 }
 
 pub fn environment() -> BTreeMap<String, String> {

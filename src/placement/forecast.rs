@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::Share;
 use super::rankfile::{Entry, Rankfile};
-use super::{Share, host_key};
 use crate::hosts::Source;
 use crate::mpi::{Family, Flavor, is_plainly_local};
-use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Snapshot, Starter, Topology};
+use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Snapshot, Starter, Topology, host_key};
 
 /// A listed host, as the launcher sees it.
 pub struct Seat<'a> {

@@ -12,7 +12,7 @@ pub mod verify;
 use std::collections::HashMap;
 
 use crate::mpi::{Family, Flavor};
-use crate::snapshot::{Job, PmiKind, short_name};
+use crate::snapshot::{Job, PmiKind, host_key};
 
 /// What the scheduler has given this job on one host.
 #[derive(Clone, Copy, Debug)]
@@ -20,11 +20,6 @@ pub struct Share {
     pub tasks: Option<u32>,
     /// Known only under Slurm.
     pub cpus: Option<u32>,
-}
-
-/// Equal for the names that launchers take for one host.
-pub fn host_key(name: &str) -> String {
-    short_name(name).to_lowercase()
 }
 
 impl Job {

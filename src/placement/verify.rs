@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::cpus;
 use super::recipe::{Map, Recipe};
-use super::{cpus, host_key};
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::Job;
+use crate::snapshot::{Job, host_key};
 use crate::trial::launch::{End, Launch};
 use crate::trial::probe::{self, Sighting};
 use crate::trial::{default_limit, judge};

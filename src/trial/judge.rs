@@ -9,7 +9,7 @@ use super::probe::Sighting;
 use crate::explain;
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::{Source, fold};
-use crate::snapshot::{Job, short_name};
+use crate::snapshot::{Job, host_key};
 use crate::text::{count, quote, shorten};
 
 const LAST_LINES: usize = 6;
@@ -105,9 +105,9 @@ pub fn last_words(log: &str) -> Vec<String> {
 
 /// Known only if the hosts call themselves what the list calls them.
 fn silent_hosts(job: &Job, seen: &[Sighting]) -> Vec<String> {
-    let key = |name: &str| short_name(name).to_lowercase();
-    let heard: HashSet<String> = seen.iter().map(|it| key(&it.host)).collect();
-    let (started, silent): (Vec<_>, Vec<_>) = job.hosts.hosts.iter().partition(|host| heard.contains(&key(&host.name)));
+    let heard: HashSet<String> = seen.iter().map(|it| host_key(&it.host)).collect();
+    let (started, silent): (Vec<_>, Vec<_>) =
+        job.hosts.hosts.iter().partition(|host| heard.contains(&host_key(&host.name)));
     let is_known = !heard.is_empty() && started.len() == heard.len();
     silent.into_iter().filter(|_| is_known).map(|host| host.name.clone()).collect()
 }

@@ -13,6 +13,7 @@ use rustix::process::{Pid, Signal};
 use serde::Serialize;
 
 use super::sweep;
+use crate::agent::listen::random;
 use crate::snapshot::Job;
 use crate::{process, text};
 
@@ -83,9 +84,7 @@ pub(super) fn wait(child: &Child, is_over: impl Fn() -> bool) -> bool {
 
 impl<'a> Launch<'a> {
     pub fn new(job: &'a Job, limit: Duration) -> Self {
-        let mut random = [0; 8];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty()).expect("Linux has getrandom");
-        let mark = format!("trial{}", text::hex(&random));
+        let mark = format!("trial{}", text::hex(&random::<8>()));
         // Open MPI copies its parameters, even unknown ones, to the command line of each daemon.
         let variables = ["OMPI_MCA_clustercheck", "PRTE_MCA_clustercheck"].map(|name| (name, mark.clone())).to_vec();
         Self { job, mark, limit, variables }

@@ -11,9 +11,8 @@ use serde::Serialize;
 
 use crate::agent::activity::{Activity, Rank, Sample};
 use crate::finding::Finding;
-use crate::placement::host_key;
 use crate::report::{SCHEMA_VERSION, Verdict};
-use crate::snapshot::{NodeId, Topology};
+use crate::snapshot::{NodeId, Topology, host_key};
 use crate::survey::Survey;
 
 #[derive(Serialize)]

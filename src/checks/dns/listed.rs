@@ -5,7 +5,7 @@ use crate::checks::context::{Context, Judged, group};
 use crate::checks::ssh;
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Failure, Remedy};
-use crate::snapshot::{Cause, LAUNCH, NodeId, Reached, short_name};
+use crate::snapshot::{Cause, LAUNCH, NodeId, Reached, host_key, short_name};
 use crate::text::{count, quote};
 
 pub fn unresolvable(context: &Context) -> Option<Judged> {
@@ -53,7 +53,7 @@ pub fn short_names(context: &Context) -> Option<Judged> {
             .hosts
             .iter()
             .filter(|_| context.model.merges_short_names())
-            .map(|it| (short_name(&it.name).to_lowercase(), &it.name)),
+            .map(|it| (host_key(&it.name), &it.name)),
     );
     let is_other_machine = |names: &Vec<&String>| {
         let addresses: Vec<_> = names.iter().filter_map(|name| snapshot.nodes[LAUNCH].address_of(name)).collect();

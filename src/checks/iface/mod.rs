@@ -46,7 +46,7 @@ pub fn describe(context: &Context) -> Result<String, String> {
 }
 
 /// The faults of one kind; only those that stop the job, if any does.
-fn faults_of(context: &Context, kind: Kind) -> (Vec<Fault>, bool) {
+pub fn faults_of(context: &Context, kind: Kind) -> (Vec<Fault>, bool) {
     let (fatal, harmless): (Vec<Fault>, Vec<Fault>) =
         context.faults.iter().filter(|it| it.kind == kind).partition(|it| context.matters(it.layer));
     if fatal.is_empty() { (harmless, false) } else { (fatal, true) }
