@@ -1,5 +1,7 @@
 //! Getting a blocked job to run without root: by settings, or by leaving hosts out.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use crate::checks;
@@ -99,7 +101,8 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
         let Some(finding) = findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive) else {
             break;
         };
-        let is_blamed = |node: &Node| !node.listed.is_empty() && finding.hosts.contains(&node.name);
+        let named: HashSet<&String> = finding.hosts.iter().collect();
+        let is_blamed = |node: &Node| !node.listed.is_empty() && named.contains(&node.name);
         let mut blamed: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| is_blamed(&snapshot.nodes[id])).collect();
         // Of two hosts that trouble only each other, one may stay.
         if blamed.len() == 2 {

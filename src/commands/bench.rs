@@ -1,5 +1,7 @@
 //! `clustercheck bench`: the TCP ping-pong benchmark.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use ipnet::IpNet;
@@ -100,8 +102,8 @@ pub fn run(mut args: Args) -> Result<u8> {
     findings
         .extend(checks::judge_host_list(&snapshot.job).into_iter().filter(|finding| finding.code == "hostfile.syntax"));
     let hosts: Vec<String> = snapshot.workers().map(|host| host.name().to_owned()).collect();
-    let left_out: Vec<&String> =
-        hosts.iter().filter(|&host| !pairs.iter().any(|pair| pair.from == *host || pair.to == *host)).collect();
+    let measured: HashSet<&String> = pairs.iter().flat_map(|pair| [&pair.from, &pair.to]).collect();
+    let left_out: Vec<&String> = hosts.iter().filter(|host| !measured.contains(host)).collect();
     if !left_out.is_empty() && Verdict::of(&findings) != Verdict::Blocked {
         let finding = Finding::unknown("pingpong.unmeasured", format!("{} could not be measured", fold(&left_out)));
         findings.push(finding.on(left_out).effect("no partner could connect to them on this network"));

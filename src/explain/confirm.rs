@@ -1,7 +1,10 @@
 //! Holds the causes read from a log against what the preflight observed.
 
+use std::collections::HashMap;
+
 use crate::finding::{Finding, Severity};
 use crate::report::{Report, Status};
+use crate::snapshot::host_key;
 
 /// Confirmed causes first, as the preflight found them; then its other errors and warnings, which are all there is
 /// after a silent hang; then the causes that it did not confirm.
@@ -39,7 +42,10 @@ fn is_akin(cause: &Finding, observed: &Finding) -> bool {
         let extends = |long: &str, short: &str| long.strip_prefix(short).is_some_and(|rest| rest.starts_with('.'));
         a.eq_ignore_ascii_case(b) || extends(a, b) || extends(b, a)
     };
-    let shares_host = cause.hosts.iter().any(|a| observed.hosts.iter().any(|b| same_host(a, b)));
+    let mut by_key: HashMap<String, Vec<&String>> = HashMap::new();
+    cause.hosts.iter().for_each(|host| by_key.entry(host_key(host)).or_default().push(host));
+    let is_named = |host: &String| by_key.get(&host_key(host)).into_iter().flatten().any(|it| same_host(it, host));
+    let shares_host = observed.hosts.iter().any(is_named);
     observed.severity == Severity::Error
         && cause.area() == observed.area()
         && (shares_host || cause.hosts.is_empty() || observed.hosts.is_empty())

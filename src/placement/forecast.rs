@@ -200,11 +200,10 @@ pub fn seating<'f>(snapshot: &Snapshot, seats: &[Seat], file: &'f Rankfile) -> V
         by_name.extend(names.map(|name| (host_key(&name), at)));
     }
     let launch = snapshot.nodes[LAUNCH].machine.as_ref();
+    let launch_seat = seats.iter().position(|it| it.node == LAUNCH);
     let seat_of = |entry: &Entry| match entry.relative_host() {
         Some(index) => (index < seats.len()).then_some(index),
-        None if launch.is_some_and(|it| is_plainly_local(&entry.host, it)) => {
-            seats.iter().position(|it| it.node == LAUNCH)
-        }
+        None if launch.is_some_and(|it| is_plainly_local(&entry.host, it)) => launch_seat,
         None => by_name.get(&host_key(&entry.host)).copied(),
     };
     file.entries.iter().map(|entry| (entry, seat_of(entry))).collect()

@@ -24,8 +24,10 @@ pub fn same_machine(context: &Context) -> Option<Judged> {
     let by_identity = group(context.snapshot.workers().map(|host| (&host.machine.identity, host)));
     let groups: Vec<Vec<Reached>> = by_identity.into_values().filter(|hosts| hosts.len() > 1).collect();
     let (first, culprits) = (groups.first()?, impostors(&groups));
-    let misleads_ranks =
-        context.faults.iter().any(|fault| fault.kind == Kind::WrongName && culprits.contains(&fault.endpoint.node));
+    let misleads_ranks = context
+        .faults
+        .iter()
+        .any(|fault| fault.kind == Kind::WrongName && culprits.binary_search(&fault.endpoint.node).is_ok());
     let (severity, effect) = match context.model.needs().distinct_hostnames || misleads_ranks {
         true => (Severity::Error, "the job hangs or aborts"),
         false => (Severity::Warning, "that machine gets the ranks of both, and the machine that was meant stays idle"),

@@ -90,7 +90,8 @@ fn shared_address(context: &Context) -> Option<Finding> {
     let holders = group(
         context.snapshot.all_reached().flat_map(|host| host.machine.addresses().map(move |it| (it.addr(), host))),
     );
-    let is_used = |address| faults.is_empty() || faults.iter().any(|fault| fault.endpoint.address == address);
+    let dialled: HashSet<_> = faults.iter().map(|fault| fault.endpoint.address).collect();
+    let is_used = |address| faults.is_empty() || dialled.contains(&address);
     let is_shared = |hosts: &[Reached]| hosts.iter().any(|host| host.machine.identity != hosts[0].machine.identity);
     let (address, hosts) = holders.into_iter().find(|(address, hosts)| is_shared(hosts) && is_used(*address))?;
     let nodes = distinct(hosts.iter().map(|host| host.id));
