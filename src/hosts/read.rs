@@ -123,12 +123,7 @@ impl HostList {
         tally.add_list(list).and_then(|()| tally.into_list(Source::Argument)).context("cannot read -H")
     }
 
-    /// Where the file first names this host, with an empty label.
-    pub fn span_of(&self, host: &Host) -> Option<Span> {
-        self.spans_of(&[host]).pop()
-    }
-
-    /// The same for many hosts in one pass, in the file's order; hosts of one range share a span.
+    /// Where the file first names these hosts, in its order and with empty labels; hosts of one range share a span.
     pub fn spans_of(&self, hosts: &[&Host]) -> Vec<Span> {
         let Source::File { path, text, .. } = &self.source else { return Vec::new() };
         let mut wanted: HashMap<usize, HashSet<&str>> = HashMap::new();

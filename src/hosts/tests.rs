@@ -112,7 +112,7 @@ fn hosts_lead_back_to_their_place() {
     let list = parse("# x\nme@a:2, b\nn[1-3]\na");
     let spans = list.spans_of(&list.hosts.iter().collect::<Vec<_>>());
     assert_eq!(spans.iter().map(underlined).collect::<Vec<_>>(), ["a", "b", "n[1-3]"]);
-    assert_eq!(list.span_of(&list.hosts[1]).map(|span| (span.line, span.column)), Some((2, 8)));
+    assert_eq!(list.spans_of(&[&list.hosts[1]]).pop().map(|span| (span.line, span.column)), Some((2, 8)));
 }
 
 #[test]

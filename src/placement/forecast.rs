@@ -97,10 +97,6 @@ impl<'a> Forecast<'a> {
         order.into_iter().zip(counts).for_each(|(at, count)| seats[at].ranks = count);
         Ok(Self { seats, ranks, threads, is_exact })
     }
-
-    pub fn slots(&self) -> u64 {
-        self.seats.iter().map(|seat| seat.slots).sum()
-    }
 }
 
 /// Whether Intel MPI fills the cores of each host whatever counts the list gives.

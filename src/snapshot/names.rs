@@ -48,13 +48,6 @@ impl Lookup {
             Self::NotFound | Self::Unanswered => None,
         }
     }
-
-    pub fn addresses(&self) -> &[IpAddr] {
-        match self {
-            Self::Found { addresses, .. } => addresses,
-            Self::NotFound | Self::Unanswered => &[],
-        }
-    }
 }
 
 /// A name up to its first dot; an address is left whole.
