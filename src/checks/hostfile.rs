@@ -47,7 +47,6 @@ fn unreadable(list: &HostList) -> Option<Finding> {
 }
 
 fn objections(job: &Job) -> Option<Finding> {
-    let Source::File { path, .. } = &job.hosts.source else { return None };
     // With no launcher in sight, a file in one dialect is not blamed for not being in the other.
     let flavor = job.flavor()?;
     let (fatal, misread): (Vec<_>, Vec<_>) =
@@ -70,15 +69,16 @@ fn objections(job: &Job) -> Option<Finding> {
         ),
     };
     let title = job.mpi.as_ref().map_or(flavor.title(), |mpi| &mpi.title);
-    let rewrite = format!(
-        "clustercheck {} --dry-run --write-hostfile {}",
-        quote(path),
-        quote(&format!("{}.fixed", path.trim_start_matches('-')))
+    let path = job.hosts.path().unwrap_or("HOSTFILE");
+    let copy = format!("{}.fixed", path.trim_start_matches('-'));
+    let rewrite = Fix::run(
+        "write the same hosts in this launcher's dialect, and launch with that file",
+        format!("clustercheck {} --dry-run --write-hostfile {}", quote(path), quote(&copy)),
     );
     let finding = Finding::new(severity, code, format!("{title} {verb} this hostfile"))
         .at(objections.into_iter().map(|objection| objection.span))
         .effect(effect)
-        .fix(Fix::run("write the same hosts in this launcher's dialect, and launch with that file", rewrite));
+        .fix(if job.hosts.path().is_some() { rewrite } else { rewrite.with_placeholder() });
     Some(finding)
 }
 

@@ -8,10 +8,8 @@ use super::context::{Context, Judged, distinct, group};
 use super::faults::{Fault, Kind};
 use super::{iface, security};
 use crate::finding::{Finding, Fix, Severity};
-use crate::hosts::Source;
 use crate::mpi::{Layer, Remedy, wiring};
 use crate::snapshot::{NodeId, Outcome, PortRange};
-use crate::text::quote;
 
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
 
@@ -85,17 +83,9 @@ fn blocked(context: &Context, outcome: Outcome, faults: &[Fault]) -> Finding {
             Fix::advice("look for another machine with the same address, or a proxy or NAT rule on the way").as_root(),
         );
     }
-    let hosts = match &context.snapshot.job.hosts.source {
-        Source::File { path, .. } if path != "-" => format!(" {}", quote(path)),
-        Source::Allocation(_) => String::new(),
-        _ => format!(
-            " -H {}",
-            quote(&crate::hosts::fold(context.snapshot.job.hosts.hosts.iter().map(|host| &host.name)))
-        ),
-    };
     let search = Fix::run(
         "for now, look for ports that the site leaves open, and use those",
-        format!("eval \"$(clustercheck env{hosts} --find-ports)\""),
+        format!("eval \"$({} --find-ports)\"", context.snapshot.job.hosts.given_to("clustercheck env")),
     );
     let finding = finding
         .fixes((!blame.inbound.is_empty() && context.snapshot.job.flavor().is_some()).then(|| search.tentative()));

@@ -12,12 +12,16 @@ mod writing;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Span;
+use crate::text::quote;
 pub use ranges::{expand, fold};
 pub use writing::write;
 
 pub const MOST_HOSTS: usize = 100_000;
 /// The largest count that may be written for one host.
 pub const MOST_SLOTS: u32 = 1_000_000;
+
+/// What messages call a hostfile that was piped in.
+const STDIN: &str = "stdin";
 
 /// One distinct host, however many lines name it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,5 +101,24 @@ impl Host {
 impl HostList {
     pub fn this_machine(name: &str) -> Self {
         Self { source: Source::ThisMachine, hosts: vec![Host::named(name)], unreadable: Vec::new() }
+    }
+
+    /// The hostfile's path, if the list came from one that can be named again.
+    pub fn path(&self) -> Option<&str> {
+        match &self.source {
+            Source::File { path, .. } if path != STDIN => Some(path),
+            _ => None,
+        }
+    }
+
+    /// `command`, followed by the shell words that give it these hosts again.
+    pub fn given_to(&self, command: &str) -> String {
+        match (self.path(), &self.source) {
+            (Some(path), _) => format!("{command} {}", quote(path)),
+            (None, Source::File { .. } | Source::Argument) => {
+                format!("{command} -H {}", quote(&fold(self.hosts.iter().map(|host| &host.name))))
+            }
+            (None, Source::Allocation(_) | Source::ThisMachine) => command.to_owned(),
+        }
     }
 }

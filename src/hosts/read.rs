@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::line::{self, Entry, Meaning, Unreadable};
-use super::{Dialect, Host, HostList, MOST_HOSTS, Source};
+use super::{Dialect, Host, HostList, MOST_HOSTS, STDIN, Source};
 use crate::finding::Span;
 use crate::text::{self, shorten};
 
@@ -87,7 +87,7 @@ impl HostList {
     /// Reads a hostfile, or stdin for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = text::read_bytes(path, LARGEST_FILE)?;
-        let name = if path == Path::new("-") { "stdin".into() } else { path.to_string_lossy() };
+        let name = if path == Path::new("-") { STDIN.into() } else { path.to_string_lossy() };
         Self::parse(&name, &bytes)
     }
 

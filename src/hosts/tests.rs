@@ -31,6 +31,13 @@ fn underlined(span: &Span) -> String {
 }
 
 #[test]
+fn a_list_that_was_piped_in_is_given_again_by_its_names() {
+    let given = |path| HostList::parse(path, b"n1\nn2\n").unwrap().given_to("clustercheck");
+    assert_eq!(given(super::STDIN), "clustercheck -H 'n[1-2]'");
+    assert_eq!(given("my hosts"), "clustercheck 'my hosts'");
+}
+
+#[test]
 fn every_form_gives_the_same_hosts() {
     for name in ["open-mpi.txt", "hydra.txt", "one-line-per-slot.txt", "notepad.txt", "range.txt"] {
         assert_eq!(summary(&HostList::read(&fixture(name)).unwrap()), "node1*4 node2*4", "{name}");

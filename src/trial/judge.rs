@@ -8,9 +8,9 @@ use super::launch::{End, Outcome};
 use super::probe::Sighting;
 use crate::explain;
 use crate::finding::{Finding, Fix, Severity};
-use crate::hosts::{Source, fold};
+use crate::hosts::fold;
 use crate::snapshot::{Job, host_key};
-use crate::text::{count, quote, shorten};
+use crate::text::{count, shorten};
 
 const LAST_LINES: usize = 6;
 
@@ -113,12 +113,5 @@ fn silent_hosts(job: &Job, seen: &[Sighting]) -> Vec<String> {
 }
 
 pub fn preflight(job: &Job) -> Fix {
-    let hosts = match &job.hosts.source {
-        Source::File { path, .. } if path != "stdin" => format!(" {}", quote(path)),
-        Source::File { .. } | Source::Argument => {
-            format!(" -H {}", quote(&fold(job.hosts.hosts.iter().map(|host| &host.name))))
-        }
-        Source::Allocation(_) | Source::ThisMachine => String::new(),
-    };
-    Fix::run("have the preflight test each host and connection", format!("clustercheck{hosts}"))
+    Fix::run("have the preflight test each host and connection", job.hosts.given_to("clustercheck"))
 }

@@ -92,7 +92,7 @@ impl<'a> Stage<'a> {
     fn command(&self, ranks: usize) -> Result<Vec<String>> {
         let list = &self.job.hosts;
         let hostfile = match &list.source {
-            Source::File { path, .. } if Path::new(path).is_file() && path != "stdin" => Some(path.clone()),
+            Source::File { path, .. } if list.path().is_some() && Path::new(path).is_file() => Some(path.clone()),
             Source::File { .. } | Source::Argument => Some(self.write_hosts("hosts", &list.hosts)?),
             Source::Allocation(_) | Source::ThisMachine => None,
         };
