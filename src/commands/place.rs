@@ -97,9 +97,7 @@ pub fn run(args: Args) -> Result<u8> {
         !args.program.first().is_some_and(|word| is_launcher(word)),
         "after `--` give the program alone, without its launcher"
     );
-    let mut plan = args.hosts.plan(&Work { command: args.program.clone(), ..Work::default() })?;
-    plan.inputs.extend(args.program.iter().filter_map(|word| Some(PathBuf::from(word.split_once('=')?.1))));
-    plan.inputs.extend(args.program.first().and_then(|name| survey::installation::which(name)));
+    let plan = args.hosts.plan(&Work { command: args.program.clone(), ..Work::default() })?;
     output::ensure_apart(&[&args.output], &plan.inputs)?;
     let placed = place(&args, &plan)?;
     match args.format {

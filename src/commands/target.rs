@@ -130,6 +130,17 @@ fn allocated_cpus(environment: &BTreeMap<String, String>) -> Result<Vec<u32>> {
     Ok(hosts.iter().map(|host| host.slots).collect::<Option<_>>().unwrap_or_default())
 }
 
+/// Any word of a command may be a file, and so may what follows its `=`; either here or where the ranks start.
+fn files_named<'a>(
+    command: &'a [String],
+    others: impl Iterator<Item = &'a str>,
+    working_directory: &Path,
+) -> Vec<PathBuf> {
+    let values = command.iter().filter_map(|word| Some(word.split_once('=')?.1));
+    let names = command.iter().map(String::as_str).chain(values).chain(others);
+    names.flat_map(|name| [PathBuf::from(name), working_directory.join(name)]).collect()
+}
+
 impl Hosts {
     pub fn plan(&self, work: &Work) -> Result<Plan> {
         let (started, environment) = (Instant::now(), environment());
@@ -198,13 +209,11 @@ impl Hosts {
         let mut paths = work.paths.clone();
         let mut seen = std::collections::HashSet::new();
         paths.retain(|path| seen.insert(path.clone()));
-        let named = line.program.iter().chain(&paths).map(PathBuf::from);
-        let inputs = hostfile
-            .into_iter()
-            .chain(rankfile)
-            .chain(named)
-            .chain(environment.get("PBS_NODEFILE").map(PathBuf::from))
-            .collect();
+        let named =
+            self.reach.agent.iter().chain(&paths).map(String::as_str).chain(HostList::allocation_files(&environment));
+        let mut inputs = files_named(&work.command, named, &working_directory);
+        inputs.extend(hostfile.into_iter().chain(rankfile));
+        inputs.extend(line.program.first().and_then(|name| installation::which(name)));
         let job = Job {
             hosts,
             allocation,
@@ -254,5 +263,26 @@ impl Hosts {
             }
             (None, found, ..) => Ok(found),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_that_a_launch_line_may_name_is_an_input() {
+        let command = ["mpirun", "--app", "appfile", "./solver", "--mesh=wing.msh"].map(String::from);
+        let inputs = files_named(&command, ["agent"].into_iter(), Path::new("/run"));
+        for path in ["appfile", "wing.msh", "/run/wing.msh", "/run/solver", "agent"] {
+            assert!(inputs.contains(&PathBuf::from(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn every_schedulers_file_is_an_input() {
+        let variables = [("PBS_NODEFILE", "a"), ("LSB_DJOB_HOSTFILE", "b"), ("PE_HOSTFILE", "c"), ("LSB_HOSTS", "d")];
+        let environment = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        assert_eq!(Vec::from_iter(HostList::allocation_files(&environment)), ["a", "b", "c"]);
     }
 }

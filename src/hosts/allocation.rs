@@ -30,6 +30,11 @@ impl HostList {
         VARIABLES.into_iter().map(|(variable, ..)| variable)
     }
 
+    /// The files in which a scheduler lists this job's hosts.
+    pub fn allocation_files(environment: &Environment) -> impl Iterator<Item = &str> {
+        ["PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"].into_iter().filter_map(|name| value(environment, name))
+    }
+
     /// The scheduler's allocation, if this environment is inside one.
     pub fn from_allocation(environment: &Environment) -> Result<Option<Self>> {
         for (variable, scheduler, read) in VARIABLES {
