@@ -60,13 +60,6 @@
       rank: symptom
       or: [ports.rejected]
       example: '[gpu1:35 :0] sock.c:348 UCX ERROR connect(fd=33, dest_addr=192.0.2.3:56885) failed: No route to host'
-    - pattern: detected an inbound MPI TCP connection request from a peer
-      details: 'Peer hostname: {host}'
-      rank: cause
-      note: the connection came from an address that the peer did not announce, as with NAT or two addresses on one network
-      example: |-
-        Open MPI detected an inbound MPI TCP connection request from a peer
-        Peer hostname: gpu2
     - pattern: NCCL WARN [^\n]*onnect(?:ing)? to {host}<\d+>
       rank: symptom
       or: [ports.rejected]
@@ -313,9 +306,11 @@
   fixes:
     - do: Exempt traffic between the hosts from NAT; in containers, use the host's network
   messages:
-    - pattern: but it is from an IP address that is unexpected
+    - pattern: detected an inbound MPI TCP connection request from a peer
+      details: 'Peer hostname: {host}'
       rank: cause
       or: [iface.unreachable-address]
+      note: the connection came from an address that the peer did not announce, as with NAT or two addresses on one network
       example: |-
-        part of this Open MPI job), but it is from an IP address that is
-        unexpected.  This is highly unusual.
+        Open MPI detected an inbound MPI TCP connection request from a peer
+        Peer hostname: gpu2
