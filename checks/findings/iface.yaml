@@ -314,3 +314,11 @@
       example: |-
         Open MPI detected an inbound MPI TCP connection request from a peer
         Peer hostname: gpu2
+
+- code: iface.no-loopback
+  title: loopback is down on a host
+  meaning: Under Open MPI each rank reaches the daemon of its own host over `lo`.
+  effect: The job hangs as it starts.
+  fixes:
+    - do: Bring it up, as root
+      run: ip link set lo up

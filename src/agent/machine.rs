@@ -51,6 +51,7 @@ impl Question for Describe {
             has_gpu: ["/dev/nvidia0", "/proc/driver/nvidia/gpus", "/dev/kfd"].iter().any(|it| Path::new(it).exists()),
             open_files: limit(Resource::Nofile),
             locked_bytes: limit(Resource::Memlock),
+            file_bytes: limit(Resource::Fsize),
             security: security::observe(Path::new("/"), &processes),
             busy: processes.iter().any(processes::Process::is_heavy),
             clock: now(),

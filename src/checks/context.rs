@@ -9,6 +9,7 @@ use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::fold;
 use crate::mpi::wiring::{self, Call};
 use crate::mpi::{Assignment, Launcher, Layer, Origin, Remedy};
+use crate::placement::forecast::Forecast;
 use crate::snapshot::{LAUNCH, Node, NodeId, Reached, Snapshot};
 use crate::text::{quote, shorten};
 
@@ -20,6 +21,8 @@ pub struct Context<'a> {
     pub model: &'a dyn Launcher,
     /// The ranks' messages would bypass TCP.
     pub on_fabric: bool,
+    /// False only where the ranks are known to fit on one host.
+    pub ranks_span_hosts: bool,
     pub(super) calls: Vec<Call<'a>>,
     /// The connections that this launcher would make and that failed.
     pub(super) faults: Vec<Fault>,
@@ -58,11 +61,19 @@ impl Finding {
 impl<'a> Context<'a> {
     pub fn new(snapshot: &'a Snapshot, model: &'a dyn Launcher) -> Self {
         let calls = wiring::calls(snapshot, model);
+        let forecast = Forecast::new(snapshot, model.flavor())
+            .ok()
+            .filter(|it| it.is_exact && snapshot.job.placement.starter.is_some());
+        let ranks_span_hosts = match forecast {
+            Some(forecast) => forecast.seats.iter().filter(|seat| seat.ranks > 0).count() > 1,
+            None => snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).count() > 1,
+        };
         let (faults, tested) = faults::find(snapshot, model, &calls);
         Self {
             snapshot,
             model,
             on_fabric: wiring::uses_fabric(snapshot, model),
+            ranks_span_hosts,
             calls,
             faults,
             tested,
@@ -84,7 +95,7 @@ impl<'a> Context<'a> {
 
     /// Whether a fault at this layer stops the job.
     pub fn matters(&self, layer: Layer) -> bool {
-        layer == Layer::Daemons || !self.on_fabric
+        layer == Layer::Daemons || (!self.on_fabric && (self.ranks_span_hosts || !self.is_multi_host()))
     }
 
     /// The most ranks that would run on a host.

@@ -3,7 +3,7 @@
 use super::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Failure, Family, Remedy};
-use crate::snapshot::{Format, LAUNCH, Libraries, NodeId, PathProbe, PathState, Reached, Role, is_mpi_library};
+use crate::snapshot::{Format, LAUNCH, Libraries, Node, NodeId, PathProbe, PathState, Reached, Role, is_mpi_library};
 use crate::text::{list, quote};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
@@ -15,6 +15,9 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .flatten()
             .map(Judged::from),
     );
+    if judged.iter().all(|it| it.finding.severity == Severity::Note) {
+        judged.extend(files_differ(context).map(Judged::from));
+    }
     judged.extend(not_inspected(context).map(Judged::from));
     judged
 }
@@ -240,6 +243,56 @@ fn differs(context: &Context) -> Option<Finding> {
         false => "install one build on every host, or use an MPI in a shared directory".to_owned(),
     };
     Some(finding.seen_all(context.observations(seen)).fix(Fix::advice(fix)))
+}
+
+/// The installation's other files, on hosts that run its daemon.
+fn files_differ(context: &Context) -> Option<Finding> {
+    let launch = &context.snapshot.nodes[LAUNCH];
+    let daemon = |node: &'_ Node| Some(node.probe(Role::Daemon)?.entry()?.real_path.clone());
+    let loads_program =
+        |host: &Reached| host.node.paths.iter().filter_map(PathProbe::libraries).all(|it| it.missing.is_empty());
+    let mut seen: Vec<(bool, NodeId, String)> = Vec::new();
+    for host in context.snapshot.remotes().filter(|host| daemon(host.node) == daemon(launch)).filter(loads_program) {
+        for probe in host.node.paths.iter().filter(|probe| probe.role == Role::MpiFile) {
+            let Some(original) = launch.probe_at(Role::MpiFile, &probe.path).and_then(PathProbe::file) else {
+                continue;
+            };
+            match probe.file() {
+                Some(file)
+                    if file.stamp.bytes == original.stamp.bytes
+                        && (file.digest.is_none() || file.is_same_as(original)) => {}
+                Some(_) => seen.push((false, host.id, format!("{} is not the launch host's", probe.path))),
+                None if matches!(probe.state, PathState::Hung { .. }) => {}
+                None => seen.push((
+                    probe.path.contains(".so") && !context.on_fabric,
+                    host.id,
+                    format!("{} is missing", probe.path),
+                )),
+            }
+        }
+    }
+    let is_fatal = seen.iter().map(|(is_fatal, ..)| *is_fatal).max()?;
+    seen.retain(|(own, ..)| *own == is_fatal);
+    let nodes = distinct(seen.iter().map(|(_, node, _)| *node));
+    let (severity, what, effect) = match is_fatal {
+        true => (Severity::Error, "is incomplete", "the ranks there cannot start, or cannot reach the others"),
+        false => (
+            Severity::Warning,
+            "differs",
+            "the ranks there may behave differently; settings files of other hosts are not read",
+        ),
+    };
+    let finding = context
+        .finding(
+            severity,
+            "mpi.build-differs",
+            format!("the MPI installation {what} on {}", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(context.observations(seen.into_iter().map(|(_, node, what)| (node, what))))
+        .effect(effect)
+        .fix(Fix::advice("install one build on every host, or use an MPI in a shared directory"));
+    Some(finding)
 }
 
 fn wrong_library(context: &Context) -> Option<Finding> {

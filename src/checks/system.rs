@@ -71,16 +71,24 @@ fn temporary(context: &Context) -> Option<Judged> {
     let needed = context.model.needs().temporary_bytes;
     let bytes = needed.unwrap_or(1);
     let lacking = |host: Reached| {
-        let path = context.model.temporary_directory(host.machine).unwrap_or_else(|| "/tmp".to_owned());
-        Some((host.id, lack(host.node.probe_at(Role::Temporary, &path)?, bytes)?))
+        let mut paths = context.model.temporary_directories(host.machine);
+        paths.extend(paths.is_empty().then(|| "/tmp".to_owned()));
+        let too_small = host.machine.file_bytes.soft.filter(|&most| most < bytes / 2);
+        let why = paths.iter().find_map(|path| lack(host.node.probe_at(Role::Temporary, path)?, bytes));
+        Some((host.id, why.or(too_small.map(|most| format!("`ulimit -f` allows files of only {}", size(most))))?))
     };
     let seen: Vec<(NodeId, String)> = context.snapshot.all_reached().filter_map(lacking).collect();
     let is_usable = |host: Reached, path| {
-        host.node.paths.iter().any(|it| it.path == path && it.directory().is_some() && lack(it, bytes).is_none())
+        host.machine.file_bytes.soft.is_none_or(|most| most >= bytes / 2)
+            && host.node.paths.iter().any(|it| it.path == path && it.directory().is_some() && lack(it, bytes).is_none())
+    };
+    let failing = || seen.iter().filter_map(|(node, _)| context.snapshot.reached(*node));
+    let is_in_use = |path: &str| {
+        failing().any(|host| context.model.temporary_directories(host.machine).iter().any(|it| it == path))
     };
     let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
         .into_iter()
-        .find(|&path| context.snapshot.all_reached().all(|host| is_usable(host, path)));
+        .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
     let finding =
         finding_from(context, Severity::Error, "system.tmp-unusable", "the temporary directory is unusable", seen)?;
     let hosts = finding.hosts.clone();

@@ -39,7 +39,7 @@ pub struct Args {
     find_ports: bool,
 
     /// Work from a file written by --save, without contacting any host
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["hostfile", "list", "find_ports", "command"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["hostfile", "list", "find_ports", "command", "mpi", "ranks", "threads", "rankfile", "paths", "ports"])]
     snapshot: Option<PathBuf>,
 
     /// How to print the result

@@ -19,6 +19,7 @@ mod trial;
 mod usage;
 mod watchdog;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -88,7 +89,7 @@ pub fn main() -> ExitCode {
         report_panic(panic);
         std::process::exit(unknown.into());
     }));
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
@@ -102,6 +103,14 @@ pub fn main() -> ExitCode {
             unknown
         }
     })
+}
+
+/// mpirun's users type `-np`, which clap would read as `-n p`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let own = arguments.iter_mut().take_while(|argument| *argument != "--");
+    own.filter(|argument| *argument == "-np").for_each(|argument| *argument = "-n".into());
+    arguments
 }
 
 fn run(cli: Cli) -> Result<u8> {

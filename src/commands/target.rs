@@ -154,6 +154,11 @@ impl Hosts {
             Some(launcher) => {
                 let syntax = Syntax::of(launcher, family);
                 let line = LaunchLine::parse(&work.command[1..], syntax)?;
+                if let (Some(option), Some(mpi)) =
+                    (line.foreign_option(syntax), mpi.as_ref().filter(|_| family.is_some()))
+                {
+                    bail!("`-{option}` on the launch line is another MPI's option; {} would refuse it", mpi.title);
+                }
                 // Open MPI takes an absolute path to itself for its prefix.
                 settings.prefix = launcher
                     .rsplit_once("/bin/")
@@ -173,9 +178,15 @@ impl Hosts {
         placement.rankfile = rankfile.as_deref().map(Rankfile::read).transpose()?;
         placement.rankfile_option = named_rankfile.map(|(_, option)| option);
         placement.allocated_cpus = allocated_cpus(&environment)?;
-        let hostfile =
-            self.hostfile.clone().or(line.hostfile.as_ref().filter(|_| self.list.is_none()).map(PathBuf::from));
-        let hosts = match (&hostfile, self.list.as_ref().or(line.hosts.as_ref()), &allocated) {
+        let hostfile = self.hostfile.clone().or(line
+            .hostfile
+            .as_ref()
+            .filter(|_| self.list.is_none() && line.hosts.is_none())
+            .map(PathBuf::from));
+        let mut hosts = match (&hostfile, self.list.as_ref().or(line.hosts.as_ref()), &allocated) {
+            (Some(path), ..) if !path.exists() && path.to_string_lossy().contains([',', '[']) => {
+                bail!("there is no file `{}`; to name the hosts themselves, put -H before them", path.display())
+            }
             (Some(path), ..) => HostList::read(path)?,
             (None, Some(list), _) => HostList::from_argument(list)?,
             (None, None, Some(allocated)) => allocated.clone(),
@@ -192,6 +203,13 @@ impl Hosts {
             _ => None,
         });
         let ranks = work.ranks.or(line.ranks);
+        if let (Some(ranks), Some(Family::Mpich), Some(Syntax::Hydra), None) = (line.ranks, family, syntax, &allocation)
+        {
+            // Hydra logs in only to hosts that get a rank. With counts in the list, all of them may.
+            let per_host =
+                placement.ranks_per_host.or(hosts.hosts.iter().all(|host| host.slots.is_none()).then_some(1));
+            hosts.hosts.truncate(per_host.map_or(usize::MAX, |per_host| ranks.div_ceil(per_host).max(1) as usize));
+        }
         // Over ssh, Open MPI passes on only the variables that it is told to.
         let is_inherited = family != Some(Family::OpenMpi)
             || allocation.is_some()
@@ -220,6 +238,7 @@ impl Hosts {
             mpi,
             settings,
             program: line.program.first().cloned(),
+            other_programs: line.other_programs.clone(),
             ranks,
             placement,
             working_directory: working_directory.to_string_lossy().into_owned(),

@@ -26,7 +26,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 /// How Hydra, Open MPI, UCX, NCCL and Slurm tag a line with the host that printed it.
 static SPEAKER: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"([0-9A-Za-z_][0-9A-Za-z_.-]*)";
-    Regex::new(&format!(r"@{name}\]|\[{name}:\d+[\] :]|\[{name}\]\[\[|^{name}:\d+:\d+ \[|slurmstepd-{name}:"))
+    Regex::new(&format!(r"@{name}\]|\[{name}:\d+(?: *:\d+)?\]|\[{name}\]\[\[|^{name}:\d+:\d+ \[|slurmstepd-{name}:"))
         .expect("a fixed expression")
 });
 

@@ -188,6 +188,7 @@ impl Launcher for Intel<'_> {
             shared_memory_from: (!self.is_old).then_some(2),
             working_directory: false,
             distinct_hostnames: false,
+            loopback: false,
             true_source: !self.is_old,
         }
     }

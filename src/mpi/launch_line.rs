@@ -14,6 +14,8 @@ pub struct LaunchLine {
     pub program: Vec<String>,
     /// How many programs it joins with `:`.
     pub programs: usize,
+    /// The names of those after the first.
+    pub other_programs: Vec<String>,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
 }
@@ -38,6 +40,11 @@ const HYDRA_ONE: &str = "n np f hostfile machinefile machine hosts host hostlist
 const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task ntasks-per-node m distribution mpi D chdir \
     p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu export \
     r relative cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
+
+/// The commonest options that only the other family's mpirun has.
+const ONLY_OPEN_MPI: &str =
+    "mca gmca prtemca x H npernode oversubscribe allow-run-as-root use-hwthread-cpus rankfile rf";
+const ONLY_HYDRA: &str = "f ppn perhost genv genvall env iface hosts launcher bootstrap";
 
 /// Whether `word` is a launcher's name, Debian's `mpirun.openmpi` and the like included.
 pub fn is_launcher(word: &str) -> bool {
@@ -96,6 +103,8 @@ impl LaunchLine {
             }
             if line.program.is_empty() {
                 line.program = words.cloned().collect();
+            } else {
+                line.other_programs.extend(words.next().cloned());
             }
         }
         Ok(line)
@@ -119,6 +128,16 @@ impl LaunchLine {
         }
         self.options.push((option.to_owned(), values));
         Ok(())
+    }
+
+    /// An option that belongs to the other family of launchers.
+    pub fn foreign_option(&self, syntax: Syntax) -> Option<&str> {
+        let foreign = match syntax {
+            Syntax::OpenMpi => ONLY_HYDRA,
+            Syntax::Hydra => ONLY_OPEN_MPI,
+            Syntax::Srun => return None,
+        };
+        self.options.iter().map(|(option, _)| option.as_str()).find(|option| foreign.split(' ').any(|it| it == *option))
     }
 
     /// The last value given to any of these options.

@@ -103,6 +103,8 @@ pub struct Needs {
     pub distinct_hostnames: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
     pub true_source: bool,
+    /// Ranks reach their daemon over it.
+    pub loopback: bool,
 }
 
 /// A change of behaviour that settings may be able to bring about.
@@ -116,7 +118,7 @@ pub enum Remedy {
     FullNames,
     ForwardLibraryPath,
     Daemon(String),
-    Unset(&'static str),
+    Exactly(Assignment),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -171,6 +173,11 @@ pub trait Launcher: Sync {
     /// A path, or a name that the remote shell must find.
     fn daemon(&self, launcher: &LauncherFile) -> String;
 
+    /// Files of the installation that ranks need. Those that the launch host lacks are not looked for elsewhere.
+    fn files(&self, launcher: &LauncherFile) -> Vec<String> {
+        vec![format!("{}/lib/libmpi.so.12", launcher.directory.trim_end_matches("/bin"))]
+    }
+
     /// How a remote rank's program and libraries are found.
     fn rank_search(&self, launcher: Option<&LauncherFile>) -> Search;
 
@@ -195,6 +202,11 @@ pub trait Launcher: Sync {
     /// The setting, if any, that forbids the ranks to fall back to TCP.
     fn fabric_demand(&self) -> Option<&'static str>;
 
+    /// A list of transports that leaves out the one by which a rank reaches itself, and the list mended.
+    fn missing_self(&self) -> Option<Assignment> {
+        None
+    }
+
     /// Two settings that it refuses to have together.
     fn conflict(&self) -> Option<[&'static str; 2]> {
         None
@@ -205,8 +217,9 @@ pub trait Launcher: Sync {
 
     fn ports(&self, layer: Layer) -> PortRange;
 
-    fn temporary_directory(&self, _machine: &Machine) -> Option<String> {
-        None
+    /// Each must be writable, or possible to create.
+    fn temporary_directories(&self, _machine: &Machine) -> Vec<String> {
+        Vec::new()
     }
 
     fn needs(&self) -> Needs;
@@ -214,7 +227,7 @@ pub trait Launcher: Sync {
     /// Empty if no setting of this launcher does it.
     fn cure(&self, remedy: &Remedy) -> Vec<Assignment> {
         match remedy {
-            Remedy::Unset(name) => vec![Assignment::unset(name)],
+            Remedy::Exactly(assignment) => vec![assignment.clone()],
             _ => self.assignments(remedy),
         }
     }

@@ -111,6 +111,7 @@ impl Launcher for Mpich<'_> {
             shared_memory_from: is_ucx.then_some(1),
             working_directory: true,
             distinct_hostnames: false,
+            loopback: false,
             true_source: self.netmod == Some(Netmod::Libfabric),
         }
     }

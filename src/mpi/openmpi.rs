@@ -218,6 +218,11 @@ impl Launcher for OpenMpi<'_> {
         }
     }
 
+    fn files(&self, launcher: &LauncherFile) -> Vec<String> {
+        let files = ["lib/libmpi.so.40", "lib/openmpi/mca_btl_tcp.so", "etc/openmpi-mca-params.conf"];
+        files.map(|file| format!("{}/{file}", launcher.directory.trim_end_matches("/bin"))).into()
+    }
+
     fn rank_search(&self, launcher: Option<&LauncherFile>) -> Search {
         let prefix = launcher.and_then(|launcher| self.prefix(launcher));
         let within = |folder: &str| prefix.as_ref().map(|prefix| format!("{prefix}/{folder}"));
@@ -267,6 +272,11 @@ impl Launcher for OpenMpi<'_> {
         }
     }
 
+    fn missing_self(&self) -> Option<Assignment> {
+        let list = self.settings.get("OMPI_MCA_btl").filter(|list| !list.starts_with('^') && !self.uses_ucx())?;
+        (!self.allows("OMPI_MCA_btl", "self")).then(|| Assignment::set("OMPI_MCA_btl", format!("{list},self")))
+    }
+
     fn conflict(&self) -> Option<[&'static str; 2]> {
         let both = |(include, exclude)| Some([self.settings.first(include)?.0, self.settings.first(exclude)?.0]);
         [(RANK_INCLUDE, RANK_EXCLUDE), (self.names.daemon_include, self.names.daemon_exclude)]
@@ -309,9 +319,12 @@ impl Launcher for OpenMpi<'_> {
         }
     }
 
-    fn temporary_directory(&self, machine: &Machine) -> Option<String> {
+    fn temporary_directories(&self, machine: &Machine) -> Vec<String> {
         let from_login = ["TMPDIR", "TEMP", "TMP"].iter().find_map(|name| machine.variable(name));
-        Some(self.settings.any(self.names.temporary).or(from_login).unwrap_or("/tmp").to_owned())
+        let base = self.settings.any(self.names.temporary).or(from_login).unwrap_or("/tmp");
+        // Version 4's name has no process id in it, so one left by another account stays in the way.
+        let session = (!self.is_5).then(|| format!("{base}/ompi.{}.{}", short_name(&machine.hostname), machine.uid));
+        [base.to_owned()].into_iter().chain(session).collect()
     }
 
     fn needs(&self) -> Needs {
@@ -323,6 +336,7 @@ impl Launcher for OpenMpi<'_> {
             shared_memory_from: None,
             working_directory: false,
             distinct_hostnames: self.is_5,
+            loopback: true,
             true_source: !self.uses_ucx(),
         }
     }

@@ -17,6 +17,8 @@ pub enum Role {
     Daemon,
     /// The daemon beside the launcher, if the launcher looks elsewhere.
     DaemonBesideLauncher,
+    /// Another file of the launcher's installation.
+    MpiFile,
     Temporary,
     SharedMemory,
     /// `~/.ssh`, or a file in it.

@@ -29,6 +29,8 @@ pub struct Machine {
     /// Soft and hard limits; none is unlimited.
     pub open_files: Limit,
     pub locked_bytes: Limit,
+    #[serde(default)]
+    pub file_bytes: Limit,
     pub security: Security,
     /// Some other process is keeping a core busy.
     pub busy: bool,

@@ -75,6 +75,9 @@ pub struct Job {
     pub settings: Settings,
     /// Its arguments may hold secrets, and are not kept.
     pub program: Option<String>,
+    /// Those that a launch line joins to it with `:`.
+    #[serde(default)]
+    pub other_programs: Vec<String>,
     pub ranks: Option<u32>,
     #[serde(default)]
     pub placement: Placement,

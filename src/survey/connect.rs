@@ -9,7 +9,7 @@ use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
 use crate::hosts::Scheduler;
 use crate::mpi::{is_plainly_local, resolves_to_launch_host};
-use crate::snapshot::{Cause, Job, LAUNCH, Login, Node, NodeId, Stage, Via, short_name};
+use crate::snapshot::{Cause, Job, LAUNCH, Login, Node, NodeId, Stage, Via, host_key};
 use crate::transport::{Bootstrap, Destination};
 
 const MOST_STALLS_PROBED: usize = 64;
@@ -75,12 +75,11 @@ impl Survey {
     }
 
     fn start_with_srun(&mut self, job: &Job, bootstrap: &Bootstrap) {
-        let key = |name: &str| short_name(name).to_lowercase();
         let allocated: HashMap<String, &str> =
-            job.allocation.iter().flat_map(|it| &it.hosts).map(|host| (key(&host.name), &*host.name)).collect();
+            job.allocation.iter().flat_map(|it| &it.hosts).map(|host| (host_key(&host.name), &*host.name)).collect();
         let mut members = Vec::new();
         for (id, node) in self.snapshot.nodes.iter_mut().enumerate().skip(1) {
-            match allocated.get(&key(&node.name)) {
+            match allocated.get(&host_key(&node.name)) {
                 Some(&name) => members.push((id, name.to_owned())),
                 None => node
                     .login

@@ -87,16 +87,19 @@ impl Survey {
             search.library_path.forwarded = inherited.library_path.forwarded.clone();
             search.unforwarded = None;
         }
-        queries.extend(job.program.iter().map(|path| program(Role::Program, path, for_ranks.clone())));
+        queries.extend(
+            job.program.iter().chain(&job.other_programs).map(|path| program(Role::Program, path, for_ranks.clone())),
+        );
         queries.extend(extension.map(|path| program(Role::Extension, path, for_ranks.clone())));
         if let (Some(model), Some(launcher)) = (&model, job.launcher()) {
+            queries.extend(model.files(launcher).into_iter().map(|path| Query::new(Role::MpiFile, path)));
             let daemon = model.daemon(launcher);
             let beside = (!daemon.contains('/')).then(|| format!("{}/{daemon}", launcher.directory));
             queries.push(program(Role::Daemon, beside.as_ref().filter(|_| is_launch).unwrap_or(&daemon), for_daemon));
             queries.extend(beside.filter(|_| !is_launch).map(|path| Query::new(Role::DaemonBesideLauncher, path)));
         }
 
-        let chosen = job.models().into_iter().filter_map(|model| model.temporary_directory(host.machine));
+        let chosen = job.models().into_iter().flat_map(|model| model.temporary_directories(host.machine));
         let mut temporary: Vec<String> = chosen.chain(TEMPORARY_DIRECTORIES.map(String::from)).collect();
         temporary.sort();
         temporary.dedup();

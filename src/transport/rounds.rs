@@ -44,8 +44,10 @@ impl Fleet {
         while (queue.peek().is_some() || !waiting.is_empty()) && !self.is_out_of_time() {
             self.dispatch(&mut queue, &mut waiting, grace);
             let ids: BTreeSet<StreamId> = waiting.keys().map(|(id, _)| *id).collect();
-            let streams = self.streams.iter_mut().filter(|(id, _)| ids.contains(id)).map(|(_, stream)| stream);
-            let events = stream::wait(streams, Duration::from_millis(if ids.is_empty() { 0 } else { 100 }));
+            let mut polled: Vec<_> = ids.iter().filter_map(|id| self.streams.remove_entry(id)).collect();
+            let timeout = Duration::from_millis(if ids.is_empty() { 0 } else { 100 });
+            let events = stream::wait(polled.iter_mut().map(|(_, stream)| stream), timeout);
+            self.streams.extend(polled);
             for (id, event) in
                 ids.into_iter().zip(events).flat_map(|(id, it)| it.into_iter().map(move |event| (id, event)))
             {

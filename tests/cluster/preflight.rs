@@ -59,6 +59,9 @@ fn each_fault_gets_one_alarm_that_names_its_culprit() {
         ("openmpi-5", "second-network-unplugged", "iface.broken-network node3"),
         ("openmpi-4", "jumbo-frames-dropped", "iface.large-packets-lost node3"),
         ("openmpi-4", "tunnel-between-two", "iface.large-packets-lost node2,node4"),
+        ("openmpi-4", "source-rewritten", "iface.translated-address node4"),
+        ("openmpi-5", "own-name-only-ipv6", "iface.no-common-network node2"),
+        ("intel", "fabric-demanded", "iface.fabric-unusable node1,node2,node3,node4"),
         ("openmpi-4", "firewall-drops", "ports.dropped node3"),
         ("openmpi-4", "egress-blocked", "ports.dropped node2"),
         ("openmpi-4", "one-pair-blocked", "ports.dropped node2,node3"),
@@ -67,6 +70,53 @@ fn each_fault_gets_one_alarm_that_names_its_culprit() {
         ("openmpi-4", "lossy-link", "pingpong.lossy node3"),
     ] {
         assert_eq!(alarms(&Lab::new(mpi).fault(fault).run(PREFLIGHT).report()), [alarm], "{fault} under {mpi}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_launch_line_is_blocked_exactly_when_it_fails() {
+    for (mpi, lines) in [
+        (
+            "openmpi-4",
+            &[
+                "--hostfile hosts.txt -H node2,node9 -np 2 ./ring",
+                "--hostfile more.txt -H node1,node2 -np 2 ./ring",
+                "-np 1 -H node1 ./ring : -np 1 -H node2 ./absent",
+                "--hostfile hosts.txt --mca btl tcp ./ring",
+                "--hostfile hosts.txt --mca btl self,vader -np 2 ./ring",
+                "--hostfile hosts.txt --mca btl self,vader --map-by node -np 2 ./ring",
+                "-f hosts.txt -ppn 1 ./ring",
+            ][..],
+        ),
+        ("mpich-4", &["-f more.txt -n 2 ./ring", "-f more.txt -n 3 ./ring", "--oversubscribe -n 2 ./ring"]),
+    ] {
+        let compare = |line: &&str| {
+            format!(
+                "clustercheck -- mpirun {line} &>/dev/null; ours=$?; timeout 20 mpirun {line} &>/dev/null </dev/null; echo $((!ours == !$?)) '{line}'\n"
+            )
+        };
+        let script = format!(
+            "sed -i 's/$/{}/' hosts.txt; printf 'node1\\nnode2\\nnode9\\n' >more.txt\n",
+            if mpi == "mpich-4" { "" } else { " slots=2" }
+        );
+        let outcome = Lab::new(mpi).nodes(2).run(&(script + &lines.iter().map(compare).collect::<String>()));
+        assert_eq!(outcome.stdout, lines.iter().map(|line| format!("1 {line}\n")).collect::<String>());
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn what_only_open_mpi_trips_over_on_one_node() {
+    for (setup, alarm) in [
+        ("install -d -m 700 /tmp/ompi.node2.2000", "system.tmp-unusable node2"),
+        ("echo ulimit -f 100 >/etc/bash.bashrc", "system.tmp-unusable node2"),
+        ("rm $PREFIX/lib/openmpi/mca_btl_tcp.so", "mpi.build-differs node2"),
+        ("echo btl_tcp_if_include=ib0 >>$PREFIX/etc/openmpi-mca-params.conf", "mpi.build-differs node2"),
+        ("ip link set lo down", "iface.no-loopback node2"),
+    ] {
+        let report = Lab::new("openmpi-4").nodes(2).setup(&format!("on node2 '{setup}'")).run(PREFLIGHT).report();
+        assert_eq!(alarms(&report), [alarm], "{setup}");
     }
 }
 

@@ -13,7 +13,7 @@ use crate::text::{list, quote};
 
 mod settings;
 
-pub const ON_FABRIC: &str = "harmless while the ranks use the RDMA fabric; a job forced onto TCP would fail";
+pub const ON_FABRIC: &str = "harmless, since these ranks use a fabric or share one host; a job over TCP would fail";
 
 pub fn judge(context: &Context) -> Vec<Judged> {
     let pins = settings::judge(context);

@@ -3,11 +3,32 @@
 use super::ON_FABRIC;
 use crate::checks::context::{Context, Judged, distinct, group};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::{Layer, Origin, Remedy};
+use crate::mpi::{Assignment, Layer, Origin, Remedy};
+use crate::snapshot::Reached;
 use crate::text::list;
 
 pub fn judge(context: &Context) -> Vec<Judged> {
-    conflict(context).into_iter().chain(absent_fabric(context)).chain(absent_pins(context)).collect()
+    let single = [conflict(context), missing_self(context), absent_fabric(context), no_loopback(context)];
+    single.into_iter().flatten().chain(absent_pins(context)).collect()
+}
+
+fn missing_self(context: &Context) -> Option<Judged> {
+    let mended = context.model.missing_self().filter(|_| !context.on_fabric)?;
+    let finding = Finding::new(Severity::Error, "iface.settings-conflict", "the list of transports lacks `self`")
+        .seen_all(source(context, mended.name))
+        .effect("Open MPI says that processes are unable to reach each other, and stops");
+    Some(finding.cured_by(Remedy::Exactly(mended)))
+}
+
+fn no_loopback(context: &Context) -> Option<Judged> {
+    let lacks_it = |host: &Reached| !host.machine.interfaces.is_empty() && host.machine.interface("lo").is_none();
+    let nodes = distinct(context.snapshot.workers().filter(lacks_it).map(|host| host.id));
+    nodes.first().filter(|_| context.model.needs().loopback)?;
+    let finding = context
+        .finding(Severity::Error, "iface.no-loopback", format!("loopback is down on {}", context.names(&nodes)), &nodes)
+        .effect("the ranks there cannot reach their own daemon, and the job hangs")
+        .fix(Fix::run("bring it up", "ip link set lo up").as_root().on(context.hosts_of(&nodes)));
+    Some(finding.into())
 }
 
 fn source(context: &Context, variable: &str) -> Option<String> {
@@ -18,8 +39,8 @@ fn source(context: &Context, variable: &str) -> Option<String> {
 /// Only the environment can be mended by `unset`.
 fn without(context: &Context, finding: Finding, variable: &'static str) -> Judged {
     match context.snapshot.job.settings.setting(variable).map(|setting| &setting.origin) {
-        Some(Origin::Environment) | None => finding.cured_by(Remedy::Unset(variable)),
-        Some(origin) => finding.fix(Fix::advice(format!("remove {variable} from {origin}"))).into(),
+        Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
+        Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))).into(),
     }
 }
 
@@ -33,7 +54,7 @@ fn conflict(context: &Context) -> Option<Judged> {
 }
 
 fn absent_fabric(context: &Context) -> Option<Judged> {
-    let variable = context.model.fabric_demand().filter(|_| context.is_multi_host())?;
+    let variable = context.model.fabric_demand().filter(|_| context.ranks_span_hosts)?;
     let nodes = distinct(context.snapshot.workers().filter(|host| host.machine.fabric.is_empty()).map(|host| host.id));
     nodes.first()?;
     let finding = context

@@ -74,14 +74,23 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
                 format!("you may not {} {path} on {hosts}", if role == Role::Program { "run" } else { "use" }),
             ),
         };
+        // Each program of a `:` line needs to be only on the hosts that run it.
+        let may_be_unneeded =
+            role == Role::Program && !job.other_programs.is_empty() && nodes.len() < context.snapshot.workers().count();
         let effect = match role {
+            _ if may_be_unneeded => "the job fails if the launch line puts that program there",
             Role::Home if is_harmless => "the job starts, but without your start-up and settings files there",
             _ if is_harmless => "the ranks there start in another directory, so relative paths go astray",
             Role::Extra => "the job fails when it needs that path",
             _ => "mpirun cannot start the program there, and stops or hangs",
         };
         context
-            .finding(if is_harmless { Severity::Warning } else { Severity::Error }, code, summary, &nodes)
+            .finding(
+                if is_harmless || may_be_unneeded { Severity::Warning } else { Severity::Error },
+                code,
+                summary,
+                &nodes,
+            )
             .seen_all(context.observations(
                 cases.iter().filter_map(|&(host, probe)| Some((host.id, why_unusable(context, host, probe)?))),
             ))
@@ -146,7 +155,15 @@ fn way_out(
             as_root(Fix::run("remount it", format!("umount -l {0} && mount {0}", quote(&mount.point))))
         }
         (Obstacle::Stale, ..) => None,
-        (Obstacle::Missing, _, None) => Some(Fix::advice("correct the path; it is not on this machine either")),
+        (Obstacle::Missing, _, None) => {
+            let sought = Path::new(&context.snapshot.job.working_directory).join(&probe.path);
+            let sought = if probe.path.contains('/') {
+                sought.components().collect()
+            } else {
+                std::path::PathBuf::from(&probe.path)
+            };
+            Some(Fix::advice(format!("correct the path; this machine has no {} either", sought.display())))
+        }
         (Obstacle::Missing, _, Some(entry)) if !probe.path.contains('/') && probe.role == Role::Program => {
             Some(Fix::advice(format!("give mpirun the program's full path, {}", quote(&entry.real_path))))
         }
