@@ -105,9 +105,7 @@ pub fn run(args: Args) -> Result<u8> {
         Format::Table => {
             terminal::eprint(&account(&placed, &args));
             // Unfiltered, since the shell must get the program's arguments as they were given.
-            placed.command.iter().try_for_each(|command| {
-                std::io::Write::write_all(&mut std::io::stdout(), format!("{command}\n").as_bytes())
-            })?;
+            placed.command.iter().try_for_each(|command| terminal::print_unfiltered(&format!("{command}\n")))?;
         }
     }
     Ok(placed.verdict.exit_status(false))

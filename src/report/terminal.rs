@@ -20,7 +20,15 @@ pub fn width() -> Option<usize> {
 
 /// Writes to stdout, honouring `NO_COLOR`. A reader that has left, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = anstream::stdout().lock();
+    write_out(anstream::stdout().lock(), text)
+}
+
+/// For a command that a shell will run, from which no byte may be dropped.
+pub fn print_unfiltered(text: &str) -> Result<()> {
+    write_out(std::io::stdout().lock(), text)
+}
+
+fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),
