@@ -4,12 +4,16 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Resource, Signal};
 use serde::{Deserialize, Serialize};
+
+const MOST_THREADS: usize = 16;
+const SLOW_ITEM: Duration = Duration::from_millis(60);
 
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
@@ -76,14 +80,39 @@ pub fn spare_descriptors() -> usize {
     usize::try_from(limit).unwrap_or(usize::MAX).saturating_sub(8)
 }
 
-/// Maps in parallel, on as many threads as may each run a child.
+/// Maps on one thread while that is quick, and then on as many as may each run a child. Unlike a pool's, these
+/// threads never spin, which counts when every agent runs at once.
 pub fn map_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    use rayon::prelude::*;
-    let threads = items.len().min(spare_descriptors() / 7).min(16);
-    match (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()) {
-        Some(Ok(pool)) => pool.install(|| items.par_iter().with_max_len(1).map(&work).collect()),
-        _ => items.iter().map(work).collect(),
-    }
+    let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::channel());
+    let take_turns = |sender: mpsc::Sender<(usize, R)>| {
+        let mut index = next.fetch_add(1, Ordering::Relaxed);
+        while let Some(item) = items.get(index) {
+            let _ = sender.send((index, work(item)));
+            index = next.fetch_add(1, Ordering::Relaxed);
+        }
+    };
+    let mut results = Vec::with_capacity(items.len());
+    std::thread::scope(|scope| {
+        let add_thread = || {
+            let sender = sender.clone();
+            std::thread::Builder::new().spawn_scoped(scope, || take_turns(sender)).is_ok()
+        };
+        let mut room = (spare_descriptors() / 7).min(MOST_THREADS).saturating_sub(1);
+        if !add_thread() {
+            take_turns(sender.clone());
+        }
+        while results.len() < items.len() {
+            match receiver.recv_timeout(SLOW_ITEM) {
+                Ok(result) => results.push(result),
+                Err(_) => {
+                    let wanted = room.min(items.len().saturating_sub(next.load(Ordering::Relaxed)));
+                    room -= (0..wanted).filter(|_| add_thread()).count();
+                }
+            }
+        }
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Runs `command` with no input, keeping at most `cap` bytes of each stream. A child that is stuck in the kernel
@@ -173,6 +202,21 @@ mod tests {
     fn keeps_both_streams_and_the_status() {
         let output = shell("echo out; echo err >&2; exit 7", 60_000);
         assert_eq!((output.ending, &*output.stdout, &*output.stderr), (Ending::Exited(7), "out\n", "err\n"));
+    }
+
+    #[test]
+    fn a_stuck_item_does_not_hold_up_the_rest() {
+        let (finished, wait) = mpsc::sync_channel(1);
+        let wait = Mutex::new(wait);
+        let work = |&item: &u32| {
+            match item {
+                0 => wait.lock().unwrap().recv().unwrap(),
+                3 => finished.send(()).unwrap(),
+                _ => {}
+            }
+            item * 2
+        };
+        assert_eq!(map_parallel(&[0, 1, 2, 3], work), [0, 2, 4, 6]);
     }
 
     #[test]

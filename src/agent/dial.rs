@@ -198,6 +198,8 @@ fn is_own(source: &[u8]) -> bool {
 fn connect(address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     socket.set_linger(Some(Duration::ZERO))?;
+    // The greeting then completes the handshake, which saves two packets and a wake-up.
+    socket.set_tcp_quickack(false)?;
     match socket.connect(&address.into()) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket),

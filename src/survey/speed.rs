@@ -11,7 +11,8 @@ use crate::agent::pingpong::{Exchange, PingPong, Timing};
 use crate::snapshot::{Endpoint, LAUNCH, NodeId, Speed};
 use crate::speed::{Baseline, Culprits};
 
-const BULK_BYTES: u32 = 512 << 10;
+/// Enough to find a suspect; a retest sends twice as much.
+const BULK_BYTES: u32 = 256 << 10;
 /// Retesting stops after this many suspects in a row turn out well, or this many in all.
 const FALSE_ALARMS: usize = 2;
 const MOST_SUSPECTS: usize = 24;
@@ -139,6 +140,7 @@ impl Survey {
 
     /// Returns the last pair's result.
     fn measure(&mut self, pairs: &[Pair], retest: bool) -> Option<Speed> {
+        let bulk_bytes = BULK_BYTES << u32::from(retest);
         let exchanges = |survey: &Self, (a, b): Pair| {
             let small = Exchange {
                 out_bytes: 1,
@@ -158,7 +160,7 @@ impl Survey {
             match (is_busy(a) || is_busy(b)) && !survey.disturb {
                 true => vec![small],
                 false => {
-                    vec![small, Exchange { out_bytes: BULK_BYTES, ..bulk }, Exchange { back_bytes: BULK_BYTES, ..bulk }]
+                    vec![small, Exchange { out_bytes: bulk_bytes, ..bulk }, Exchange { back_bytes: bulk_bytes, ..bulk }]
                 }
             }
         };
@@ -166,7 +168,7 @@ impl Survey {
         let speeds: Vec<Speed> = (results.into_iter())
             .filter_map(|((from, to), timings)| {
                 let (small, bulk) = timings.split_first()?;
-                let rate = |timing: &Timing| f64::from(BULK_BYTES) / timing.best_us;
+                let rate = |timing: &Timing| f64::from(bulk_bytes) / timing.best_us;
                 Some(Speed {
                     from,
                     to,

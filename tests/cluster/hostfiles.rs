@@ -12,11 +12,13 @@ fn agrees_with_the_table(mpi: &str, column: &str, options: &str) {
     let (mut script, mut expected) = (String::new(), String::new());
     for row in &rows[1..] {
         let (case, text) = (row[0], serde_json::from_str::<String>(row[1]).unwrap());
-        let (outcome, seconds) = if row[column] == "rejects" { ("fails", 4) } else { ("runs", 20) };
+        // Open MPI 5 now and then fails a sound launch on a busy machine; a file that it rejects never runs.
+        let (outcome, seconds, tries) = if row[column] == "rejects" { ("fails", 4, 1) } else { ("runs", 20, 3) };
+        let launch = format!("timeout -s KILL {seconds} mpirun {options} hosts -n 2 true &>/dev/null");
         script += &format!(
-            "printf %s {} >hosts; timeout -s KILL {seconds} mpirun {options} hosts -n 2 true &>/dev/null \
-             && echo {case} runs || echo {case} fails\n",
-            quote(&text)
+            "printf %s {} >hosts; {} && echo {case} runs || echo {case} fails\n",
+            quote(&text),
+            vec![launch; tries].join(" || ")
         );
         expected += &format!("{case} {outcome}\n");
     }
