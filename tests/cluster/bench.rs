@@ -5,7 +5,7 @@ use crate::lab::Lab;
 const SHAPED: &str = "root tbf rate 100mbit burst 32k latency 50ms";
 
 fn findings(lab: Lab) -> Vec<String> {
-    let json = lab.nodes(8).run("clustercheck bench hosts.txt --all-pairs --sizes 1,256K --format json").json();
+    let json = lab.alone().nodes(8).run("clustercheck bench hosts.txt --all-pairs --sizes 1,256K --format json").json();
     assert_eq!(json["pairs"].as_array().unwrap().len(), 28);
     json["findings"]
         .as_array()

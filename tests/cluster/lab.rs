@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use clustercheck::report::Report;
@@ -12,7 +13,11 @@ use tempfile::NamedTempFile;
 /// Printed once the cluster stands, to tell its failure from the script's.
 const STARTED: &str = "lab: the script starts";
 
+/// Labs share the machine's cores, unless one needs them to itself.
+static CORES: RwLock<()> = RwLock::new(());
+
 pub struct Lab {
+    alone: bool,
     options: Vec<OsString>,
     limit: Duration,
     setups: Vec<NamedTempFile>,
@@ -33,7 +38,13 @@ pub fn in_repository(path: &str) -> PathBuf {
 impl Lab {
     /// Four healthy nodes with this MPI.
     pub fn new(mpi: &str) -> Self {
-        let lab = Self { options: Vec::new(), limit: Duration::from_secs(120), setups: Vec::new() };
+        // Open MPI 5 now and then fails a sound launch on a busy machine.
+        let lab = Self {
+            alone: mpi == "openmpi-5",
+            options: Vec::new(),
+            limit: Duration::from_secs(120),
+            setups: Vec::new(),
+        };
         lab.option("--mpi", mpi).bin(env!("CARGO_BIN_EXE_clustercheck"))
     }
 
@@ -72,6 +83,12 @@ impl Lab {
         self
     }
 
+    /// For a test of measured rates or CPU time: no other lab runs meanwhile.
+    pub fn alone(mut self) -> Self {
+        self.alone = true;
+        self
+    }
+
     pub fn limit(mut self, seconds: u64) -> Self {
         self.limit = Duration::from_secs(seconds);
         self
@@ -79,6 +96,7 @@ impl Lab {
 
     /// Runs a bash script in a fresh cluster. Panics if the cluster does not start or the time runs out.
     pub fn run(&self, script: &str) -> Outcome {
+        let _cores = if self.alone { (Some(CORES.write()), None) } else { (None, Some(CORES.read())) };
         let started = Instant::now();
         let output = Command::new("timeout")
             .args(["--foreground", "--signal=KILL", &self.limit.as_secs().to_string()])

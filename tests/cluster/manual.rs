@@ -28,6 +28,6 @@ fn the_commands_of_the_main_pages_succeed() {
         false => line.clone(),
     };
     let script: Vec<String> = commands.iter().map(with_job).collect();
-    let outcome = Lab::new("openmpi-4").limit(240).run(&format!("set -ex\n{}", script.join("\n")));
+    let outcome = Lab::new("openmpi-4").alone().limit(240).run(&format!("set -ex\n{}", script.join("\n")));
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
 }

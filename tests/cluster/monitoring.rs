@@ -41,8 +41,12 @@ fn a_network_that_has_halved_everywhere_is_noticed() {
         shape() { tc qdisc replace dev eth0 root tbf rate "$1" burst 64k latency 50ms; }
         shape 250mbit; check; check; shape 110mbit; check; check; shape 250mbit; check"#;
     // With no nominal speed to go by, only the earlier runs can show it.
-    let outcome =
-        Lab::new("openmpi-4").nodes(2).as_root().setup("everywhere 'mount -t tmpfs none /sys/class'").run(script);
+    let outcome = Lab::new("openmpi-4")
+        .alone()
+        .nodes(2)
+        .as_root()
+        .setup("everywhere 'mount -t tmpfs none /sys/class'")
+        .run(script);
     let [first, steady, slow, still, mended, ""] = parts(&outcome)[..] else { panic!("{outcome:#?}") };
     assert_eq!([first, steady, still], [""; 3]);
     assert!(slow.contains("warning[pingpong.slower-than-before]"), "{outcome:#?}");

@@ -46,7 +46,7 @@ fn usage_measures_a_job_and_names_its_pattern() {
             "mpirun --hostfile hosts.txt -n {ranks} {options} ./rank '{busy}' &>/dev/null & sample {ranks} hosts.txt --min-use 3%"
         )
     };
-    let lab = || Lab::new("openmpi-4");
+    let lab = || Lab::new("openmpi-4").alone();
     sampled(lab(), &job(6, "--bind-to none", "*"), 0, &[]);
     sampled(lab(), &job(6, "--bind-to none", "none"), 2, &["placement.low-use", "placement.asleep"]);
     sampled(lab(), &job(6, "--bind-to none", "0"), 0, &["placement.one-rank-works"]);
@@ -61,7 +61,7 @@ fn usage_finds_a_slurm_job_from_outside_and_leaves_others_out() {
     let script = "sbatch -Q -N3 --ntasks-per-node=3 --wrap 'mpirun -n 2 ./rank \\*'
         sbatch -Q -N1 -w node3 --wrap 'srun sh -c \"while :; do :; done\"'
         sample 2 --job 1 --min-use 1%";
-    let usage = sampled(Lab::new("mpich-4").fault("slurm"), script, 0, &["placement.idle-hosts"]);
+    let usage = sampled(Lab::new("mpich-4").alone().fault("slurm"), script, 0, &["placement.idle-hosts"]);
     assert_eq!(usage["cores_requested"], 9);
     assert_eq!(usage["findings"][0]["hosts"], serde_json::json!(["node2", "node3"]));
 }
@@ -71,6 +71,6 @@ fn usage_finds_a_slurm_job_from_outside_and_leaves_others_out() {
 fn usage_tells_a_wait_for_a_file_server_from_sleep() {
     let script = "cd /tmp; mpirun -hosts node3 -n 1 sh -c 'echo started; exec cat ~/job/hosts.txt' >said 2>&1 &
         until [[ -s said ]]; do sleep 0.1; done; clustercheck usage -H node3 --min-use 0% --format json";
-    let usage = Lab::new("mpich-4").nodes(3).fault("hung-mount").run(script).json();
+    let usage = Lab::new("mpich-4").alone().nodes(3).fault("hung-mount").run(script).json();
     assert_eq!(usage["findings"][0]["code"], "placement.io-wait", "{usage:#}");
 }
