@@ -73,6 +73,14 @@ fn a_firewall_gets_its_own_narrowest_command_and_alone_is_no_alarm() {
 }
 
 #[test]
+fn pairs_that_waited_for_a_core_do_not_make_the_whole_network_slow() {
+    let mut snapshot = load("slow-link.openmpi-5");
+    snapshot.speeds.retain(|speed| !speed.retest);
+    snapshot.speeds.iter_mut().for_each(|speed| speed.queued[1] = if speed.involves(2) { 0.1 } else { 0.9 });
+    assert_eq!(judge(&snapshot).report.verdict, Verdict::Ready);
+}
+
+#[test]
 fn selinux_explains_a_refused_key() {
     let with_home_on = |kind: &str| {
         let mut snapshot = load("key-not-authorized.openmpi-4");

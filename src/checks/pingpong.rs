@@ -157,8 +157,7 @@ fn below_link_speed(context: &Context) -> Option<Finding> {
         .speeds
         .iter()
         .filter(|speed| speed.from != speed.to)
-        .filter(|speed| speed.queued[1] < 0.5)
-        .filter_map(Speed::slower_direction)
+        .filter_map(|speed| Some(speed.slower_direction()? / (1.0 - speed.queued[1])))
         .reduce(f64::max)?;
     let nominal = context.networks.first()?.interfaces(snapshot).map(|(_, interface)| interface.mbit_per_s).min()??;
     let nodes = distinct(snapshot.speeds.iter().flat_map(|speed| [speed.from, speed.to]));
@@ -170,7 +169,7 @@ fn below_link_speed(context: &Context) -> Option<Finding> {
                 format!("the network between {} is far slower than its links", context.names(&nodes)),
                 &nodes,
             )
-            .seen(format!("the best pair reaches {}, on links of {nominal} Mbit/s", rate(best)))
+            .seen(format!("the best pair reaches at most {}, on links of {nominal} Mbit/s", rate(best)))
             .effect("the job runs, but large messages crawl")
             .fix(Fix::advice("look for a slow switch, a rate limit or other traffic between them"))
     })

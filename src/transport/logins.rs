@@ -17,7 +17,7 @@ use crate::snapshot::{Cause, Login, NodeId, Stage};
 
 /// sshd's default `MaxStartups` begins to shed logins at ten.
 const THROUGH_ONE_SERVER: usize = 8;
-const MOST_TRIES: u32 = 4;
+const MOST_TRIES: u32 = 8;
 const MOST_CHATTER_LINES: usize = 100_000;
 
 #[derive(Clone, Copy)]
@@ -55,8 +55,9 @@ impl Fleet {
         let (mut active, mut logins): (Vec<Attempt>, Vec<(NodeId, Login)>) = Default::default();
         // Until a login is seen to go straight to its host, they may all be going through one jump host.
         let (mut seen_direct, mut seen_shared) = (false, false);
+        let mut through_one = THROUGH_ONE_SERVER;
         while !(queue.is_empty() && active.is_empty()) {
-            let width = if seen_direct && !seen_shared { self.fanout } else { self.fanout.min(THROUGH_ONE_SERVER) };
+            let width = if seen_direct && !seen_shared { self.fanout } else { self.fanout.min(through_one) };
             if let Some((destination, tries)) =
                 queue.pop_front_if(|_| active.len() < width && (active.is_empty() || self.has_room(active.len())))
             {
@@ -88,7 +89,7 @@ impl Fleet {
                 let Some(ending) = ending else { continue };
                 let Attempt { destination, tries, mut stream, transcript, started, .. } = active.swap_remove(index);
                 if ending.is_err() && transcript.was_shed() && tries < MOST_TRIES {
-                    seen_shared = true;
+                    (seen_shared, through_one) = (true, (through_one - 1).max(1));
                     queue.push_back((destination, tries + 1));
                     continue;
                 }
