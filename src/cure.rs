@@ -108,7 +108,7 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
         if blamed.len() == 2 {
             blamed.remove(0);
         }
-        if blamed.is_empty() || blamed.len() == snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).count() {
+        if blamed.is_empty() || blamed.len() == snapshot.listed().len() {
             return Err(Box::new(finding));
         }
         for id in blamed {

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -41,6 +42,22 @@ impl Output {
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
     }
+}
+
+/// As a shell would find it.
+pub fn which(name: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    match name.contains('/') {
+        true => Some(PathBuf::from(name)).filter(is_program),
+        false => std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program),
+    }
+}
+
+/// The system's own copy, whatever a module or a start-up file has put first on `PATH`.
+pub fn system_tool(name: &str) -> Command {
+    let mut command = Command::new(name);
+    command.env("PATH", format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default()));
+    command
 }
 
 /// Gives the child a session of its own, so that it has no terminal to prompt on and can be killed with its

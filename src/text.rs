@@ -40,6 +40,11 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     }
 }
 
+/// A path that no command takes for an option.
+pub fn operand(path: &str) -> Cow<'_, str> {
+    if path.starts_with('-') { format!("./{path}").into() } else { path.into() }
+}
+
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| quote(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
 }
@@ -59,6 +64,22 @@ pub fn shorten(text: &str, characters: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// `*` stands for any run of characters.
+pub fn wildcard_matches(pattern: &str, name: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    middle.split('*').fold(between, |left, piece| Some(left?.split_once(piece)?.1)).is_some()
+}
+
+/// "; did you mean `x`?", or nothing if no known word is near.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = typed.to_lowercase();
+    let scored = known.into_iter().map(|word| (strsim::normalized_damerau_levenshtein(&typed, word), word));
+    let nearest = scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.map(|(_, word)| format!("; did you mean `{word}`?")).unwrap_or_default()
 }
 
 pub fn hex(bytes: &[u8]) -> String {

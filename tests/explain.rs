@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use clustercheck::explain::catalog::{self, AREAS, Rank};
+use clustercheck::catalog::{self, AREAS, Rank};
 use clustercheck::explain::{causes, confirm, manual};
 use clustercheck::finding::{Finding, Severity};
 use clustercheck::report::{Report, Verdict};

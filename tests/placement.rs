@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Output};
 
-use clustercheck::placement::rankfile::{FlawKind, Picked, Rankfile};
+use clustercheck::rankfile::{FlawKind, Picked, Rankfile};
 use clustercheck::snapshot::{Core, Topology};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use clustercheck::catalog;
 use clustercheck::declared::Library;
-use clustercheck::explain::catalog;
 use clustercheck::report::Report;
 use tempfile::TempDir;
 

@@ -185,7 +185,7 @@
     - pattern: A requested component was not found, or was unable to be opened
       details: 'Host: {host} Framework: \S+ Component: {value}'
       rank: symptom
-      or: [iface.fabric-unusable]
+      or: [mpi.bad-component, iface.fabric-unusable]
       example: |-
         A requested component was not found, or was unable to be opened.
         Host: gpu2
@@ -276,6 +276,30 @@
     - pattern: multiple instances of an MCA param
       rank: cause
       example: mpirun has detected multiple instances of an MCA param being specified on
+    - pattern: The following MCA parameter has been listed multiple times
+      rank: cause
+      example: The following MCA parameter has been listed multiple times on the
+    - pattern: The specified (?:binding|mapping|ranking) policy is not recognized
+      details: 'Policy: {value}'
+      rank: cause
+      example: |-
+        The specified binding policy is not recognized:
+        Policy: cores
+
+- code: mpi.bad-component
+  title: Open MPI is told to use a component that it cannot
+  meaning: A list such as `--mca btl` or `OMPI_MCA_pml` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
+  effect: Every rank stops in MPI_Init.
+  fixes:
+    - do: Leave the choice to Open MPI, or name only what this lists
+      run: ompi_info | grep -E 'MCA (pml|btl|mtl)'
+  messages:
+    - pattern: MCA framework parameters can only take a single negation operator
+      rank: cause
+      example: MCA framework parameters can only take a single negation operator
+    - pattern: the "sm" BTL is no longer available
+      rank: cause
+      example: As of version 3.0.0, the "sm" BTL is no longer available in Open MPI.
 
 - code: mpi.run-as-root
   title: Open MPI refuses to run as root

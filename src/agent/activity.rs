@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::processes::{self, Process};
 use super::{Question, read_small};
-use crate::placement::cpus;
+use crate::cpus;
 
 /// How many times each process's state is looked at.
 const GLANCES: u32 = 20;

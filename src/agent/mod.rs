@@ -26,10 +26,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::process;
-use crate::transport::wire;
-
-/// An agent named by `--agent` may be another build, but must speak this.
-pub const PROTOCOL: &str = env!("CARGO_PKG_VERSION");
+use crate::wire;
 
 /// An agent whose stream neither speaks nor closes has lost its launch host.
 const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
@@ -104,7 +101,7 @@ pub fn serve(tag: &str) -> Result<()> {
         stdout.write_all(lines).and_then(|()| stdout.flush())
     };
     let served = (|| {
-        send(&wire::ready(tag, PROTOCOL))?;
+        send(&wire::ready(tag))?;
         while let Ok(request) = questions.recv_timeout(LONGEST_IDLE) {
             send(&wire::answer(tag, &request?.answer()?))?;
         }

@@ -7,26 +7,32 @@ use crate::snapshot::Mount;
 
 const TELLING_OPTIONS: [&str; 7] = ["ro", "noexec", "soft", "nolock", "noac", "localflock", "noflock"];
 
-/// The mount that holds `path`, going by its spelling.
-pub fn holding(path: &Path) -> Option<Mount> {
-    find(&read_small("/proc/self/mounts")?, path)
+/// In the kernel's order, with every option.
+pub fn all() -> Vec<Mount> {
+    parse(&read_small("/proc/self/mounts").unwrap_or_default())
 }
 
-fn find(table: &str, path: &Path) -> Option<Mount> {
+/// The mount that holds `path`, going by its spelling, with only the options that change what a job sees.
+pub fn holding(path: &Path) -> Option<Mount> {
+    find(all(), path)
+}
+
+fn parse(table: &str) -> Vec<Mount> {
     let unescape = |field: &str| field.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\134", r"\");
-    let mounts = table.lines().filter_map(|line| {
+    let mount = |line: &str| {
         let mut fields = line.split(' ');
-        let (source, point) = (fields.next()?, unescape(fields.next()?));
-        path.starts_with(&point).then_some(())?;
-        let kind = fields.next()?.to_owned();
-        let telling = |option: &&str| {
-            TELLING_OPTIONS.contains(option) || (kind.starts_with("nfs") && option.starts_with("vers="))
-        };
-        let options = fields.next()?.split(',').filter(telling).map(str::to_owned).collect();
-        Some(Mount { point, kind, source: unescape(source), options })
-    });
+        let (source, point, kind) = (unescape(fields.next()?), unescape(fields.next()?), fields.next()?.to_owned());
+        Some(Mount { point, kind, source, options: fields.next()?.split(',').map(str::to_owned).collect() })
+    };
+    table.lines().filter_map(mount).collect()
+}
+
+fn find(mounts: Vec<Mount>, path: &Path) -> Option<Mount> {
     // Of equals the last wins, and a later mount hides an earlier one.
-    mounts.max_by_key(|mount| mount.point.len())
+    let mut mount = mounts.into_iter().filter(|it| path.starts_with(&it.point)).max_by_key(|it| it.point.len())?;
+    let is_nfs = mount.kind.starts_with("nfs");
+    mount.options.retain(|it| TELLING_OPTIONS.contains(&it.as_str()) || (is_nfs && it.starts_with("vers=")));
+    Some(mount)
 }
 
 #[cfg(test)]
@@ -37,7 +43,7 @@ mod tests {
     fn an_automounted_export_hides_its_trigger() {
         let table = "/dev/sda1 / ext4 rw 0 0\nauto.data /my\\040data autofs rw 0 0\n\
                      filer:/export /my\\040data nfs4 ro,vers=4.2,soft,addr=192.0.2.1 0 0";
-        let found = |path: &str| find(table, Path::new(path)).unwrap().to_string();
+        let found = |path: &str| find(parse(table), Path::new(path)).unwrap().to_string();
         assert_eq!(found("/my data/run"), "/my data from filer:/export (nfs4, ro, vers=4.2, soft)");
         assert_eq!(found("/my database"), "/ from /dev/sda1 (ext4)");
     }

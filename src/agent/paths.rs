@@ -70,7 +70,7 @@ impl Question for Inspect {
             query.token.iter().for_each(|token| token.remember(&base.join(&query.path)));
         }
         let mut child = Command::new("/proc/self/exe");
-        child.args(["agent", "--inspect"]).env(QUESTION_VARIABLE, serde_json::to_string(&self).ok()?);
+        child.args(["agent", "--child", "inspect"]).env(QUESTION_VARIABLE, serde_json::to_string(&self).ok()?);
         let output = process::run(&mut child, self.limit, 8 << 20);
         matches!(output.ending, Ending::Exited(0) | Ending::TimedOut).then_some(())?;
         let mut states: Vec<Option<PathState>> = vec![None; self.queries.len()];

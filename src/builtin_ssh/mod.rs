@@ -5,7 +5,6 @@ mod host_key;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -59,9 +58,7 @@ pub fn log(line: &str) {
 }
 
 fn getent(database: &str, key: &str) -> String {
-    let mut command = Command::new("getent");
-    command.env("PATH", format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default()));
-    process::run(command.args([database, "--", key]), PATIENCE, 64 << 10).stdout
+    process::run(process::system_tool("getent").args([database, "--", key]), PATIENCE, 64 << 10).stdout
 }
 
 fn connect(host: &str, port: u16) -> Result<TcpStream> {

@@ -1,6 +1,6 @@
 //! A snapshot as one launcher would meet it, and the helpers that every check uses.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::blame::Tested;
 use super::faults::{self, Fault};
@@ -21,8 +21,8 @@ pub struct Context<'a> {
     pub model: &'a dyn Launcher,
     /// The ranks' messages would bypass TCP.
     pub on_fabric: bool,
-    /// False only where the ranks are known to fit on one host.
-    pub ranks_span_hosts: bool,
+    /// The ranks on each node, where a launch line settles that.
+    foreseen_ranks: Option<HashMap<NodeId, u32>>,
     pub(super) calls: Vec<Call<'a>>,
     /// The connections that this launcher would make and that failed.
     pub(super) faults: Vec<Fault>,
@@ -49,12 +49,18 @@ impl Finding {
     }
 
     /// A note says only what was seen and whom it would trouble.
+    pub(super) fn into_note(self, effect: &str) -> Self {
+        let (severity, effect) = (Severity::Note, effect.to_owned());
+        Self { severity, effect, fixes: Vec::new(), spans: Vec::new(), inconclusive: false, ..self }
+    }
+
     pub(super) fn or_note(self, is_alarm: bool, effect: &str) -> Self {
-        if is_alarm {
-            self
-        } else {
-            Self { severity: Severity::Note, effect: effect.to_owned(), fixes: Vec::new(), spans: Vec::new(), ..self }
-        }
+        if is_alarm { self } else { self.into_note(effect) }
+    }
+
+    pub(super) fn into_note_if(self, is_note: bool) -> Self {
+        let effect = self.effect.clone();
+        self.or_note(!is_note, &effect)
     }
 }
 
@@ -64,16 +70,14 @@ impl<'a> Context<'a> {
         let forecast = Forecast::new(snapshot, model.flavor())
             .ok()
             .filter(|it| it.is_exact && snapshot.job.placement.starter.is_some());
-        let ranks_span_hosts = match forecast {
-            Some(forecast) => forecast.seats.iter().filter(|seat| seat.ranks > 0).count() > 1,
-            None => snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).count() > 1,
-        };
+        let foreseen_ranks = forecast
+            .map(|it| it.seats.iter().map(|seat| (seat.node, u32::try_from(seat.ranks).unwrap_or(u32::MAX))).collect());
         let (faults, tested) = faults::find(snapshot, model, &calls);
         Self {
             snapshot,
             model,
             on_fabric: wiring::uses_fabric(snapshot, model),
-            ranks_span_hosts,
+            foreseen_ranks,
             calls,
             faults,
             tested,
@@ -93,14 +97,23 @@ impl<'a> Context<'a> {
         self.snapshot.nodes.iter().filter(|node| !node.listed.is_empty()).nth(1).is_some()
     }
 
+    /// False only where the ranks are known to fit on one host.
+    pub fn ranks_span_hosts(&self) -> bool {
+        let spans = |ranks: &HashMap<NodeId, u32>| ranks.values().filter(|&&ranks| ranks > 0).nth(1).is_some();
+        self.foreseen_ranks.as_ref().map_or_else(|| self.is_multi_host(), spans)
+    }
+
     /// Whether a fault at this layer stops the job.
     pub fn matters(&self, layer: Layer) -> bool {
-        layer == Layer::Daemons || (!self.on_fabric && (self.ranks_span_hosts || !self.is_multi_host()))
+        layer == Layer::Daemons || (!self.on_fabric && (self.ranks_span_hosts() || !self.is_multi_host()))
     }
 
     /// The most ranks that would run on a host.
     pub fn ranks_on(&self, host: Reached) -> u32 {
-        self.snapshot.slots(host.node).min(self.snapshot.job.ranks.unwrap_or(u32::MAX))
+        match &self.foreseen_ranks {
+            Some(ranks) => ranks.get(&host.id).copied().unwrap_or(0),
+            None => self.snapshot.slots(host.node).min(self.snapshot.job.ranks.unwrap_or(u32::MAX)),
+        }
     }
 
     /// A finding about these nodes that points at their lines of the hostfile, if they are few.
@@ -110,6 +123,20 @@ impl<'a> Context<'a> {
             nodes.iter().filter(|_| nodes.len() <= 2).filter_map(|&node| self.snapshot.nodes[node].listed.first());
         let spans = list.spans_of(&listed.map(|&entry| &list.hosts[entry]).collect::<Vec<_>>());
         Finding::new(severity, code, summary).on(nodes.iter().map(|&node| self.name(node))).at(spans)
+    }
+
+    /// A finding about the nodes on which something was seen, if any. `summary` is given their names.
+    pub fn about(
+        &self,
+        severity: Severity,
+        code: &str,
+        summary: impl FnOnce(&str) -> String,
+        seen: impl IntoIterator<Item = (NodeId, String)>,
+    ) -> Option<Finding> {
+        let seen = Vec::from_iter(seen);
+        let nodes = distinct(seen.iter().map(|(node, _)| *node));
+        nodes.first()?;
+        Some(self.finding(severity, code, summary(&self.names(&nodes)), &nodes).seen_all(self.observations(seen)))
     }
 
     pub fn unknown(&self, code: &str, summary: impl Into<String>, nodes: &[NodeId]) -> Finding {
@@ -137,6 +164,20 @@ impl<'a> Context<'a> {
     /// Pinning every layer to the best network that was seen to work.
     pub fn network_remedy(&self) -> Option<Remedy> {
         Some(Remedy::Network(self.networks.first()?.choice(self.snapshot, !self.on_fabric)?))
+    }
+
+    /// A line of evidence on where a setting was made.
+    pub(super) fn source_of(&self, variable: &str) -> Option<String> {
+        let setting = self.snapshot.job.settings.setting(variable)?;
+        Some(format!("{variable}={} comes from {}", setting.value, setting.origin))
+    }
+
+    /// The finding, cured by dropping a setting. Only the environment can be mended by `unset`.
+    pub(super) fn without(&self, finding: Finding, variable: &'static str) -> Judged {
+        match self.snapshot.job.settings.setting(variable).map(|setting| &setting.origin) {
+            Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
+            Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))).into(),
+        }
     }
 
     pub(super) fn names_unreached_host(&self, finding: &Finding) -> bool {

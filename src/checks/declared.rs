@@ -60,13 +60,6 @@ fn finding(
         .into_note_if(severity == Severity::Note)
 }
 
-impl Finding {
-    pub(super) fn into_note_if(self, is_note: bool) -> Self {
-        let effect = self.effect.clone();
-        Self { inconclusive: self.inconclusive && !is_note, ..self.or_note(!is_note, &effect) }
-    }
-}
-
 /// The table's detail for a site's own area; or why nothing was checked. Also the hosts that it left out.
 pub fn describe(snapshot: &Snapshot, assessments: &[Assessment], area: &str) -> (Result<String, String>, Vec<String>) {
     let own = || snapshot.declared.iter().zip(assessments).filter(|(check, _)| check.area() == area).map(|it| it.1);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::context::Context;
-use crate::declared::quantity::Quantity;
 use crate::finding::{Finding, Fix, Severity};
+use crate::quantity::Quantity;
 use crate::snapshot::{Fact, Link, NodeId, Reading, Snapshot};
 use crate::text::rate;
 
@@ -59,14 +59,10 @@ pub fn judge(context: &Context, others: &[Finding]) -> Option<Finding> {
         let (what, before, now) = figures.into_iter().find(|&(_, before, now)| has_halved(before, now))?;
         Some((node, format!("{what} is {}, and was {}", rate(now?), rate(before?))))
     });
-    let seen: Vec<(NodeId, String)> = fallen.collect();
-    let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
-    let summary = format!("the network of {} has fallen to half its earlier speed or less", context.names(&nodes));
-    (!nodes.is_empty()).then(|| {
-        context
-            .finding(Severity::Warning, DRIFT, summary, &nodes)
-            .seen_all(context.observations(seen))
-            .effect("jobs that exchange much data run slower than they did")
-            .fix(Fix::advice("check the cable and the switch port; if the change is meant, delete the state file"))
-    })
+    let summary = |hosts: &str| format!("the network of {hosts} has fallen to half its earlier speed or less");
+    let finding = context
+        .about(Severity::Warning, DRIFT, summary, fallen)?
+        .effect("jobs that exchange much data run slower than they did")
+        .fix(Fix::advice("check the cable and the switch port; if the change is meant, delete the state file"));
+    Some(finding)
 }

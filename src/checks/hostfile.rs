@@ -8,7 +8,7 @@ use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::{HostList, Source, fold};
 use crate::mpi::{Family, Home};
 use crate::snapshot::{Job, LAUNCH, host_key};
-use crate::text::{count, quote, shorten};
+use crate::text::{count, operand, quote, shorten};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
     let written = judge_host_list(&context.snapshot.job).into_iter().map(Judged::from);
@@ -69,11 +69,11 @@ fn objections(job: &Job) -> Option<Finding> {
         ),
     };
     let title = job.mpi.as_ref().map_or(flavor.title(), |mpi| &mpi.title);
-    let path = job.hosts.path().unwrap_or("HOSTFILE");
-    let copy = format!("{}.fixed", path.trim_start_matches('-'));
+    let path = operand(job.hosts.path().unwrap_or("HOSTFILE"));
+    let copy = format!("{path}.fixed");
     let rewrite = Fix::run(
         "write the same hosts in this launcher's dialect, and launch with that file",
-        format!("clustercheck {} --dry-run --write-hostfile {}", quote(path), quote(&copy)),
+        format!("clustercheck {} --dry-run --write-hostfile {}", quote(&path), quote(&copy)),
     );
     let finding = Finding::new(severity, code, format!("{title} {verb} this hostfile"))
         .at(objections.into_iter().map(|objection| objection.span))

@@ -131,23 +131,10 @@ fn cannot_listen(context: &Context) -> Option<Finding> {
             .find_map(|it| Some((it.range, it.port.as_ref().err()?)))?;
         Some((host.id, format!("{range}: {error}")))
     });
-    let failures: Vec<(NodeId, String)> = failures.collect();
-    let nodes = distinct(failures.iter().map(|(node, _)| *node));
-    (!nodes.is_empty()).then(|| {
-        context
-            .finding(
-                Severity::Error,
-                "ports.cannot-listen",
-                format!("no port of the range can be opened on {}", context.names(&nodes)),
-                &nodes,
-            )
-            .seen_all(context.observations(failures))
-            .effect("MPI cannot listen there, and the job stops as it starts")
-            .fix(
-                Fix::run("see what holds the ports, and end it or widen the range", "ss -ltnp")
-                    .on(context.hosts_of(&nodes)),
-            )
-    })
+    let summary = |hosts: &str| format!("no port of the range can be opened on {hosts}");
+    let finding = context.about(Severity::Error, "ports.cannot-listen", summary, failures)?;
+    let fix = Fix::run("see what holds the ports, and end it or widen the range", "ss -ltnp").on(&finding.hosts);
+    Some(finding.effect("MPI cannot listen there, and the job stops as it starts").fix(fix))
 }
 
 fn range_too_small(context: &Context) -> Option<Finding> {

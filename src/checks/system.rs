@@ -1,6 +1,6 @@
 //! Temporary space, limits and clocks.
 
-use super::context::{Context, Judged, distinct};
+use super::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::Remedy;
 use crate::snapshot::{LAUNCH, NodeId, PathProbe, PathState, Reached, Role};
@@ -52,21 +52,6 @@ fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
     Some(format!("{} {why}", probe.path))
 }
 
-fn finding_from(
-    context: &Context,
-    severity: Severity,
-    code: &str,
-    summary: &str,
-    seen: Vec<(NodeId, String)>,
-) -> Option<Finding> {
-    let nodes = distinct(seen.iter().map(|(node, _)| *node));
-    (!nodes.is_empty()).then(|| {
-        context
-            .finding(severity, code, format!("{summary} on {}", context.names(&nodes)), &nodes)
-            .seen_all(context.observations(seen))
-    })
-}
-
 fn temporary(context: &Context) -> Option<Judged> {
     let needed = context.model.needs().temporary_bytes;
     let bytes = needed.unwrap_or(1);
@@ -89,8 +74,12 @@ fn temporary(context: &Context) -> Option<Judged> {
     let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
         .into_iter()
         .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
-    let finding =
-        finding_from(context, Severity::Error, "system.tmp-unusable", "the temporary directory is unusable", seen)?;
+    let finding = context.about(
+        Severity::Error,
+        "system.tmp-unusable",
+        |hosts| format!("the temporary directory is unusable on {hosts}"),
+        seen,
+    )?;
     let hosts = finding.hosts.clone();
     let finding = finding
         .effect("Open MPI cannot make its session directory there, and stops")
@@ -115,8 +104,9 @@ fn shared_memory(context: &Context) -> Option<Finding> {
         }
         _ => (Severity::Note, lacking(1, SHARED_BYTES_PER_RANK), "harmless with one rank on each host"),
     };
-    let finding =
-        finding_from(context, severity, "system.shm-unusable", "shared memory is unusable", seen)?.effect(effect);
+    let finding = context
+        .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?
+        .effect(effect);
     let fix =
         Fix::run("remove what dead jobs have left in /dev/shm, or remount it", "mount -o remount,rw,size=50% /dev/shm")
             .as_root()
@@ -166,7 +156,8 @@ fn open_files(context: &Context) -> Option<Finding> {
             ),
         )
     });
-    let finding = finding_from(context, severity, "system.open-files", "too few files may be open", seen.collect())?
+    let finding = context
+        .about(severity, "system.open-files", |hosts| format!("too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
         true => Fix::advice("put `ulimit -n \"$(ulimit -Hn)\"` at the top of ~/.bashrc, and type it in this shell"),
@@ -194,12 +185,11 @@ fn locked_memory(context: &Context) -> Option<Finding> {
     let seen = limits
         .filter(|&(_, bytes)| bytes < LEAST_LOCKED_BYTES)
         .map(|(node, bytes)| (node, format!("`ulimit -l` allows {}", size(bytes))));
-    let finding = finding_from(
-        context,
+    let finding = context.about(
         Severity::Warning,
         "system.locked-memory",
-        "too little memory may be locked for RDMA",
-        seen.collect(),
+        |hosts| format!("too little memory may be locked for RDMA on {hosts}"),
+        seen,
     )?;
     let fix = Fix::run(
         "lift the limit, and under Slurm also set LimitMEMLOCK=infinity for slurmd",
@@ -225,7 +215,8 @@ fn clock_skew(context: &Context) -> Option<Finding> {
     let seen = apart().map(|(node, skew)| {
         (node, format!("about {:.0} s {}", skew.abs(), if skew > 0.0 { "ahead" } else { "behind" }))
     });
-    let finding = finding_from(context, Severity::Warning, "system.clock-skew", "the clock is off", seen.collect())?;
+    let finding =
+        context.about(Severity::Warning, "system.clock-skew", |hosts| format!("the clock is off on {hosts}"), seen)?;
     let fix = Fix::run("synchronise it", "timedatectl set-ntp true").as_root().on(finding.hosts.clone());
     let is_harmful = apart().any(|(_, skew)| skew.abs() > HARMFUL_SKEW_SECONDS);
     let effect =

@@ -3,19 +3,31 @@
 use anyhow::Result;
 
 use crate::agent;
-use crate::transport::wire::SOLE;
+use crate::wire::SOLE;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, default_value = SOLE, allow_hyphen_values = true)]
     tag: String,
 
-    #[arg(long)]
-    inspect: bool,
+    /// Do one job that may hang in the kernel, for an agent that can then abandon it
+    #[arg(long, value_enum)]
+    child: Option<Child>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Child {
+    Inspect,
+    Observe,
 }
 
 pub fn run(args: Args) -> Result<u8> {
     // Started through /proc/self/exe or the cache, it would show in `ps` under a name that means nothing.
     let _ = rustix::thread::set_name(c"clustercheck");
-    if args.inspect { agent::paths::inspect_as_child() } else { agent::serve(&args.tag) }.map(|()| 0)
+    match args.child {
+        None => agent::serve(&args.tag)?,
+        Some(Child::Inspect) => agent::paths::inspect_as_child()?,
+        Some(Child::Observe) => agent::observe::look_as_child()?,
+    }
+    Ok(0)
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use ipnet::IpNet;
 
+use super::plan::Plan;
 use super::target::{Hosts, Work};
 use crate::agent::pingpong::MOST_MESSAGE_BYTES;
 use crate::bench::{self, Benchmark, render};
@@ -88,7 +89,7 @@ pub fn run(mut args: Args) -> Result<u8> {
     args.sizes.sort_unstable();
     args.sizes.dedup();
     let sizes = if args.sizes.is_empty() { bench::default_sizes() } else { args.sizes };
-    let mut plan = args.hosts.plan(&Work { ports: Vec::from_iter(args.ports), ..Work::default() })?;
+    let mut plan = Plan::new(&args.hosts, &Work { ports: Vec::from_iter(args.ports), ..Work::default() })?;
     plan.options.areas.only = vec!["ports".to_owned()];
     let mut survey = Survey::start(plan.job, &plan.options)?;
     survey.observe()?;

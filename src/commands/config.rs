@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,12 +10,12 @@ use serde::Deserialize;
 
 use super::preflight::Args;
 use super::present::ReportFormat;
-use crate::declared::yaml::{self, FromText, Parsed, Words};
 use crate::declared::{Library, Threshold, standard_folders};
 use crate::hosts::HostList;
 use crate::mpi::launch_line;
 use crate::snapshot::{Accepted, PortRange, Via};
 use crate::text;
+use crate::yaml::{self, FromText, Parsed, Words};
 
 /// Where a site's own settings and checks come from.
 #[derive(clap::Args, Clone, Default)]
@@ -75,13 +74,7 @@ impl Site {
     pub fn config(&self) -> Result<Config> {
         let standard = || standard_folders().iter().rev().map(|it| it.join("config.yaml")).find(|it| it.exists());
         let Some(path) = self.config.clone().or_else(standard) else { return Ok(Config::default()) };
-        let (name, text) = (path.to_string_lossy(), text::read(&path, yaml::MOST_BYTES)?);
-        let is_open = path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o002 != 0);
-        ensure!(
-            !is_open,
-            "anyone may write to {name}, and it names programs to run; type: chmod o-w {}",
-            text::quote(&name)
-        );
+        let (name, text) = (path.to_string_lossy(), yaml::read_trusted(&path)?);
         let keys: Option<Keys> = yaml_serde::from_str(&text).map_err(|error| yaml::located(&name, &text, &error))?;
         let config = Config { path: Some(path), text, keys: keys.unwrap_or_default() };
         if config.keys.hostfile.is_some() && config.keys.hosts.is_some() {
@@ -95,7 +88,7 @@ impl Site {
         let configured = config.keys.checks.0.iter().map(|folder| config.resolve(Path::new(folder)));
         let mut library = Library::load(&configured.chain(self.checks.iter().cloned()).collect::<Vec<_>>())?;
         for Accepted { code, reason, .. } in &config.keys.accept {
-            let hint = || yaml::suggestion(code, library.codes());
+            let hint = || text::suggestion(code, library.codes());
             ensure!(
                 library.codes().any(|it| it == code),
                 "{}: there is no code `{code}`{}",
@@ -138,7 +131,7 @@ impl Config {
         reach.all_logins |= keys.all_logins;
 
         let has_launch_line = args.work.command.first().is_some_and(|word| launch_line::is_launcher(word));
-        let is_allocated = || !matches!(HostList::from_allocation(&super::target::environment()), Ok(None));
+        let is_allocated = || !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
         let has_own_hosts = args.local
             || has_launch_line
             || args.hosts.hostfile.is_some()

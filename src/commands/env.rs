@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::Format;
+use super::plan::Plan;
 use super::target::{Hosts, Work};
 use crate::cure::{self, Cure, Patient};
 use crate::finding::{Finding, Severity};
@@ -82,7 +83,7 @@ pub fn run(args: Args) -> Result<u8> {
             (snapshot.job.clone(), cure::find_settings(Patient::Saved(&mut snapshot))?)
         }
         None => {
-            let mut plan = args.hosts.plan(&args.work)?;
+            let mut plan = Plan::new(&args.hosts, &args.work)?;
             plan.job.flavor().context(no_model)?;
             plan.options.areas.skip.push("pingpong".to_owned());
             let mut survey = Survey::start(plan.job.clone(), &plan.options)?;

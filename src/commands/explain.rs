@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::plan::Plan;
 use super::target::{Hosts, Reach, Work};
 use super::{Format, preflight};
+use crate::catalog;
 use crate::declared::Library;
 use crate::explain::manual::Lesson;
-use crate::explain::{self, LOG_LIMIT, catalog};
+use crate::explain::{self, LOG_LIMIT};
 use crate::finding::Finding;
 use crate::report::terminal::{self, YELLOW};
 use crate::report::{SCHEMA_VERSION, Verdict, table};
@@ -82,7 +84,7 @@ pub fn run(args: Args) -> Result<u8> {
     if args.hostfile.is_none() {
         return report(&findings, &unexplained(&log), args.format);
     }
-    let plan = Hosts { hostfile: args.hostfile, reach: args.reach, ..Hosts::default() }.plan(&args.work)?;
+    let plan = Plan::new(&Hosts { hostfile: args.hostfile, reach: args.reach, ..Hosts::default() }, &args.work)?;
     let preflight = checks::judge(&preflight::survey(plan)?).report;
     let all_clear = "neither the log nor the preflight shows a cause. `clustercheck trial` launches a real job.";
     report(&explain::confirm(findings, &preflight), all_clear, args.format)

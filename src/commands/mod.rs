@@ -7,9 +7,12 @@ mod builtin_ssh;
 mod checks;
 mod completions;
 mod config;
+mod dry_run;
 mod env;
 mod explain;
+mod launch;
 mod place;
+mod plan;
 mod preflight;
 mod present;
 mod report;
@@ -17,12 +20,14 @@ mod scaling;
 mod target;
 mod trial;
 mod usage;
+mod values;
 mod watchdog;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::report::Verdict;
@@ -66,8 +71,6 @@ enum Command {
     Completions(completions::Args),
     #[command(hide = true)]
     Agent(agent::Args),
-    #[command(hide = true)]
-    Observe,
     #[cfg(feature = "builtin-ssh")]
     #[command(hide = true)]
     BuiltinSsh(builtin_ssh::Args),
@@ -93,6 +96,15 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
+            if let Some(ContextValue::String(word)) =
+                error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand))
+                && !word.starts_with('-')
+                && matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict)
+            {
+                terminal::eprint(
+                    "\nA program, or a whole mpirun line, goes after `--`: clustercheck hosts.txt -- ./solver\n",
+                );
+            }
             return ExitCode::from(if error.use_stderr() { unknown } else { 0 });
         }
     };
@@ -127,7 +139,6 @@ fn run(cli: Cli) -> Result<u8> {
         Some(Command::Checks(args)) => checks::run(args),
         Some(Command::Completions(args)) => completions::run(args),
         Some(Command::Agent(args)) => agent::run(args),
-        Some(Command::Observe) => crate::agent::observe::look_as_child().map(|()| 0),
         #[cfg(feature = "builtin-ssh")]
         Some(Command::BuiltinSsh(args)) => Ok(builtin_ssh::run(args)),
     }

@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
 
 use super::config::{Config, Site};
-use super::present::{Present, ReportFormat};
-use super::target::{Hosts, Plan, Work};
-use super::watchdog;
+use super::plan::Plan;
+use super::present::Present;
+use super::target::{Hosts, Work};
+use super::{dry_run, watchdog};
 use crate::agent::machine::hostname;
 use crate::declared::Library;
-use crate::finding::Finding;
 use crate::hosts::{self, Dialect, Host, HostList};
-use crate::report::{SCHEMA_VERSION, Verdict, table, terminal};
+use crate::report::{Verdict, terminal};
 use crate::snapshot::{Accepted, Areas, Job, Snapshot};
 use crate::state::State;
 use crate::survey::Survey;
@@ -90,7 +89,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
     let (config, accepted) = configure(args)?;
     let mut library = args.site.library(&config)?;
     let areas = areas(&args.only, &args.skip, &library)?;
-    let mut plan = args.hosts.plan(&args.work)?;
+    let mut plan = Plan::new(&args.hosts, &args.work)?;
     if args.local {
         plan.job.hosts = HostList::this_machine(&hostname());
     }
@@ -100,7 +99,11 @@ fn preflight(args: &mut Args) -> Result<u8> {
     let outputs = [&args.save, &args.write_hostfile, &args.present.output, &args.state];
     output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &plan.inputs)?;
     if args.dry_run {
-        return dry_run(args, &plan.job);
+        let status = dry_run::run(&args.present, &plan.job)?;
+        if let Some(path) = args.write_hostfile.as_ref().filter(|_| plan.job.hosts.unreadable.is_empty()) {
+            write_hostfile(path, &plan.job.hosts.hosts, &plan.job)?;
+        }
+        return Ok(status);
     }
     let (mut state, _lock) = match &args.state {
         None => (None, None),
@@ -186,61 +189,4 @@ fn write_hostfile(path: &Path, hosts: &[Host], job: &Job) -> Result<()> {
     let (kept, listed) = (hosts.len(), count(job.hosts.hosts.len(), "host"));
     terminal::eprint(&format!("wrote {kept} of {listed} to {}\n", printable(&path.to_string_lossy())));
     Ok(())
-}
-
-#[derive(Serialize)]
-struct Listing<'a> {
-    schema_version: u32,
-    hosts: Vec<ListedHost<'a>>,
-    findings: Vec<Finding>,
-}
-
-#[derive(Serialize)]
-struct ListedHost<'a> {
-    name: &'a str,
-    slots: u32,
-    user: Option<&'a str>,
-    port: Option<u16>,
-}
-
-/// Exits 2 only for lines that cannot be read: what a launcher would object to is shown, and the hosts are as listed.
-fn dry_run(args: &Args, job: &Job) -> Result<u8> {
-    let listed = job.hosts.hosts.iter();
-    let hosts = listed.map(|host| ListedHost {
-        name: &host.name,
-        slots: host.slots.unwrap_or(1),
-        user: host.user.as_deref(),
-        port: host.port,
-    });
-    let listing =
-        Listing { schema_version: SCHEMA_VERSION, hosts: hosts.collect(), findings: checks::judge_host_list(job) };
-    let text = match args.present.format.unwrap_or_default() {
-        ReportFormat::Json => terminal::json(&listing),
-        ReportFormat::Table => {
-            let rows = listing.hosts.iter().map(|host| {
-                vec![
-                    printable(&(host.user.map(|it| format!("{it}@")).unwrap_or_default() + host.name)),
-                    host.slots.to_string(),
-                ]
-            });
-            let findings: String = listing
-                .findings
-                .iter()
-                .map(|finding| format!("\n{}", table::finding(finding, terminal::width())))
-                .collect();
-            let slots = count(listing.hosts.iter().map(|host| host.slots as usize).sum(), "slot");
-            format!(
-                "{}\n{}, {slots}\n{findings}",
-                table::columns(&["host", "slots"], rows, None),
-                count(listing.hosts.len(), "host")
-            )
-        }
-        _ => bail!("--dry-run prints only a table or JSON"),
-    };
-    args.present.text(&text)?;
-    if !job.hosts.unreadable.is_empty() {
-        return Ok(Verdict::Blocked.exit_status(false));
-    }
-    args.write_hostfile.iter().try_for_each(|path| write_hostfile(path, &job.hosts.hosts, job))?;
-    Ok(0)
 }

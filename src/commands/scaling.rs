@@ -45,12 +45,7 @@ pub struct Args {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    let share = match text.trim_end_matches('%').trim().replace(',', ".").parse::<f64>() {
-        Ok(percent) if text.ends_with('%') || percent > 1.0 => percent / 100.0,
-        Ok(1.0) => return Err("write 1% or 100%"),
-        fraction => fraction.unwrap_or(0.0),
-    };
-    if share > 0.0 && share <= 1.0 { Ok(share) } else { Err("write a share above 0% and up to 100%, such as 50%") }
+    Some(super::values::share(text)?).filter(|&share| share > 0.0).ok_or("write a share above 0%, such as 50%")
 }
 
 pub fn run(args: Args) -> Result<u8> {

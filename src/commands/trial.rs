@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Format;
-use super::target::{Hosts, Work, duration};
+use super::plan::Plan;
+use super::target::{Hosts, Work};
+use super::values::duration;
 use crate::report::terminal;
 use crate::trial::{self, render, spawn};
 
@@ -45,7 +47,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<u8> {
     let hosts = Hosts { hostfile: args.hostfile, list: args.list, mpi: args.mpi, ..Hosts::default() };
-    let job = hosts.plan(&Work::default())?.job;
+    let job = Plan::new(&hosts, &Work::default())?.job;
     ensure!(!job.hosts.hosts.is_empty(), "no line of the hostfile can be read; `clustercheck --dry-run FILE` says why");
     let (verdict, json, table) = if args.spawn {
         let trial = spawn::run(&job, args.timeout.unwrap_or(spawn::DEFAULT_LIMIT))?;

@@ -5,7 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Format;
-use super::target::{Hosts, Work, duration};
+use super::plan::Plan;
+use super::target::{Hosts, Work};
+use super::values::{duration, share};
 use crate::hosts::Scheduler;
 use crate::report::terminal;
 use crate::survey::Survey;
@@ -47,22 +49,12 @@ fn job_id(text: &str) -> Result<String, String> {
     is_id.then(|| text.to_owned()).ok_or_else(|| "expected a job's number, such as 1234 or 1234_5".to_owned())
 }
 
-fn share(text: &str) -> Result<f64, String> {
-    let text = text.trim().replace(',', ".");
-    let share = match text.strip_suffix('%') {
-        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
-        // A bare 1 may mean 1% or all.
-        None => text.parse().ok().filter(|&share| share < 1.0),
-    };
-    share.filter(|it| (0.0..=1.0).contains(it)).ok_or_else(|| "expected a share such as 10% or 0.1".to_owned())
-}
-
 pub fn run(args: Args) -> Result<u8> {
     ensure!(args.duration <= LONGEST_SAMPLE, "--duration takes at most 10 minutes");
     if let Some(job) = &args.job {
         enter(slurm::environment_of(job)?);
     }
-    let mut plan = args.hosts.plan(&Work::default())?;
+    let mut plan = Plan::new(&args.hosts, &Work::default())?;
     ensure!(
         plan.job.hosts.unreadable.is_empty(),
         "the hostfile cannot be read; `clustercheck --dry-run FILE` says why"
@@ -85,7 +77,7 @@ pub fn run(args: Args) -> Result<u8> {
 /// Makes this process, and the srun that it starts, part of that job and of no other.
 fn enter(job: Vec<(&str, String)>) {
     let is_of_a_job = |name: &String| name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF");
-    let inherited: Vec<String> = super::target::environment().into_keys().filter(is_of_a_job).collect();
+    let inherited: Vec<String> = super::plan::environment().into_keys().filter(is_of_a_job).collect();
     // SAFETY: no other thread has been started yet.
     unsafe {
         inherited.iter().for_each(|name| std::env::remove_var(name));

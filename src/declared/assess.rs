@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::quantity::Quantity;
 use super::{Check, Expect};
 use crate::agent::observe::{Sought, condense, digest, squeeze};
 use crate::finding::Severity;
+use crate::quantity::Quantity;
 use crate::snapshot::{NodeId, Reading, Snapshot, Value};
 use crate::text::size;
 

@@ -1,7 +1,6 @@
 //! Finding and reading checks: the shipped ones, then the site's, the user's, and those named on the command line.
 
 use std::collections::HashMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,12 +8,12 @@ use serde::Deserialize;
 use yaml_serde::{Deserializer, Value};
 
 use super::Check;
-use super::quantity::Quantity;
-use super::yaml::{self, Parsed};
-use crate::explain::catalog;
+use crate::catalog;
 use crate::finding::Severity;
+use crate::quantity::Quantity;
 use crate::snapshot::Areas;
 use crate::text;
+use crate::yaml::{self, Parsed};
 
 const SHIPPED: [(&str, &str); 3] = [
     ("checks/alike.yaml", include_str!("../../checks/alike.yaml")),
@@ -83,13 +82,7 @@ impl Library {
     fn add(&mut self, files: &[PathBuf]) -> Result<()> {
         let mut places: HashMap<String, String> = HashMap::new();
         for path in files {
-            let (name, text) = (path.to_string_lossy(), text::read(path, yaml::MOST_BYTES)?);
-            let is_open = path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o002 != 0);
-            ensure!(
-                !is_open,
-                "anyone may write to {name}, and checks run commands; type: chmod o-w {}",
-                text::quote(&name)
-            );
+            let (name, text) = (path.to_string_lossy(), yaml::read_trusted(path)?);
             for loaded in parse(&name, &text, Some(path))? {
                 let (id, place) = (&loaded.check.id, loaded.place());
                 ensure!(catalog::entry(id).is_none(), "{place}: `{id}` is a built-in code; choose another id");
@@ -108,7 +101,7 @@ impl Library {
         for loaded in self.entries.iter().filter(|loaded| loaded.file.is_some()) {
             for need in &loaded.check.needs.0 {
                 let known = || self.codes().chain(catalog::AREAS);
-                let hint = || yaml::suggestion(need, known());
+                let hint = || text::suggestion(need, known());
                 ensure!(known().any(|it| it == need), "{}: there is no check `{need}`{}", loaded.place(), hint());
             }
         }
@@ -133,7 +126,7 @@ impl Library {
 
     pub fn adjust(&mut self, id: &str, threshold: &Threshold) -> Result<()> {
         let Some(index) = self.checks().position(|check| check.id == id) else {
-            bail!("there is no declared check `{id}`{}", yaml::suggestion(id, self.checks().map(|it| it.id.as_str())));
+            bail!("there is no declared check `{id}`{}", text::suggestion(id, self.checks().map(|it| it.id.as_str())));
         };
         let Threshold { at_least, at_most, tolerance, severity, enabled } = threshold.clone();
         let check = &mut self.entries[index].check;

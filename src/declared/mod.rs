@@ -2,9 +2,7 @@
 
 pub mod assess;
 mod load;
-pub mod quantity;
 mod selector;
-pub mod yaml;
 
 use std::time::Duration;
 
@@ -13,13 +11,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::load::{Library, Threshold, standard_folders};
-use self::quantity::Quantity;
-pub use self::selector::{Selector, wildcard_matches};
-use self::yaml::{FromText, Parsed, Words};
+pub use self::selector::Selector;
 use crate::agent::observe::{Query, Sought, Source};
 use crate::finding::Severity;
+use crate::quantity::Quantity;
 use crate::snapshot::Fact;
 use crate::text;
+use crate::yaml::{FromText, Parsed, Words};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);

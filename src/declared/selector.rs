@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::yaml::Words;
 use crate::hosts::HostList;
 use crate::snapshot::short_name;
+use crate::text::wildcard_matches;
+use crate::yaml::Words;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Words", into = "Words")]
@@ -60,14 +61,6 @@ impl Selector {
     pub fn written(&self) -> String {
         self.written.0.join(",")
     }
-}
-
-/// `*` stands for any run of characters.
-pub fn wildcard_matches(pattern: &str, name: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    middle.split('*').fold(between, |left, piece| Some(left?.split_once(piece)?.1)).is_some()
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::catalog::{self, Entry, Rank};
 use super::log::Log;
 use super::scan::{Sighting, sightings};
+use crate::catalog::{self, Entry, Rank};
 use crate::finding::{Confidence, Finding, Fix, Severity};
 use crate::hosts::fold;
 use crate::text::{count, list, shorten};

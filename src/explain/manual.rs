@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::catalog::{AREAS, Entry, entries};
+use crate::catalog::{AREAS, Entry, entries};
 use crate::declared::Check;
 use crate::finding::Fix;
 use crate::report::SCHEMA_VERSION;

@@ -1,6 +1,5 @@
 //! Reads the output of a failed launch, and teaches what each finding means. Does no I/O.
 
-pub mod catalog;
 mod causes;
 mod confirm;
 mod log;

@@ -69,7 +69,7 @@ fn atom_length(pattern: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::explain::catalog::entries;
+    use crate::catalog::entries;
 
     #[test]
     fn needles_are_the_longest_phrases_that_a_match_must_hold() {

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::Captures;
+use regex::{Captures, Regex};
 
-use super::catalog::{self, Entry, Message};
 use super::log::Log;
 use super::pattern;
+use crate::catalog::{self, Entry, Message};
 
 /// How far a message reaches around its needle, in bytes. Open MPI's fields follow a long paragraph.
 const BEFORE: usize = 400;
@@ -29,17 +30,51 @@ pub struct Sighting {
     pub value: Option<String>,
 }
 
+/// A message of the catalog, compiled when a log first holds one of its needles.
+struct Sought {
+    entry: &'static Entry,
+    message: &'static Message,
+    /// Of its pattern, and of its details.
+    expressions: OnceLock<(Regex, Option<Regex>)>,
+}
+
+static MESSAGES: LazyLock<Vec<Sought>> = LazyLock::new(|| {
+    let of_entry = |entry: &'static Entry| {
+        entry.messages.iter().map(move |message| Sought { entry, message, expressions: OnceLock::new() })
+    };
+    catalog::entries().iter().flat_map(of_entry).collect()
+});
+
+/// Each with its place in `MESSAGES`; none for a phrase that marks noise.
+static NEEDLES: LazyLock<Vec<(String, Option<usize>)>> = LazyLock::new(|| {
+    let of_messages = MESSAGES.iter().enumerate().flat_map(|(index, sought)| {
+        pattern::needles(&sought.message.pattern).into_iter().map(move |needle| (needle, Some(index)))
+    });
+    of_messages.chain(catalog::noise().map(|phrase| (phrase.to_owned(), None))).collect()
+});
+
+/// A DFA is faster to run and slower to build, so it pays only on a long log.
+fn searcher(log: &Log) -> &'static AhoCorasick {
+    static SEARCHERS: [OnceLock<AhoCorasick>; 2] = [const { OnceLock::new() }; 2];
+    let is_long = log.text.len() > 1 << 20;
+    SEARCHERS[usize::from(is_long)].get_or_init(|| {
+        let kind = if is_long { AhoCorasickKind::DFA } else { AhoCorasickKind::NoncontiguousNFA };
+        let needles = NEEDLES.iter().map(|(needle, _)| needle);
+        AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(kind))
+            .build(needles)
+            .expect("a few short phrases")
+    })
+}
+
 /// At most one for each line, in the order of the log.
 pub fn sightings(log: &Log) -> Vec<Sighting> {
-    let messages: Vec<(&Entry, &Message)> = catalog::entries()
-        .iter()
-        .flat_map(|entry| entry.messages.iter().map(move |message| (entry, message)))
-        .collect();
-    let (regions, noisy_lines) = search(log, &messages);
+    let (regions, noisy_lines) = search(log);
     let mut found = Vec::new();
-    for (&(entry, message), regions) in messages.iter().zip(regions).filter(|(_, regions)| !regions.is_empty()) {
-        let matches = matches_of(entry, message, log, &regions, &noisy_lines);
-        if !message.repeated || matches.len() > 1 {
+    for (sought, regions) in MESSAGES.iter().zip(regions).filter(|(_, regions)| !regions.is_empty()) {
+        let matches = matches_of(sought, log, &regions, &noisy_lines);
+        if !sought.message.repeated || matches.len() > 1 {
             found.extend(matches);
         }
     }
@@ -49,15 +84,11 @@ pub fn sightings(log: &Log) -> Vec<Sighting> {
     found
 }
 
-fn matches_of(
-    entry: &'static Entry,
-    message: &'static Message,
-    log: &Log,
-    regions: &[Range<usize>],
-    noisy_lines: &HashSet<usize>,
-) -> Vec<Sighting> {
+fn matches_of(sought: &Sought, log: &Log, regions: &[Range<usize>], noisy_lines: &HashSet<usize>) -> Vec<Sighting> {
     let compile = |pattern: &str| pattern::compile(pattern).expect("a test compiles every pattern");
-    let (expression, details) = (compile(&message.pattern), message.details.as_deref().map(compile));
+    let Sought { entry, message, .. } = *sought;
+    let (expression, details) =
+        sought.expressions.get_or_init(|| (compile(&message.pattern), message.details.as_deref().map(compile)));
     let sighting = |offset: usize, captures: Captures| {
         let whole = captures.get_match();
         let range = offset + whole.end() - whole.as_str().trim_start().len()..offset + whole.end();
@@ -82,26 +113,13 @@ fn matches_of(
 }
 
 /// For each message, the stretches of the log that hold one of its needles; and the indexes of the noisy lines.
-fn search(log: &Log, messages: &[(&Entry, &Message)]) -> (Vec<Vec<Range<usize>>>, HashSet<usize>) {
-    let of_messages = messages.iter().enumerate().flat_map(|(index, (_, message))| {
-        pattern::needles(&message.pattern).into_iter().map(move |needle| (needle, Some(index)))
-    });
-    let (needles, owners): (Vec<String>, Vec<Option<usize>>) =
-        of_messages.chain(catalog::noise().map(|phrase| (phrase.to_owned(), None))).unzip();
-    // A DFA is faster to run and slower to build.
-    let kind = if log.text.len() > 1 << 20 { AhoCorasickKind::DFA } else { AhoCorasickKind::NoncontiguousNFA };
-    let searcher = AhoCorasick::builder()
-        .ascii_case_insensitive(true)
-        .kind(Some(kind))
-        .build(needles)
-        .expect("a few short phrases");
-
-    let mut regions: Vec<Vec<Range<usize>>> = vec![Vec::new(); messages.len()];
+fn search(log: &Log) -> (Vec<Vec<Range<usize>>>, HashSet<usize>) {
+    let mut regions: Vec<Vec<Range<usize>>> = vec![Vec::new(); MESSAGES.len()];
     let mut noisy_lines = HashSet::new();
     // Help text is wrapped at different places by different versions.
     let unwrapped = log.text.replace('\n', " ");
-    for hit in searcher.find_overlapping_iter(&unwrapped) {
-        let Some(owner) = owners[hit.pattern()] else {
+    for hit in searcher(log).find_overlapping_iter(&unwrapped) {
+        let Some(owner) = NEEDLES[hit.pattern().as_usize()].1 else {
             noisy_lines.insert(log.index(hit.start()));
             continue;
         };

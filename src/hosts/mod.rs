@@ -12,7 +12,7 @@ mod writing;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Span;
-use crate::text::quote;
+use crate::text::{operand, quote};
 pub use ranges::{expand, fold};
 pub use writing::write;
 
@@ -114,7 +114,7 @@ impl HostList {
     /// `command`, followed by the shell words that give it these hosts again.
     pub fn given_to(&self, command: &str) -> String {
         match (self.path(), &self.source) {
-            (Some(path), _) => format!("{command} {}", quote(path)),
+            (Some(path), _) => format!("{command} {}", quote(&operand(path))),
             (None, Source::File { .. } | Source::Argument) => {
                 format!("{command} -H {}", quote(&fold(self.hosts.iter().map(|host| &host.name))))
             }

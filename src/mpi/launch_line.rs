@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::refusal::Refusal;
 use super::{Family, Origin, Settings};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +19,8 @@ pub struct LaunchLine {
     pub other_programs: Vec<String>,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
+    /// The first option that the launcher does not have.
+    pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +29,17 @@ pub enum Syntax {
     Hydra,
     Srun,
 }
+
+/// What the installed launcher makes of an option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OptionKind {
+    Unknown,
+    Flag,
+    Valued,
+}
+
+/// Puts an option, as it was typed, to the launcher; none if it cannot be asked.
+pub type Ask<'a> = &'a dyn Fn(&str) -> Option<OptionKind>;
 
 const OPEN_MPI_TWO: &str = "mca gmca omca prtemca pmixmca gpmixmca";
 const OPEN_MPI_ONE: &str = "n np c N H host hostfile machinefile default-hostfile add-host add-hostfile rf rankfile x wdir wd \
@@ -41,6 +55,11 @@ const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task nt
     p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu export \
     r relative cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
 
+/// Common options that take no value, kept for suggesting.
+const OPEN_MPI_NONE: &str =
+    "oversubscribe allow-run-as-root use-hwthread-cpus report-bindings tag-output display-map nolocal";
+const HYDRA_NONE: &str = "genvall genvnone envall envnone prepend-rank verbose";
+
 /// The commonest options that only the other family's mpirun has.
 const ONLY_OPEN_MPI: &str =
     "mca gmca prtemca x H npernode oversubscribe allow-run-as-root use-hwthread-cpus rankfile rf";
@@ -52,29 +71,49 @@ pub fn is_launcher(word: &str) -> bool {
     ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name.split('.').next().unwrap_or(name))
 }
 
+pub fn known_options(syntax: Syntax) -> impl Iterator<Item = &'static str> {
+    syntax.options().into_iter().flat_map(str::split_whitespace)
+}
+
 impl Syntax {
     pub fn of(launcher: &str, family: Option<Family>) -> Self {
+        if launcher.rsplit('/').next() == Some("srun") { Self::Srun } else { Self::of_mpirun(family) }
+    }
+
+    pub fn of_mpirun(family: Option<Family>) -> Self {
         match family {
-            _ if launcher.rsplit('/').next() == Some("srun") => Self::Srun,
             Some(Family::Mpich | Family::Intel) => Self::Hydra,
             Some(Family::OpenMpi) | None => Self::OpenMpi,
         }
     }
 
-    fn values_of(self, option: &str) -> usize {
-        let (two, one) = match self {
-            Self::OpenMpi => (OPEN_MPI_TWO, OPEN_MPI_ONE),
-            Self::Hydra => (HYDRA_TWO, HYDRA_ONE),
-            Self::Srun => ("", SRUN_ONE),
+    /// Those with no value, with one, and with two.
+    fn options(self) -> [&'static str; 3] {
+        match self {
+            Self::OpenMpi => [OPEN_MPI_NONE, OPEN_MPI_ONE, OPEN_MPI_TWO],
+            Self::Hydra => [HYDRA_NONE, HYDRA_ONE, HYDRA_TWO],
+            Self::Srun => ["", SRUN_ONE, ""],
+        }
+    }
+
+    fn values_of(self, option: &str) -> Option<usize> {
+        self.options().iter().position(|list| list.split(' ').any(|known| known == option))
+    }
+
+    /// The other family's syntax, if only that has the option.
+    fn owner_of_foreign(self, option: &str) -> Option<Self> {
+        let (owner, options) = match self {
+            Self::OpenMpi => (Self::Hydra, ONLY_HYDRA),
+            Self::Hydra => (Self::OpenMpi, ONLY_OPEN_MPI),
+            Self::Srun => return None,
         };
-        let is_in = |list: &str| list.split(' ').any(|known| known == option);
-        if is_in(two) { 2 } else { usize::from(is_in(one)) }
+        options.split(' ').any(|it| it == option).then_some(owner)
     }
 }
 
 impl LaunchLine {
     /// `arguments` are those after the launcher's name.
-    pub fn parse(arguments: &[String], syntax: Syntax) -> Result<Self> {
+    pub fn parse(arguments: &[String], syntax: Syntax, ask: Ask) -> Result<Self> {
         let mut line = Self::default();
         for segment in arguments.split(|word| word == ":") {
             line.programs += 1;
@@ -92,10 +131,9 @@ impl LaunchLine {
                     Some((option, value)) => (option, vec![value.to_owned()]),
                     None => (option, Vec::new()),
                 };
+                let wanted = line.admit(word, option, syntax, ask);
                 // Hydra takes both `-genv A B` and `-genv A=B`.
-                while values.len() < syntax.values_of(option)
-                    && !(syntax == Syntax::Hydra && values.iter().any(|it| it.contains('=')))
-                {
+                while values.len() < wanted && !(syntax == Syntax::Hydra && values.iter().any(|it| it.contains('='))) {
                     let Some(value) = words.next() else { bail!("`{word}` on the launch line lacks its value") };
                     values.push(value.clone());
                 }
@@ -108,6 +146,27 @@ impl LaunchLine {
             }
         }
         Ok(line)
+    }
+
+    /// Notes whether the launcher would refuse the option in `word`, and returns how many values it takes.
+    fn admit(&mut self, word: &str, option: &str, syntax: Syntax, ask: Ask) -> usize {
+        let (typed, known) = (word.split('=').next().unwrap_or(word), syntax.values_of(option));
+        if let Some(owner) = syntax.owner_of_foreign(option) {
+            self.refusal.get_or_insert(Refusal::ForeignOption(typed.to_owned()));
+            return owner.values_of(option).unwrap_or(0);
+        }
+        // Every launcher has the first two, and the rankfile check says more of the third.
+        let kind = (!["-n", "-np", "-rf"].contains(&word) && self.refusal.is_none()).then(|| ask(word)).flatten();
+        if kind == Some(OptionKind::Unknown) {
+            let exists = typed != word && ask(typed) != kind;
+            self.refusal = Some(if exists { Refusal::JoinedValue } else { Refusal::UnknownOption }(typed.to_owned()));
+        }
+        match (kind, known) {
+            (Some(OptionKind::Flag), _) if typed == word => 0,
+            (_, Some(known)) => known,
+            (Some(OptionKind::Valued), None) => usize::from(!["h", "help", "V", "version", "info"].contains(&option)),
+            (_, None) => 0,
+        }
     }
 
     fn take(&mut self, syntax: Syntax, option: &str, values: Vec<String>) -> Result<()> {
@@ -128,16 +187,6 @@ impl LaunchLine {
         }
         self.options.push((option.to_owned(), values));
         Ok(())
-    }
-
-    /// An option that belongs to the other family of launchers.
-    pub fn foreign_option(&self, syntax: Syntax) -> Option<&str> {
-        let foreign = match syntax {
-            Syntax::OpenMpi => ONLY_HYDRA,
-            Syntax::Hydra => ONLY_OPEN_MPI,
-            Syntax::Srun => return None,
-        };
-        self.options.iter().map(|(option, _)| option.as_str()).find(|option| foreign.split(' ').any(|it| it == *option))
     }
 
     /// The last value given to any of these options.
@@ -192,7 +241,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str, syntax: Syntax) -> (LaunchLine, Settings) {
-        let line = LaunchLine::parse(&shlex::split(line).unwrap(), syntax).unwrap();
+        let line = LaunchLine::parse(&shlex::split(line).unwrap(), syntax, &|_| None).unwrap();
         let mut settings = Settings::default();
         line.apply_to(&mut settings, syntax, &Origin::LaunchLine);
         (line, settings)
@@ -210,6 +259,20 @@ mod tests {
             (settings.get("OMPI_MCA_btl_tcp_if_include"), &settings.forwarded[..]),
             (Some("ib0"), &["K".to_owned()][..])
         );
+    }
+
+    #[test]
+    fn the_launcher_settles_what_the_tables_do_not() {
+        let ask = |word: &str| match word {
+            "--site-option" | "--timeout" => Some(OptionKind::Valued),
+            _ => Some(OptionKind::Unknown),
+        };
+        let parse = |line| LaunchLine::parse(&shlex::split(line).unwrap(), Syntax::OpenMpi, &ask).unwrap();
+        let line = parse("--site-option 3 -n 2 ./a");
+        assert_eq!((line.refusal, line.ranks, &line.program[..]), (None, Some(2), &["./a".to_owned()][..]));
+        assert_eq!(parse("--tag=secret ./a").refusal, Some(Refusal::UnknownOption("--tag".into())));
+        assert_eq!(parse("--timeout=5 ./a").refusal, Some(Refusal::JoinedValue("--timeout".into())));
+        assert_eq!(parse("-ppn 2 ./a").refusal, Some(Refusal::ForeignOption("-ppn".into())));
     }
 
     #[test]

@@ -67,6 +67,10 @@ const VERSION_5: Parameters = Parameters {
     temporary: &["PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_prte_tmpdir_base", "OMPI_MCA_orte_tmpdir_base"],
 };
 
+/// The frameworks whose components job scripts choose by name, and the variable that lists them.
+pub const COMPONENT_LISTS: [(&str, &str); 3] =
+    [("pml", "OMPI_MCA_pml"), ("btl", "OMPI_MCA_btl"), ("mtl", "OMPI_MCA_mtl")];
+
 const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
 const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
 const NO_FAMILY: &str = "OMPI_MCA_btl_tcp_disable_family";
@@ -97,7 +101,7 @@ impl<'a> OpenMpi<'a> {
     }
 
     fn prefix(&self, launcher: &LauncherFile) -> Option<String> {
-        let by_default = self.is_5 || self.settings.build.is_some_and(|build| build.prefix_by_default);
+        let by_default = self.is_5 || self.settings.build.as_ref().is_some_and(|build| build.prefix_by_default);
         let own = launcher.directory.strip_suffix("/bin").filter(|_| by_default).map(str::to_owned);
         self.settings.prefix.clone().or(own)
     }
@@ -128,11 +132,11 @@ impl<'a> OpenMpi<'a> {
 
     /// Without a fabric, UCX carries the messages only when it is asked for by name.
     fn uses_ucx(&self) -> bool {
-        self.settings.get("OMPI_MCA_pml") == Some("ucx")
+        self.settings.get("OMPI_MCA_pml").is_some_and(|list| list.split(',').next() == Some("ucx"))
     }
 
     fn speaks_ipv6(&self) -> bool {
-        self.is_5 && self.settings.build.is_some_and(|build| build.ipv6)
+        self.is_5 && self.settings.build.as_ref().is_some_and(|build| build.ipv6)
     }
 
     fn ranks_speak_ipv6(&self) -> bool {

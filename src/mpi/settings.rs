@@ -13,13 +13,15 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMEN
     I_MPI_HYDRA_IFACE I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS \
     I_MPI_HYDRA_BRANCH_COUNT I_MPI_PORT_RANGE I_MPI_TCP_NETMASK I_MPI_FABRICS I_MPI_OFI_PROVIDER \
     FI_PROVIDER FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
-    UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME";
+    UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME \
+    OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM PRTE_ALLOW_RUN_AS_ROOT PRTE_ALLOW_RUN_AS_ROOT_CONFIRM";
 
 /// Under `OMPI_MCA_` or `PRTE_MCA_`.
 const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rmaps_default_mapping_policy \
     hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_use_hwthreads_as_cpus \
     rmaps_rank_file_physical orte_default_hostfile prte_default_hostfile \
-    btl pml btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
+    btl pml mtl pml_ucx_tls opal_common_ucx_tls \
+    btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
     btl_tcp_disable_family \
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
     oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports \
@@ -40,10 +42,16 @@ pub struct Settings {
 }
 
 /// What was decided when Open MPI was built.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BuildOptions {
     pub prefix_by_default: bool,
     pub ipv6: bool,
+    /// Those that carry messages and load on the launch host, such as `btl:tcp`. Empty if they are not known.
+    #[serde(default)]
+    pub components: Vec<String>,
+    /// Those that are installed, but lack a library there.
+    #[serde(default)]
+    pub unloadable: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

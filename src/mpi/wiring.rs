@@ -11,9 +11,7 @@ pub fn spawn_tree(snapshot: &Snapshot, model: &dyn Launcher) -> Vec<(NodeId, Nod
     if snapshot.job.is_scheduler_launched() {
         return Vec::new();
     }
-    let mut listed: Vec<NodeId> =
-        (0..snapshot.nodes.len()).filter(|&id| !snapshot.nodes[id].listed.is_empty()).collect();
-    listed.sort_by_key(|&id| snapshot.nodes[id].listed[0]);
+    let listed: Vec<NodeId> = snapshot.listed().into_iter().map(|(id, _)| id).collect();
     model.spawn_tree(&listed)
 }
 

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::Share;
-use super::rankfile::{Entry, Rankfile};
 use crate::hosts::Source;
 use crate::mpi::{Family, Flavor, is_plainly_local};
+use crate::rankfile::{Entry, Rankfile};
 use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Snapshot, Starter, Topology, host_key};
 
 /// A listed host, as the launcher sees it.
@@ -121,14 +121,12 @@ pub fn ignores_ranks_per_host(snapshot: &Snapshot, flavor: Flavor) -> bool {
 }
 
 fn seats(snapshot: &Snapshot, flavor: Flavor) -> Option<Vec<Seat<'_>>> {
-    let (job, placement, shares) = (&snapshot.job, &snapshot.job.placement, snapshot.job.shares());
-    let mut listed: Vec<_> = snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty()).collect();
-    listed.sort_by_key(|(_, node)| node.listed[0]);
+    let (placement, shares) = (&snapshot.job.placement, snapshot.job.shares());
+
     let seat = |(id, node): (NodeId, &'_ Node)| {
         let topology = snapshot.nodes[id].topology.as_ref()?;
         let share = shares.get(&host_key(&node.name)).copied();
-        let has_count = node.listed.iter().any(|&entry| job.hosts.hosts[entry].slots.is_some());
-        let written = has_count.then(|| snapshot.slots(node));
+        let written = snapshot.written_slots(node);
         let cpus = topology.cores.iter().map(|core| core.cpus.len()).sum();
         let cores = if placement.hardware_threads { cpus } else { topology.cores.len() } as u32;
         let slots = match (flavor.family(), placement.hosts_given) {
@@ -142,7 +140,7 @@ fn seats(snapshot: &Snapshot, flavor: Flavor) -> Option<Vec<Seat<'_>>> {
         };
         Some(Seat { node: id, topology, share, written, slots: slots.into(), cores: cores.into(), ranks: 0 })
     };
-    listed.into_iter().map(seat).collect::<Option<Vec<_>>>().filter(|seats| !seats.is_empty())
+    snapshot.listed().into_iter().map(seat).collect::<Option<Vec<_>>>().filter(|seats| !seats.is_empty())
 }
 
 fn repeats_hosts(source: &Source, hosts: usize) -> bool {

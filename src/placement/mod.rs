@@ -1,11 +1,11 @@
 //! Where ranks land: foreseeing what a launcher will do, and writing the file that makes it do what is wanted.
 
-pub mod cpus;
+pub mod arrange;
 pub mod fit;
 pub mod forecast;
 pub mod layout;
-pub mod rankfile;
 pub mod recipe;
+pub mod render;
 pub mod request;
 pub mod verify;
 

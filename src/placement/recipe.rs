@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::rankfile::LONGEST_SLOT_LIST;
-use super::{Share, cpus};
+use super::Share;
+use crate::cpus;
 use crate::hosts::{self, Dialect, Host};
 use crate::mpi::{Family, Flavor};
+use crate::rankfile::LONGEST_SLOT_LIST;
 use crate::snapshot::{PmiKind, Topology};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::cpus;
 use super::recipe::{Map, Recipe};
+use crate::cpus;
 use crate::finding::{Finding, Fix, Severity};
 use crate::snapshot::{Job, host_key};
 use crate::trial::launch::{End, Launch};

@@ -26,6 +26,7 @@ pub use self::site::*;
 pub use self::stored::FORMAT_VERSION;
 use crate::declared::Check;
 use crate::hosts::{Host, HostList, Scheduler};
+use crate::mpi::refusal::Refusal;
 use crate::mpi::{Installation, Settings, Version};
 
 /// An index into `Snapshot::nodes`.
@@ -78,6 +79,9 @@ pub struct Job {
     /// Those that a launch line joins to it with `:`.
     #[serde(default)]
     pub other_programs: Vec<String>,
+    /// Why the launcher would turn its line down.
+    #[serde(default)]
+    pub refusal: Option<Refusal>,
     pub ranks: Option<u32>,
     #[serde(default)]
     pub placement: Placement,
@@ -195,6 +199,13 @@ impl Snapshot {
         self.all_reached().filter(|host| !host.node.listed.is_empty())
     }
 
+    /// The nodes of the host list, reached or not, in its order.
+    pub fn listed(&self) -> Vec<(NodeId, &Node)> {
+        let mut listed: Vec<_> = self.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty()).collect();
+        listed.sort_by_key(|(_, node)| node.listed[0]);
+        listed
+    }
+
     /// The hosts that need a daemon started on them.
     pub fn remotes(&self) -> impl Iterator<Item = Reached<'_>> + Clone {
         self.all_reached().filter(|host| host.id != LAUNCH)
@@ -203,6 +214,11 @@ impl Snapshot {
     /// How many ranks a node would take if its slots were filled.
     pub fn slots(&self, node: &Node) -> u32 {
         node.listed.iter().map(|&entry| self.job.hosts.hosts[entry].slots.unwrap_or(1)).fold(0, u32::saturating_add)
+    }
+
+    /// Its slots, if the host list gives it a count.
+    pub fn written_slots(&self, node: &Node) -> Option<u32> {
+        node.listed.iter().any(|&entry| self.job.hosts.hosts[entry].slots.is_some()).then(|| self.slots(node))
     }
 
     /// The address of its own by which the launch host reaches a host, or names itself.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::placement::rankfile::Rankfile;
+use crate::rankfile::Rankfile;
 
 /// What is known of the launch beyond its hosts and number of ranks. No option's value is kept as text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Survey, installation};
+use super::Survey;
 use crate::agent::command::RunAll;
 use crate::agent::listen::random;
 use crate::agent::paths::{Inspect, Query};
 use crate::agent::token::{RemoveTokens, Token};
+use crate::installation;
 use crate::mpi::{Flavor, Version};
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role};

@@ -3,7 +3,6 @@
 mod connect;
 mod declared;
 mod files;
-pub mod installation;
 mod names;
 mod network;
 pub mod placement;
@@ -20,7 +19,8 @@ use ipnet::IpNet;
 use crate::agent::Question;
 use crate::agent::listen::{Badge, Secret};
 use crate::agent::machine::{Describe, now};
-use crate::mpi::{BuildOptions, Family, Flavor};
+use crate::installation;
+use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor};
 use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
 use crate::transport::{Fleet, Limits};
 
@@ -104,6 +104,12 @@ impl Survey {
         if wants(&["paths", "mpi", "system", "ssh"]) {
             self.inspect_files();
         }
+        let settings = &self.snapshot.job.settings;
+        let is_chosen =
+            |(_, variable): &(&str, &str)| settings.get(variable).is_some_and(|list| !list.starts_with('^'));
+        if wants(&["mpi"]) && COMPONENT_LISTS.iter().any(is_chosen) {
+            self.learn_build_options();
+        }
         if wants(&["placement"]) {
             self.observe_placement();
         }
@@ -157,12 +163,12 @@ impl Survey {
         self.fleet.pace()
     }
 
-    fn learn_build_options(&mut self) -> Option<BuildOptions> {
+    fn learn_build_options(&mut self) -> Option<&BuildOptions> {
         let job = &mut self.snapshot.job;
         if job.settings.build.is_none() && job.flavor().map(Flavor::family) == Some(Family::OpenMpi) {
             job.settings.build = job.launcher().and_then(installation::build_options);
         }
-        job.settings.build
+        job.settings.build.as_ref()
     }
 
     fn settle(&mut self) -> Result<()> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::Survey;
-use super::installation::query;
 use crate::agent::topology::DescribeCores;
+use crate::installation::query;
 use crate::mpi::Family;
 use crate::snapshot::{Job, Pmi, PmiKind, Role, Starter};
 

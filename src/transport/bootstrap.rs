@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use crc::{CRC_32_CKSUM, Crc, Table};
 use sha2::{Digest, Sha256};
 
-use super::wire::{MARK, SOLE};
 use crate::text::{hex, quote};
+use crate::wire::{MARK, SOLE};
 
 const UNUSED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 

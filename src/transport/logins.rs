@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
-use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,10 +9,10 @@ use super::bootstrap::{Bootstrap, Mode};
 use super::progress::Progress;
 use super::ssh::{self, Transcript};
 use super::stream::{self, Event, Kind, Stream};
-use super::wire::{self, Message, SOLE};
 use super::{Fleet, check_protocol};
 use crate::hosts::Host;
 use crate::snapshot::{Cause, Login, NodeId, Stage};
+use crate::wire::{self, Message, SOLE};
 
 /// sshd's default `MaxStartups` begins to shed logins at ten.
 const THROUGH_ONE_SERVER: usize = 8;
@@ -117,10 +116,7 @@ impl Fleet {
         } else if !self.has_room(0) {
             return Err((Cause::NotTried, "this process may open no more files (ulimit -Hn)".to_owned()));
         }
-        let mut command = Command::new(&words[0]);
-        // A jump host's ssh does not inherit BatchMode. It has no terminal, and these deny it a window.
-        command.args(&words[1..]).env("SSH_ASKPASS_REQUIRE", "never").env_remove("DISPLAY");
-        Stream::spawn(command, Kind::Login).map_err(|error| {
+        Stream::spawn(ssh::unprompted(words), Kind::Login).map_err(|error| {
             let is_absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
             (if is_absent { Cause::NoClient } else { Cause::NotTried }, format!("{}: {error}", words[0]))
         })

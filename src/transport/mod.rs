@@ -8,7 +8,6 @@ mod rounds;
 mod srun;
 pub mod ssh;
 mod stream;
-pub mod wire;
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -21,8 +20,8 @@ pub use self::bootstrap::Bootstrap;
 pub use self::logins::Destination;
 use self::patience::Patience;
 use self::stream::{Kind, Stream};
-use crate::agent::PROTOCOL;
 use crate::snapshot::{LAUNCH, NodeId};
+use crate::wire::{self, PROTOCOL};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

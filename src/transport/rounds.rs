@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::progress::Progress;
 use super::stream::{self, Event};
-use super::wire::{self, MOST_FRAME_BYTES, Message, SOLE};
 use super::{Fleet, StreamId};
 use crate::agent::{Question, Request};
 use crate::snapshot::NodeId;
+use crate::wire::{self, MOST_FRAME_BYTES, Message, SOLE};
 
 /// Allowed beyond a question's own budget, and beyond the latest answer from any peer.
 const GRACE: Duration = Duration::from_secs(3);

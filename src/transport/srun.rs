@@ -8,9 +8,9 @@ use super::bootstrap::{Bootstrap, Mode};
 use super::progress::Progress;
 use super::ssh::Transcript;
 use super::stream::{self, Event, Kind, Stream};
-use super::wire::{self, Message};
 use super::{Fleet, check_protocol};
 use crate::snapshot::{Cause, Login, NodeId, Stage};
+use crate::wire::{self, Message};
 
 /// Every task of a step receives every question, so a step's traffic grows with the square of its size.
 const MOST_NODES_IN_A_STEP: usize = 512;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::process::Command;
 
 use crate::hosts::Host;
 use crate::snapshot::{Cause, Login, Stage};
@@ -27,6 +28,13 @@ pub fn command(client: &[String], host: &Host, name: &str, remote_command: &str)
     words.extend(host.user.iter().flat_map(|user| ["-l".to_owned(), user.clone()]));
     words.extend([name.to_owned(), remote_command.to_owned()]);
     words
+}
+
+/// A jump host's ssh does not inherit BatchMode. It has no terminal, and these variables deny it a window.
+pub fn unprompted(words: &[String]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env("SSH_ASKPASS_REQUIRE", "never").env_remove("DISPLAY");
+    command
 }
 
 /// Follows one login through what ssh and the remote shell print.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Stage;
 use crate::mpi::Family;
-use crate::survey::installation::which;
+use crate::process::which;
 use crate::{process, text};
 
 const LONGEST_BUILD: Duration = Duration::from_secs(30);
@@ -70,8 +70,12 @@ fn compilers(stage: &Stage) -> Vec<(&'static str, Command, Vec<String>)> {
     let runtime = folders.iter().find(|folder| folder.join("libmpi.so.12").is_file());
     if let Some((runtime, system)) = runtime.zip(system).filter(|_| stage.family != Family::OpenMpi) {
         let runtime = runtime.display();
-        let options = format!("-DMPICH_ABI\0{runtime}/libmpi.so.12\0-Wl,--allow-shlib-undefined,-rpath,{runtime}");
-        all.push(("the system's compiler", Command::new(system), options.split('\0').map(str::to_owned).collect()));
+        let options = vec![
+            "-DMPICH_ABI".to_owned(),
+            format!("{runtime}/libmpi.so.12"),
+            format!("-Wl,--allow-shlib-undefined,-rpath,{runtime}"),
+        ];
+        all.push(("the system's compiler", Command::new(system), options));
     }
     all
 }

@@ -9,6 +9,7 @@ pub mod spawn;
 mod sweep;
 mod wiring;
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,12 +19,13 @@ use tempfile::TempDir;
 
 use self::launch::{End, Launch};
 use self::wiring::Wire;
+use crate::agent::machine::hostname;
 use crate::finding::Finding;
 use crate::hosts::{self, Dialect, Host, Source};
 use crate::mpi::{Family, LauncherFile};
+use crate::process::which;
 use crate::report::{SCHEMA_VERSION, Verdict};
-use crate::snapshot::Job;
-use crate::survey::installation::which;
+use crate::snapshot::{Job, host_key};
 use crate::text;
 
 #[derive(Serialize)]
@@ -115,6 +117,14 @@ pub fn launcher_word(launcher: &LauncherFile) -> String {
     if is_on_path { name.to_owned() } else { launcher.path.clone() }
 }
 
+/// As far as can be told without an agent or a name server.
+fn is_this_machine(name: &str) -> bool {
+    match name.parse::<IpAddr>() {
+        Ok(address) => if_addrs::get_if_addrs().unwrap_or_default().iter().any(|own| own.ip() == address),
+        Err(_) => [host_key(&hostname()).as_str(), "localhost"].contains(&host_key(name).as_str()),
+    }
+}
+
 /// Time enough for a healthy launch on this many hosts.
 pub fn default_limit(hosts: usize) -> Duration {
     Duration::from_secs(20 + hosts as u64 / 10)
@@ -141,7 +151,7 @@ pub fn run(job: &Job, limit: Duration) -> Result<Trial> {
         verdict: Verdict::of(&findings),
         findings,
         mpi: stage.title.to_owned(),
-        launch_host: crate::agent::machine::hostname(),
+        launch_host: hostname(),
         command: text::command_line(&command),
         end: outcome.end,
         seconds: outcome.seconds,

@@ -8,14 +8,14 @@ use serde::Serialize;
 
 use super::launch::{End, Launch, Outcome};
 use super::probe::Sighting;
-use super::{Stage, build, judge, launcher_word, probe};
+use super::{Stage, build, is_this_machine, judge, launcher_word, probe};
 use crate::agent::machine::hostname;
 use crate::explain;
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::{Host, fold};
 use crate::mpi::Family;
 use crate::report::{SCHEMA_VERSION, Verdict};
-use crate::snapshot::{Job, short_name};
+use crate::snapshot::Job;
 
 pub const DEFAULT_LIMIT: Duration = Duration::from_secs(20);
 /// Two, since children on one host must also reach each other.
@@ -101,16 +101,10 @@ pub fn run(job: &Job, limit: Duration) -> Result<SpawnTrial> {
     let stage = Stage::new(job)?;
     let messenger =
         build::compile(&stage).map_err(|reason| anyhow!("--spawn needs a program of its own, but {reason}"))?;
-    let own_name = hostname();
-    let is_here = |name: &str| name == "localhost" || short_name(name).eq_ignore_ascii_case(short_name(&own_name));
-    let is_own_address = |name: &str| {
-        let own = if_addrs::get_if_addrs().unwrap_or_default();
-        name.parse().is_ok_and(|address: std::net::IpAddr| own.iter().any(|it| it.ip() == address))
-    };
-    let others = job.hosts.hosts.iter().filter(|host| !is_here(&host.name) && !is_own_address(&host.name));
+    let others = job.hosts.hosts.iter().filter(|host| !is_this_machine(&host.name));
     let mut targets: Vec<Host> = others.take(MOST_HOSTS).cloned().collect();
     let is_remote = !targets.is_empty();
-    targets.extend((!is_remote).then(|| Host::named(&own_name)));
+    targets.extend((!is_remote).then(|| Host::named(hostname())));
     let wanted: Vec<String> = targets.iter().flat_map(|host| vec![host.name.clone(); CHILDREN_PER_HOST]).collect();
     // Only these hosts can be left with anything to clean up.
     let mut involved = job.clone();
@@ -142,7 +136,7 @@ pub fn run(job: &Job, limit: Duration) -> Result<SpawnTrial> {
         let children = if answered.is_empty() { started().collect() } else { answered };
         // A host may call itself otherwise than the list does, so the children are judged by how they spread.
         let hosts: HashSet<&String> = children.iter().collect();
-        let is_as_asked = hosts.len() == targets.len() && hosts.iter().all(|host| is_here(host) != is_remote);
+        let is_as_asked = hosts.len() == targets.len() && hosts.iter().all(|host| is_this_machine(host) != is_remote);
         let result = match outcome.end {
             _ if children.len() == wanted.len() && !is_as_asked => Landing::Misplaced,
             _ if has_finished => Landing::Works,

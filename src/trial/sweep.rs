@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+use super::is_this_machine;
 use super::launch::{memory_file, wait};
-use crate::agent::{machine::hostname, processes, read_small};
+use crate::agent::{processes, read_small};
 use crate::hosts::{Host, Scheduler};
-use crate::snapshot::{Job, short_name};
+use crate::snapshot::Job;
+use crate::transport::ssh;
 use crate::{process, text};
 
 const LONGEST_SWEEP: Duration = Duration::from_secs(5);
@@ -63,20 +65,11 @@ pub fn elsewhere(job: &Job, traces: &Traces) {
     }
     let model = job.model();
     let client = model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command());
-    let own_name = hostname();
     let log_in = |host: &Host| {
-        let mut command = Command::new(&client[0]);
-        command.args(&client[1..]).env("SSH_ASKPASS_REQUIRE", "never");
-        if client[0].ends_with("ssh") {
-            command.args(["-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=3"]);
-        }
-        command.args(host.user.iter().flat_map(|user| ["-l", user]));
-        command.args(host.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
-        command.args([model.as_ref().map_or(&*host.name, |model| model.login_name(&host.name)), "/bin/sh"]);
-        command
+        let name = model.as_ref().map_or(&*host.name, |model| model.login_name(&host.name));
+        ssh::unprompted(&ssh::command(&client, host, name, "/bin/sh"))
     };
-    let is_remote = |host: &&Host| host.name != "localhost" && short_name(&host.name) != short_name(&own_name);
-    let remote: Vec<&Host> = job.hosts.hosts.iter().filter(is_remote).collect();
+    let remote: Vec<&Host> = job.hosts.hosts.iter().filter(|host| !is_this_machine(&host.name)).collect();
     for hosts in remote.chunks(HOSTS_AT_ONCE) {
         run_all(hosts.iter().map(|host| log_in(host)).collect(), traces);
     }

@@ -94,7 +94,10 @@ fn meaning(name: &str, value: &str) -> String {
         "MPIR_CVAR_CH3_INTERFACE_HOSTNAME" => "the name that the rank resolves for its business card".to_owned(),
         "PMI_HOSTNAME" | "HYDRA_BSTRAP_LOCALHOST" => "the launcher's name for this host".to_owned(),
         "HYDRA_BSTRAP_UPSTREAM_FD" => "the daemon's open connection towards the launcher".to_owned(),
-        _ => format!("the rank calls its daemon at {at}; loopback is normal"),
+        _ if at.parse().is_ok_and(|it: SocketAddr| it.ip().is_loopback()) => {
+            format!("the rank calls its daemon at {at}; loopback is normal")
+        }
+        _ => format!("the rank calls its daemon at {at}"),
     }
 }
 

@@ -55,12 +55,10 @@ pub fn sample(survey: &mut Survey, duration: Duration, slurm_job: Option<String>
     let counts_others = is_job_known || answers.values().all(|activity| activity.ranks.is_empty());
 
     let (snapshot, shares) = (&survey.snapshot, survey.snapshot.job.shares());
-    let mut listed: Vec<_> = snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty()).collect();
-    listed.sort_by_key(|(_, node)| node.listed[0]);
-    let hosts = listed.into_iter().map(|(id, node)| {
-        let has_count = node.listed.iter().any(|&entry| snapshot.job.hosts.hosts[entry].slots.is_some());
+
+    let hosts = snapshot.listed().into_iter().map(|(id, node)| {
         let requested = (shares.get(&host_key(&node.name)).and_then(|share| share.cpus.or(share.tasks)))
-            .or(has_count.then(|| snapshot.slots(node)))
+            .or(snapshot.written_slots(node))
             .or(node.topology.as_ref().map(Topology::usable_cores));
         let activity = answers.remove(&id);
         let used = |it: &Activity| {

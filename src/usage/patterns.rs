@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{HostUsage, Usage};
 use crate::agent::activity::Rank;
+use crate::cpus;
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::fold;
-use crate::placement::cpus;
 use crate::text::{count, shorten};
 
 /// Of one core; below it a rank or a host counts as asleep.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::cpus;
 use crate::hosts::expand;
-use crate::placement::cpus;
-use crate::survey::installation::{query, which};
+use crate::installation::query;
+use crate::process::which;
 use crate::text::shorten;
 
 /// The variables that a shell inside the job would have.

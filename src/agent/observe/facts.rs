@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use super::sources::glob;
 use super::value_of_key;
 use crate::agent::{processes, read_small};
+use crate::cpus;
 use crate::snapshot::Fact;
 
 /// The extensions that compilers use for `-march=native`, and whose lack kills a program.
@@ -18,7 +19,8 @@ impl Fact {
         let one = match self {
             Self::Libc => libc_version(),
             Self::InstructionSet => instruction_set(),
-            Self::Cpus => read_small("/sys/devices/system/cpu/online").and_then(|list| cpus(&list)),
+            Self::Cpus => read_small("/sys/devices/system/cpu/online")
+                .and_then(|list| Some(cpus::parse(&list)?.len().to_string())),
             Self::Clock => clock(),
             Self::MemoryStall => read_small("/proc/pressure/memory").and_then(|table| memory_stall(&table)),
             Self::LinkSpeed => link_speed(),
@@ -51,15 +53,6 @@ fn instruction_set() -> Option<String> {
     let has = |name: &&str| flags.as_ref().is_some_and(|flags| flags.split(' ').any(|flag| flag == *name));
     let words: Vec<&str> = [std::env::consts::ARCH].into_iter().chain(EXTENSIONS.into_iter().filter(has)).collect();
     Some(words.join(" "))
-}
-
-/// From a list such as `0-3,8`.
-fn cpus(list: &str) -> Option<String> {
-    let length = |run: &str| {
-        let (first, last) = run.split_once('-').unwrap_or((run, run));
-        Some(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)? + 1)
-    };
-    Some(list.split(',').map(length).sum::<Option<u32>>()?.to_string())
 }
 
 fn clock() -> Option<String> {
@@ -103,11 +96,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_the_kernels_lists() {
+    fn reads_the_kernels_pressure_table() {
         let pressure =
             "some avg10=9.00 avg60=30.00 avg300=1.00 total=5\nfull avg10=2.00 avg60=12.50 avg300=0.50 total=3";
         assert_eq!(memory_stall(pressure).as_deref(), Some("12.50%"));
-        assert_eq!(cpus("0-3,8").as_deref(), Some("5"));
     }
 
     #[test]

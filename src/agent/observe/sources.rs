@@ -6,11 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{Query, Source, condense, digest, value_of_key};
-use crate::agent::{processes, read_small};
-use crate::declared::quantity::Quantity;
-use crate::declared::wildcard_matches;
+use crate::agent::{mounts, processes, read_small};
+use crate::quantity::Quantity;
 use crate::snapshot::{Reading, Value};
 use crate::text::size;
+use crate::text::wildcard_matches;
+use crate::yaml::FromText;
 
 const MOST_FILE_BYTES: u64 = 4 << 20;
 const MOST_FILES: usize = 1024;
@@ -145,19 +146,17 @@ fn file(query: &Query, label: &str, path: &Path) -> io::Result<Option<Value>> {
 }
 
 fn is_number(text: &str) -> bool {
-    <Quantity as crate::declared::yaml::FromText>::from_text(text).is_ok()
+    Quantity::from_text(text).is_ok()
 }
 
 fn mount(point: &str) -> Option<String> {
     // Looking inside wakes an automounter, and hangs on a dead server.
     let _ = Path::new(point).join(".").metadata();
     let real = Path::new(point).canonicalize().unwrap_or_else(|_| point.into());
-    let table = read_small("/proc/self/mounts")?;
-    let mut rows = table.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-    let row = rows.rfind(|row| row.len() > 3 && Path::new(&row[1].replace(r"\040", " ")) == real)?;
+    let mount = mounts::all().into_iter().rfind(|mount| Path::new(&mount.point) == real)?;
     // Each client has an address of its own, which would make equal mounts differ.
-    let options: Vec<&str> = row[3].split(',').filter(|option| !option.starts_with("clientaddr=")).collect();
-    (row[2] != "autofs").then(|| format!("{} {} {}", row[0], row[2], options.join(",")))
+    let options: Vec<String> = mount.options.into_iter().filter(|option| !option.starts_with("clientaddr=")).collect();
+    (mount.kind != "autofs").then(|| format!("{} {} {}", mount.source, mount.kind, options.join(",")))
 }
 
 fn is_listening(port: u16) -> bool {

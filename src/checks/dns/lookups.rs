@@ -50,7 +50,7 @@ pub fn own_name(context: &Context) -> Option<Judged> {
                 &ids(&hosts),
             )
             .seen(format!("on {}, {}", hosts.first()?.name(), nothing(&hosts[0].machine.hostname)));
-        return Some(finding.or_note(false, "harmless here, since the job goes by the names in the host list").into());
+        return Some(finding.into_note("harmless here, since the job goes by the names in the host list").into());
     };
     let others = snapshot.nodes[LAUNCH].address_of(first.name()).map(|it| format!("; {} says {it}", launch.name()));
     // Intel MPI needs no address while all ranks share memory.
@@ -253,18 +253,7 @@ pub fn peers(context: &Context) -> Option<Judged> {
         );
         (!names.is_empty()).then(|| (host.id, format!("cannot resolve {}", crate::text::shorten(&names, 100))))
     });
-    let failures: Vec<(NodeId, String)> = failures.collect();
-    let nodes = distinct(failures.iter().map(|(node, _)| *node));
-    (!nodes.is_empty()).then(|| {
-        context
-            .finding(
-                Severity::Note,
-                "dns.peer-unresolvable",
-                format!("{} cannot resolve every other host", context.names(&nodes)),
-                &nodes,
-            )
-            .seen_all(context.observations(failures))
-            .or_note(false, "harmless here, since this MPI does not make those lookups")
-            .into()
-    })
+    let summary = |hosts: &str| format!("{hosts} cannot resolve every other host");
+    let finding = context.about(Severity::Note, "dns.peer-unresolvable", summary, failures)?;
+    Some(finding.into_note("harmless here, since this MPI does not make those lookups").into())
 }

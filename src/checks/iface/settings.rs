@@ -3,19 +3,22 @@
 use super::ON_FABRIC;
 use crate::checks::context::{Context, Judged, distinct, group};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::{Assignment, Layer, Origin, Remedy};
+use crate::mpi::{Layer, Remedy};
 use crate::snapshot::Reached;
 use crate::text::list;
 
 pub fn judge(context: &Context) -> Vec<Judged> {
-    let single = [conflict(context), missing_self(context), absent_fabric(context), no_loopback(context)];
-    single.into_iter().flatten().chain(absent_pins(context)).collect()
+    // A list of components that Open MPI cannot read says nothing of the transports that were meant.
+    let is_readable = crate::checks::mpi::components(context).is_none();
+    let transports = [missing_self(context), absent_fabric(context)].map(|it| it.filter(|_| is_readable));
+    let single = [conflict(context)].into_iter().chain(transports).chain([no_loopback(context)]);
+    single.flatten().chain(absent_pins(context)).collect()
 }
 
 fn missing_self(context: &Context) -> Option<Judged> {
     let mended = context.model.missing_self().filter(|_| !context.on_fabric)?;
     let finding = Finding::new(Severity::Error, "iface.settings-conflict", "the list of transports lacks `self`")
-        .seen_all(source(context, mended.name))
+        .seen_all(context.source_of(mended.name))
         .effect("Open MPI says that processes are unable to reach each other, and stops");
     Some(finding.cured_by(Remedy::Exactly(mended)))
 }
@@ -31,30 +34,17 @@ fn no_loopback(context: &Context) -> Option<Judged> {
     Some(finding.into())
 }
 
-fn source(context: &Context, variable: &str) -> Option<String> {
-    let setting = context.snapshot.job.settings.setting(variable)?;
-    Some(format!("{variable}={} comes from {}", setting.value, setting.origin))
-}
-
-/// Only the environment can be mended by `unset`.
-fn without(context: &Context, finding: Finding, variable: &'static str) -> Judged {
-    match context.snapshot.job.settings.setting(variable).map(|setting| &setting.origin) {
-        Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
-        Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))).into(),
-    }
-}
-
 fn conflict(context: &Context) -> Option<Judged> {
     let [include, exclude] = context.model.conflict().filter(|_| context.is_multi_host())?;
     let finding = Finding::new(Severity::Error, "iface.settings-conflict", "interfaces are both included and excluded")
-        .seen_all([include, exclude].into_iter().filter_map(|variable| source(context, variable)))
+        .seen_all([include, exclude].into_iter().filter_map(|variable| context.source_of(variable)))
         .effect("Open MPI refuses the two together, and is left without TCP")
         .or_note(!context.on_fabric || !include.contains("btl"), ON_FABRIC);
-    Some(without(context, finding, exclude))
+    Some(context.without(finding, exclude))
 }
 
 fn absent_fabric(context: &Context) -> Option<Judged> {
-    let variable = context.model.fabric_demand().filter(|_| context.ranks_span_hosts)?;
+    let variable = context.model.fabric_demand().filter(|_| context.ranks_span_hosts())?;
     let nodes = distinct(context.snapshot.workers().filter(|host| host.machine.fabric.is_empty()).map(|host| host.id));
     nodes.first()?;
     let finding = context
@@ -64,11 +54,11 @@ fn absent_fabric(context: &Context) -> Option<Judged> {
             format!("MPI may not use TCP, and no RDMA port is active on {}", context.names(&nodes)),
             &nodes,
         )
-        .seen_all(source(context, variable))
+        .seen_all(context.source_of(variable))
         .effect("the ranks cannot reach each other, and MPI_Init or the first message fails");
     // Where the other hosts have a fabric, the cure is not to take them all off it.
     Some(match nodes.len() == context.snapshot.workers().count() {
-        true => without(context, finding, variable),
+        true => context.without(finding, variable),
         false => finding
             .fix(Fix::run("see to the port, or leave the host out", "ibstat").on(context.hosts_of(&nodes)))
             .into(),
@@ -100,7 +90,7 @@ fn absent_pins(context: &Context) -> Vec<Judged> {
             format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes)),
             &nodes,
         )
-        .seen_all(source(context, pin.variable))
+        .seen_all(context.source_of(pin.variable))
         .seen_all(context.observations(has))
         .effect("MPI finds no interface there, and the job stops or hangs as it starts")
         .or_note(

@@ -75,19 +75,11 @@ fn hung(context: &Context) -> Option<Finding> {
         });
         Some((host.id, seen?))
     };
-    let seen: Vec<(NodeId, String)> = context.snapshot.all_reached().filter_map(first_hung).collect();
-    let nodes = distinct(seen.iter().map(|(node, _)| *node));
-    (!nodes.is_empty()).then(|| {
-        context
-            .unknown("paths.hung", format!("a file system does not answer on {}", context.names(&nodes)), &nodes)
-            .seen_all(context.observations(seen))
-            .effect("unless it is only very slow, the job hangs at start-up, and says nothing")
-            .fix(
-                Fix::advice("see that the file server is up and reachable, then remount")
-                    .as_root()
-                    .on(context.hosts_of(&nodes)),
-            )
-    })
+    let seen = context.snapshot.all_reached().filter_map(first_hung);
+    let summary = |hosts: &str| format!("a file system does not answer on {hosts}");
+    let finding = Finding { inconclusive: true, ..context.about(Severity::Warning, "paths.hung", summary, seen)? };
+    let fix = Fix::advice("see that the file server is up and reachable, then remount").as_root().on(&finding.hosts);
+    Some(finding.effect("unless it is only very slow, the job hangs at start-up, and says nothing").fix(fix))
 }
 
 /// Copies the launch host's file or directory to the same place on these hosts.

@@ -5,7 +5,7 @@ use crate::checks::context::{Context, Judged, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::Remedy;
 use crate::snapshot::{File, Format, LAUNCH, NodeId, Role, is_mpi_library};
-use crate::text::{list, quote, size};
+use crate::text::{list, operand, quote, size};
 
 /// The program, and each `--path` that is a file.
 pub fn differs(context: &Context) -> Vec<Finding> {
@@ -71,16 +71,15 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
         })
         .collect();
     let error = |code, summary: &str, seen: Vec<(NodeId, String)>| {
-        let nodes = distinct(seen.iter().map(|(node, _)| *node));
-        let finding = context.finding(Severity::Error, code, format!("{summary} {}", context.names(&nodes)), &nodes);
-        (!nodes.is_empty())
-            .then(|| finding.seen_all(context.observations(seen)).effect("mpirun cannot start the program there"))
+        let finding = context.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
+        Some(finding.effect("mpirun cannot start the program there"))
     };
     let has_crlf = uninterpreted.iter().any(|(_, seen)| seen.contains('\r'));
     let mend_script = match has_crlf {
-        true => {
-            Fix::run("it was saved on Windows; convert its line ends", format!(r"sed -i 's/\r$//' {}", quote(program)))
-        }
+        true => Fix::run(
+            "it was saved on Windows; convert its line ends",
+            format!(r"sed -i 's/\r$//' {}", quote(&operand(program))),
+        ),
         false => Fix::advice("install the interpreter there, or name one that every host has"),
     };
     let findings = [

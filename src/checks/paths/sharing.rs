@@ -100,7 +100,7 @@ pub fn mounts_differ(context: &Context, role: Role, path: &str) -> Option<Findin
     Some(
         finding
             .seen_all(context.observations(mounts))
-            .or_note(false, "the files are the same, but locking and caching may differ"),
+            .into_note("the files are the same, but locking and caching may differ"),
     )
 }
 
@@ -118,6 +118,6 @@ pub fn ids_differ(context: &Context) -> Option<Finding> {
     Some(
         finding
             .seen_all(context.observations(ids()))
-            .or_note(false, "files that the ranks there write to a shared directory get another owner"),
+            .into_note("files that the ranks there write to a shared directory get another owner"),
     )
 }

@@ -8,7 +8,7 @@ use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Family, Flavor};
 use crate::placement::fit;
 use crate::placement::forecast::{Forecast, Seat, ignores_counts, ignores_ranks_per_host};
-use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, NodeId, Starter};
+use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Starter};
 use crate::text::{count, shorten};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
@@ -80,12 +80,8 @@ impl Scene<'_> {
         summary: &str,
         seen: impl Fn(&Seat) -> Option<String>,
     ) -> Option<Finding> {
-        let seen: Vec<(NodeId, String)> =
-            self.forecast.seats.iter().filter_map(|it| Some((it.node, seen(it)?))).collect();
-        let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
-        let summary = format!("{summary} {}", self.context.names(&nodes));
-        (!nodes.is_empty())
-            .then(|| self.context.finding(severity, code, summary, &nodes).seen_all(self.context.observations(seen)))
+        let seen = self.forecast.seats.iter().filter_map(|it| Some((it.node, seen(it)?)));
+        self.context.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
     }
 
     fn too_few_slots(&self) -> Option<Finding> {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::Context;
+use crate::cpus;
 use crate::finding::{Finding, Fix, Severity, Span};
 use crate::hosts::fold;
 use crate::mpi::{Family, Flavor};
-use crate::placement::cpus;
 use crate::placement::forecast::{Forecast, seating};
-use crate::placement::rankfile::{Entry, FlawKind, Picked, Rankfile};
+use crate::rankfile::{Entry, FlawKind, Picked, Rankfile};
 use crate::snapshot::{Binding, HostsGiven, LAUNCH, RankfileOption, Starter};
 use crate::text::{count, quote, shorten};
 

@@ -1,6 +1,6 @@
 //! Numbers with units.
 
-use super::yaml::FromText;
+use crate::yaml::FromText;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {

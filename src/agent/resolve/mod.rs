@@ -1,22 +1,22 @@
 //! Names, resolved as MPI resolves them: by the host's own C library, through `getent`.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod near_misses;
+mod servers;
+
+use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use hickory_resolver::Resolver;
-use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
-use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use serde::{Deserialize, Serialize};
 
-use super::{Question, read_small};
+pub use self::near_misses::NearMisses;
+use self::servers::{SERVER_TIMEOUT, question_servers, uses_dns};
+use super::Question;
 use crate::process::{self, Ending};
-use crate::snapshot::{DnsServer, Lookup, Names};
+use crate::snapshot::{Lookup, Names};
 
 /// Long enough for the resolver's default five seconds on a dead server, and the next server's answer.
 const SLOW_LOOKUP: Duration = Duration::from_millis(6500);
-const SERVER_TIMEOUT: Duration = Duration::from_millis(1200);
 const MOST_SINGLE_LOOKUPS: usize = 16;
 const NAMES_PER_CALL: usize = 2000;
 
@@ -53,8 +53,7 @@ impl Resolve {
         // getent prints nothing for a name that it cannot find, and not the name that it was asked. So a second call
         // is needed only when the answers cannot be counted off: it puts a numeric marker after each name.
         let ask = |keys: Vec<&str>| {
-            let mut command = Command::new("getent");
-            command.env("PATH", format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default()));
+            let mut command = process::system_tool("getent");
             command.args(self.files_only.then_some("--service=files")).args([database, "--"]).args(keys);
             process::run(&mut command, deadline.saturating_duration_since(Instant::now()), 16 << 20)
         };
@@ -134,94 +133,6 @@ impl Question for Resolve {
             lookups.values_mut().filter(|it| **it == Lookup::Unanswered).for_each(|it| *it = Lookup::NotFound);
         }
         Names { asked: lookups.len(), lookups, slowest_ms, servers }
-    }
-}
-
-fn words_after(file: &str, key: &str) -> Vec<String> {
-    let text = read_small(file).unwrap_or_default();
-    let lines = text.lines().filter_map(|line| line.trim_start().strip_prefix(key));
-    lines.flat_map(str::split_whitespace).map(str::to_owned).collect()
-}
-
-fn uses_dns() -> bool {
-    let sources = words_after("/etc/nsswitch.conf", "hosts:");
-    sources.is_empty() || sources.iter().any(|source| source == "dns" || source == "resolve")
-}
-
-fn question_servers(name: &str) -> Vec<DnsServer> {
-    if !uses_dns() {
-        return Vec::new();
-    }
-    let name = match words_after("/etc/resolv.conf", "search").first() {
-        Some(domain) if !name.contains('.') => format!("{name}.{domain}"),
-        _ => name.to_owned(),
-    };
-    // The C library uses only the first three.
-    let servers: Vec<IpAddr> =
-        words_after("/etc/resolv.conf", "nameserver").iter().filter_map(|word| word.parse().ok()).take(3).collect();
-    process::map_parallel(&servers, |&server| question_server(server, &name)).into_iter().flatten().collect()
-}
-
-fn question_server(address: IpAddr, name: &str) -> Option<DnsServer> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-    let config = ResolverConfig::from_name_servers(vec![NameServerConfig::udp(address)]);
-    let mut builder = Resolver::builder_with_config(config, TokioRuntimeProvider::default());
-    let options = builder.options_mut();
-    (options.timeout, options.attempts, options.use_hosts_file) = (SERVER_TIMEOUT, 0, ResolveHosts::Never);
-    let started = Instant::now();
-    let reply =
-        runtime.block_on(async { builder.build()?.ipv4_lookup(format!("{}.", name.trim_end_matches('.'))).await });
-    let answered = matches!(reply, Ok(_) | Err(hickory_resolver::net::NetError::Dns(_)));
-    Some(DnsServer {
-        address,
-        answered_ms: answered.then(|| started.elapsed().as_millis() as u64),
-        name: name.to_owned(),
-        addresses: reply.iter().flat_map(|it| it.answers()).filter_map(|record| record.data.ip_addr()).collect(),
-    })
-}
-
-/// For each name that does not resolve, finds a similar one that does and is not yet listed.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct NearMisses {
-    pub unresolvable: Vec<String>,
-    pub listed: Vec<String>,
-}
-
-impl Question for NearMisses {
-    type Answer = BTreeMap<String, String>;
-
-    fn budget(&self) -> Duration {
-        Duration::from_secs(1)
-    }
-
-    fn answer(self) -> Self::Answer {
-        let hosts_file = read_small("/etc/hosts").unwrap_or_default();
-        let known =
-            hosts_file.lines().flat_map(|line| line.split('#').next().unwrap_or(line).split_whitespace().skip(1));
-        let mut candidates: BTreeSet<String> = known.map(str::to_owned).collect();
-        // DNS cannot be listed, so try the number of each bad name in the pattern of its neighbours.
-        let number = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
-        let siblings = self.listed.iter().filter(|name| !self.unresolvable.contains(name) && !number(name).is_empty());
-        let guesses: BTreeSet<String> = siblings
-            .take(2)
-            .flat_map(|sibling| {
-                self.unresolvable.iter().map(|name| sibling.replacen(&number(sibling), &number(name), 1))
-            })
-            .collect();
-        let resolve = Resolve { names: guesses.into_iter().collect(), files_only: false, pace: 1.0 };
-        let guessed = resolve.look_up(&resolve.names, self.budget()).unwrap_or_default();
-        candidates.extend(guessed.into_iter().filter(|(_, lookup)| lookup.first().is_some()).map(|(name, _)| name));
-        for name in &self.listed {
-            candidates.remove(name);
-        }
-        let nearest = |name: &String| {
-            let distances = candidates.iter().map(|other| (strsim::damerau_levenshtein(name, other), other));
-            // Another number is another machine, not a misspelling.
-            let close = distances
-                .filter(|(distance, other)| *distance <= 2 && number(other).parse::<u64>() == number(name).parse());
-            Some((name.clone(), close.min()?.1.clone()))
-        };
-        self.unresolvable.iter().filter_map(nearest).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::cpus;
+use crate::cpus;
 use crate::finding::Span;
 use crate::snapshot::Topology;
 use crate::text;

@@ -3,14 +3,27 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Error, anyhow};
+use anyhow::{Error, anyhow, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub const MOST_BYTES: u64 = 1 << 20;
+use crate::text;
+
+const MOST_BYTES: u64 = 1 << 20;
+
+/// A check or a configuration names programs to run, so it must not be open to every user.
+pub fn read_trusted(path: &Path) -> anyhow::Result<String> {
+    let (name, text) = (path.to_string_lossy(), text::read(path, MOST_BYTES)?);
+    let is_open = path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o002 != 0);
+    let mend = format!("chmod o-w {}", text::quote(&text::operand(&name)));
+    ensure!(!is_open, "anyone may write to {name}, and it can name programs to run; type: {mend}");
+    Ok(text)
+}
 
 pub trait FromText: Sized {
     fn from_text(text: &str) -> Result<Self, String>;
@@ -113,14 +126,6 @@ impl JsonSchema for Words {
     }
 }
 
-/// "; did you mean `x`?", or nothing if no known word is near.
-pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|word| (strsim::normalized_damerau_levenshtein(&typed, word), word));
-    let nearest = scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0));
-    nearest.map(|(_, word)| format!("; did you mean `{word}`?")).unwrap_or_default()
-}
-
 pub fn located(file: &str, text: &str, error: &yaml_serde::Error) -> Error {
     let line = error.location().map_or(1, |place| place.line());
     let message = error.to_string();
@@ -128,7 +133,7 @@ pub fn located(file: &str, text: &str, error: &yaml_serde::Error) -> Error {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let hint = match &quoted[..] {
-        [typed, known @ ..] if message.contains("unknown ") => suggestion(typed, known.iter().copied()),
+        [typed, known @ ..] if message.contains("unknown ") => text::suggestion(typed, known.iter().copied()),
         _ if text.contains(":\u{a0}") => "; a `:` is followed by a no-break space, so type a plain one".to_owned(),
         _ if written.starts_with("```") => "; remove the lines of backticks".to_owned(),
         _ if written.trim_start_matches(' ').starts_with('\t') => "; indent with spaces, not tabs".to_owned(),

@@ -1,6 +1,8 @@
 //! Lines between clustercheck and its agents. They survive a chatty shell, and srun, which sends its input to every
 //! task and merges the tasks' output in pieces of at most 1024 bytes.
 
+/// An agent named by `--agent` may be another build, but must speak this.
+pub const PROTOCOL: &str = env!("CARGO_PKG_VERSION");
 /// Starts every line from a node that is ours.
 pub const MARK: &str = "@clustercheck@";
 
@@ -44,8 +46,8 @@ pub fn parse(line: &[u8]) -> Option<(&str, Message<'_>)> {
     Some((tag, message))
 }
 
-pub fn ready(tag: &str, protocol: &str) -> Vec<u8> {
-    format!("\n{MARK} {tag} ready {protocol}\n").into_bytes()
+pub fn ready(tag: &str) -> Vec<u8> {
+    format!("\n{MARK} {tag} ready {PROTOCOL}\n").into_bytes()
 }
 
 /// `json` must hold no newline.

@@ -112,7 +112,9 @@ impl Query {
 
     fn look_in_child(&self) -> Reading {
         let mut child = Command::new("/proc/self/exe");
-        child.arg("observe").env(QUERY_VARIABLE, serde_json::to_string(self).expect("queries have string keys"));
+        child
+            .args(["agent", "--child", "observe"])
+            .env(QUERY_VARIABLE, serde_json::to_string(self).expect("queries have string keys"));
         let output = process::run(&mut child, self.limit, 1 << 20);
         match (output.ending, serde_json::from_str(&output.stdout)) {
             (_, Ok(reading)) => reading,

@@ -1,13 +1,16 @@
 //! Finding the MPI on this machine, and the settings in its files.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::mpi::launch_line::{LaunchLine, Syntax};
-use crate::mpi::{BuildOptions, Family, Flavor, Installation, LauncherFile, Origin, Settings, Version};
-use crate::{process, text};
+use crate::mpi::launch_line::{LaunchLine, OptionKind, Syntax};
+use crate::mpi::{
+    BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LauncherFile, Origin, Settings, Version,
+};
+use crate::process::{self, which};
+use crate::text;
 
 const LONGEST_QUERY: Duration = Duration::from_secs(10);
 const MOST_SETTINGS_BYTES: u64 = 1 << 20;
@@ -16,15 +19,6 @@ const MOST_SETTINGS_BYTES: u64 = 1 << 20;
 pub fn query(program: &Path, arguments: &[&str]) -> String {
     let output = process::run(Command::new(program).args(arguments), LONGEST_QUERY, 1 << 20);
     output.stdout + &output.stderr
-}
-
-/// As a shell would find it.
-pub fn which(name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    match name.contains('/') {
-        true => Some(PathBuf::from(name)).filter(is_program),
-        false => std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program),
-    }
 }
 
 /// The MPI that `launcher` belongs to, or else the first on `PATH`.
@@ -73,13 +67,47 @@ pub fn overrule(found: Option<Installation>, flavor: Flavor) -> Installation {
     }
 }
 
+/// The launcher stops in its parser, so it starts nothing: it meets either an option that it lacks, or `--version`.
+pub fn ask_about(launcher: &LauncherFile, option: &str) -> Option<OptionKind> {
+    // A flag leaves this to be refused; an option that takes a value swallows it.
+    let bait = "--clustercheck-asks";
+    let said = query(Path::new(&launcher.path), &[option, bait, "--version", "--version"]);
+    let complaints = ["unknown option", "unrecognized option", "unrecognized argument"];
+    let complaint = complaints.into_iter().find_map(|it| said.split_once(it)).map(|(_, rest)| rest);
+    match complaint {
+        Some(rest) if rest.contains(bait.trim_start_matches('-')) => Some(OptionKind::Flag),
+        Some(_) => Some(OptionKind::Unknown),
+        None => (!said.is_empty()).then_some(OptionKind::Valued),
+    }
+}
+
 /// Asks `ompi_info`, which is too slow to run unless the answer matters.
 pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
-    let listing = query(&Path::new(&launcher.directory).join("ompi_info"), &[]);
+    let mut command = Command::new(Path::new(&launcher.directory).join("ompi_info"));
+    for (_, variable) in COMPONENT_LISTS {
+        command.env_remove(variable);
+    }
+    let output = process::run(command.env("OMPI_MCA_mca_base_component_show_load_errors", "1"), LONGEST_QUERY, 1 << 20);
+    let listing = &output.stdout;
     let answer = |question: &str| listing.split_once(question).map(|(_, rest)| rest.trim_start().starts_with("yes"));
+    // As in `MCA btl: tcp (MCA v2.1.0, …)`, and `unable to open mca_btl_openib: …`.
+    let named = |text: &str, before: &dyn Fn(&str) -> String| -> Vec<String> {
+        let of_framework = |(framework, _): (&str, &str)| {
+            let marker = before(framework);
+            let names = text.split(&marker).skip(1).filter_map(|rest| rest.split([' ', ':', '.']).next());
+            names.map(|name| format!("{framework}:{name}")).collect::<Vec<_>>()
+        };
+        COMPONENT_LISTS.into_iter().flat_map(of_framework).collect()
+    };
     Some(BuildOptions {
         prefix_by_default: answer("mpirun default --prefix:").unwrap_or(false),
         ipv6: answer("IPv6 support:")?,
+        components: if output.succeeded() {
+            named(listing, &|framework| format!("MCA {framework}: "))
+        } else {
+            Vec::new()
+        },
+        unloadable: named(&output.stderr, &|framework| format!("unable to open mca_{framework}_")),
     })
 }
 
@@ -105,9 +133,9 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
     }
     let own = [format!("{home}/.mpiexec.hydra.conf"), format!("{}/mpiexec.hydra.conf", system(""))];
     let hydra = environment.get("HYDRA_CONFIG_FILE").into_iter().chain(&own).find_map(|path| Some((path, read(path)?)));
-    if let Some((path, Ok(line))) =
-        hydra.map(|(path, text)| (path, LaunchLine::parse(&shlex::split(&text).unwrap_or_default(), Syntax::Hydra)))
-    {
+    if let Some((path, Ok(line))) = hydra.map(|(path, text)| {
+        (path, LaunchLine::parse(&shlex::split(&text).unwrap_or_default(), Syntax::Hydra, &|_| None))
+    }) {
         // Hydra takes the file's words for options, which outrank the environment.
         line.apply_to(&mut settings, Syntax::Hydra, &Origin::OptionsFile(path.clone()));
     }

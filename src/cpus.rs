@@ -30,3 +30,12 @@ pub fn fold(numbers: impl IntoIterator<Item = u32>) -> String {
         |&(first, last): &(u32, u32)| if first == last { first.to_string() } else { format!("{first}-{last}") };
     runs.iter().map(written).collect::<Vec<_>>().join(",")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_list_reads_and_folds() {
+        assert_eq!(super::parse("0-3,8\n"), Some(vec![0, 1, 2, 3, 8]));
+        assert_eq!(super::fold([0, 1, 2, 3, 8]), "0-3,8");
+    }
+}

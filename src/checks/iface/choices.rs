@@ -1,0 +1,88 @@
+//! Addresses that this MPI would pick although another network works.
+
+use std::collections::HashSet;
+
+use super::{ON_FABRIC, evidence, faults_of, interface_of, symptom, works_instead};
+use crate::checks::context::{Context, distinct, group};
+use crate::checks::faults::{Fault, Kind};
+use crate::finding::{Finding, Fix, Severity};
+use crate::snapshot::Reached;
+
+pub fn shared_address(context: &Context) -> Option<Finding> {
+    let (faults, is_fatal) = faults_of(context, Kind::SharedAddress);
+    let holders = group(
+        context.snapshot.all_reached().flat_map(|host| host.machine.addresses().map(move |it| (it.addr(), host))),
+    );
+    let dialled: HashSet<_> = faults.iter().map(|fault| fault.endpoint.address).collect();
+    let is_used = |address| faults.is_empty() || dialled.contains(&address);
+    let is_shared = |hosts: &[Reached]| hosts.iter().any(|host| host.machine.identity != hosts[0].machine.identity);
+    let (address, hosts) = holders.into_iter().find(|(address, hosts)| is_shared(hosts) && is_used(*address))?;
+    let nodes = distinct(hosts.iter().map(|host| host.id));
+    let interface = &hosts[0].machine.interface_with(address)?.name;
+    let finding = context
+        .finding(
+            Severity::Error,
+            "iface.shared-address",
+            format!("{} all have the address {address}, on {interface}", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(
+            is_fatal.then(|| "this MPI would use it, so a host that dials a peer there reaches only itself".to_owned()),
+        )
+        .seen_all(works_instead(context).filter(|_| is_fatal))
+        .effect(symptom(context, &faults));
+    Some(finding.or_note(
+        is_fatal,
+        if faults.is_empty() { "harmless here, since this MPI as it is set up does not use it" } else { ON_FABRIC },
+    ))
+}
+
+pub fn unreachable_address(context: &Context) -> Option<Finding> {
+    let (faults, is_fatal) = faults_of(context, Kind::UnreachableAddress);
+    let (first, nodes) = (faults.first()?, distinct(faults.iter().map(|fault| fault.endpoint.node)));
+    let host = context.snapshot.reached(first.endpoint.node)?;
+    let by_name = context.snapshot.reached(first.from)?.node.address_of(host.name()) == Some(first.endpoint.address);
+    let summary = format!(
+        "this MPI would call {} on {}, which the other hosts cannot reach",
+        context.names(&nodes),
+        interface_of(context, first)
+    );
+    let right = context.networks.first().and_then(|network| network.addresses.get(&host.id)).filter(|_| by_name);
+    let finding = context
+        .finding(Severity::Error, "iface.unreachable-address", summary, &nodes)
+        .seen_all(evidence(context, &faults).into_iter().chain(works_instead(context)))
+        .effect(symptom(context, &faults))
+        .fixes(right.map(|address| {
+            Fix::advice(format!("for good, make `{}` resolve to {address} on the cluster", host.name())).as_root()
+        }));
+    Some(finding.or_note(is_fatal, ON_FABRIC))
+}
+
+pub fn broken_network(context: &Context) -> Option<Finding> {
+    let (faults, is_fatal) = faults_of(context, Kind::BrokenNetwork);
+    let first = faults.first()?;
+    let subnet = context
+        .snapshot
+        .reached(first.endpoint.node)?
+        .machine
+        .addresses()
+        .find(|it| it.addr() == first.endpoint.address)?
+        .trunc();
+    let nodes = context.tested.blame(faults.iter().map(Fault::pair)).hosts();
+    let interface = interface_of(context, first);
+    let finding = context
+        .finding(
+            Severity::Error,
+            "iface.broken-network",
+            format!("{subnet} ({interface}) does not work for {}, and this MPI would use it", context.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(evidence(context, &faults).into_iter().chain(works_instead(context)))
+        .effect(symptom(context, &faults))
+        .fix(
+            Fix::advice(format!("for good, see to the cable, switch port and firewall of {interface}"))
+                .as_root()
+                .on(context.hosts_of(&nodes)),
+        );
+    Some(finding.or_note(is_fatal, ON_FABRIC))
+}

@@ -1,0 +1,76 @@
+//! Which MPI this is, whether every host has it, and whether the program was built for it.
+
+mod daemon;
+mod options;
+mod program;
+
+pub use self::daemon::lacks_installation;
+use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
+pub use self::options::components;
+use self::program::{linked, not_inspected, wrong_library};
+use super::context::{Context, Judged};
+use crate::finding::{Finding, Fix, Severity};
+use crate::snapshot::Role;
+
+pub fn judge(context: &Context) -> Vec<Judged> {
+    let mut judged = Vec::from_iter(unknown_mpi(context).map(Judged::from));
+    judged.extend(options::refused(context).map(Judged::from).into_iter().chain(components(context)));
+    judged.extend(not_on_path(context));
+    judged.extend(
+        [absent(context), cannot_load(context), differs(context), wrong_library(context)]
+            .into_iter()
+            .flatten()
+            .map(Judged::from),
+    );
+    if judged.iter().all(|it| it.finding.severity == Severity::Note) {
+        judged.extend(files_differ(context).map(Judged::from));
+    }
+    judged.extend(not_inspected(context).map(Judged::from));
+    judged
+}
+
+pub fn describe(context: &Context) -> Result<String, String> {
+    let job = &context.snapshot.job;
+    let (Some(mpi), Some(launcher)) = (&job.mpi, job.launcher()) else {
+        return Err("no mpirun to compare the hosts with".to_owned());
+    };
+    let checked = context
+        .snapshot
+        .remotes()
+        .filter(|host| host.node.probe(Role::Daemon).is_some_and(|it| it.entry().is_some()))
+        .count();
+    let place = if checked > 0 { "on every host".to_owned() } else { format!("at {}", launcher.path) };
+    let built = job
+        .program
+        .as_ref()
+        .filter(|_| linked(context).is_some())
+        .map(|program| format!("; {program} was built for it"));
+    Ok(format!("{} {place}{}", mpi.title, built.unwrap_or_default()))
+}
+
+fn unknown_mpi(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let effect = "what breaks every MPI is reported as an error, and what breaks some as a warning";
+    match &job.mpi {
+        None => {
+            let severity =
+                if linked(context).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };
+            let finding =
+                Finding::new(severity, "mpi.not-found", "there is no mpirun or mpiexec on PATH").effect(effect);
+            Some(
+                finding.fix(Fix::advice(
+                    "load your MPI as you do for a job, often with `module load`, or name it with --mpi",
+                )),
+            )
+        }
+        Some(mpi) if mpi.flavor.is_none() => Some(
+            Finding::new(
+                Severity::Note,
+                "mpi.unmodelled",
+                format!("{} is not a launcher that clustercheck models", mpi.title),
+            )
+            .effect(effect),
+        ),
+        Some(_) => None,
+    }
+}

@@ -1,0 +1,100 @@
+//! Whether the program was built for this MPI.
+
+use crate::checks::context::Context;
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::Family;
+use crate::snapshot::{Format, Libraries, PathProbe, Role, is_mpi_library};
+use crate::text::{list, quote};
+
+/// The program's libraries on some host, if MPI's are among them.
+pub fn linked<'a>(context: &Context<'a>) -> Option<&'a Libraries> {
+    let probes = context
+        .snapshot
+        .all_reached()
+        .flat_map(|host| [Role::Extension, Role::Program].map(|role| host.node.probe(role)));
+    probes
+        .flatten()
+        .filter_map(PathProbe::libraries)
+        .find(|libraries| library_names(libraries).any(|name| name.starts_with("libmpi")))
+}
+
+fn library_names(libraries: &Libraries) -> impl Iterator<Item = &str> {
+    libraries
+        .mpi
+        .iter()
+        .map(|library| library.name.as_str())
+        .chain(libraries.missing.iter().map(String::as_str).filter(|it| is_mpi_library(it)))
+}
+
+pub fn wrong_library(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let (mpi, launcher, program, libraries) =
+        (job.mpi.as_ref()?, job.launcher()?, job.program.as_ref()?, linked(context)?);
+    let has = |prefix: &str| library_names(libraries).any(|name| name.starts_with(prefix));
+    let is_open_mpi = has("libopen-pal") || has("libmpi.so.40") || has("libmpi.so.20");
+    let is_mpich = !is_open_mpi && (has("libmpich") || has("libmpi.so.12"));
+    let launches_open_mpi = launcher.version.as_ref()?.family == Family::OpenMpi;
+    let library = libraries.mpi.iter().find(|it| it.name.starts_with("libmpi"));
+    let built_for = if is_open_mpi { "Open MPI" } else { "MPICH or Intel MPI" };
+    let (severity, built_for, effect) = match (is_open_mpi, is_mpich, launches_open_mpi) {
+        // PMIx is what Open MPI's launcher speaks, and an MPICH may be built for it.
+        (_, true, true) if has("libpmix") => {
+            (Severity::Warning, built_for, "it works only if that MPICH was built for PMIx; `clustercheck trial` tells")
+        }
+        (true, _, false) | (_, true, true) => {
+            (Severity::Error, built_for, "MPI_Init fails, or every rank runs alone as rank 0 of 1")
+        }
+        (true, _, true) if has("libopen-rte") != (launcher.version.as_ref()?.series().0 < 5) && has("libopen-pal") => (
+            Severity::Warning,
+            "another major release of Open MPI",
+            "it may start, but the two releases are not made to be mixed",
+        ),
+        _ => return None,
+    };
+    let own_launcher = library.and_then(|it| {
+        Some(format!("{}/bin/mpiexec", it.real_path.rsplit_once("/lib/").or(it.real_path.rsplit_once("/lib64/"))?.0))
+    });
+    let debian = if is_open_mpi { "mpirun.openmpi" } else { "mpirun.mpich" };
+    let own_launcher = own_launcher.map(|path| {
+        if path.starts_with("/usr/bin/") || path.starts_with("/usr/lib/") { debian.to_owned() } else { path }
+    });
+    let finding = Finding::new(
+        severity,
+        "mpi.wrong-library",
+        format!("{program} was built for {built_for}, but the launcher is {}", mpi.title),
+    )
+    .seen(format!(
+        "it loads {}; mpirun is {}",
+        library.map_or_else(|| list(&libraries.missing), |it| it.real_path.clone()),
+        launcher.path
+    ))
+    .effect(effect)
+    .fixes(
+        own_launcher
+            .map(|path| Fix::advice(format!("launch it with its own MPI's launcher, {}", quote(&path))).tentative()),
+    )
+    .fix(Fix::advice(format!("or rebuild it with {}", quote(&format!("{}/mpicc", launcher.directory)))));
+    Some(finding)
+}
+
+pub fn not_inspected(context: &Context) -> Option<Finding> {
+    let program = context.snapshot.job.program.as_ref().filter(|_| linked(context).is_none())?;
+    let file = context.snapshot.workers().find_map(|host| host.node.probe(Role::Program)?.file())?;
+    let name = program.rsplit('/').next().unwrap_or(program);
+    let what = match &file.format {
+        _ if ["singularity", "apptainer", "docker", "podman", "shifter", "ch-run", "enroot"].contains(&name) => {
+            "starts a container"
+        }
+        _ if name.starts_with("python") => "has no mpi4py that could be found",
+        Format::Script { .. } | Format::Other => "is a script",
+        Format::Elf { native: false, .. } => return None,
+        Format::Elf { libraries: None, .. } => "is linked statically",
+        Format::Elf { .. } => "loads no MPI library itself",
+    };
+    let finding = Finding::new(
+        Severity::Note,
+        "mpi.not-inspected",
+        format!("{program} {what}, so the MPI that it uses was not inspected"),
+    );
+    Some(finding.fix(Fix::advice("if it starts another program, name that one after `--`")))
+}

@@ -1,0 +1,82 @@
+//! What follows `--`, read as the MPI in use would read it.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+use super::plan::Environment;
+use crate::installation;
+use crate::mpi::launch_line::{self, LaunchLine, Syntax};
+use crate::mpi::refusal::{self, Refusal};
+use crate::mpi::{Family, Flavor, Installation, Origin, Settings};
+use crate::text::list;
+
+pub struct Launch {
+    pub mpi: Option<Installation>,
+    pub settings: Settings,
+    /// None if only a program was given.
+    pub syntax: Option<Syntax>,
+    pub line: LaunchLine,
+    pub refusal: Option<Refusal>,
+}
+
+impl Launch {
+    /// `named` is the value of `--mpi`.
+    pub fn read(command: &[String], named: Option<&str>, environment: &Environment) -> Result<Self> {
+        let launcher = command.first().map(String::as_str).filter(|word| launch_line::is_launcher(word));
+        let mpi = installation(named, launcher)?;
+        let settings = installation::settings(mpi.as_ref(), environment);
+        let line = LaunchLine { program: command.to_vec(), ..LaunchLine::default() };
+        let mut launch = Self { mpi, settings, syntax: None, line, refusal: None };
+        if let Some(launcher) = launcher {
+            launch.read_line(launcher, &command[1..])?;
+        }
+        Ok(launch)
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        let mpi = self.mpi.as_ref()?;
+        mpi.flavor.map(Flavor::family).or_else(|| Some(mpi.launcher.as_ref()?.version.as_ref()?.family))
+    }
+
+    fn read_line(&mut self, launcher: &str, arguments: &[String]) -> Result<()> {
+        let syntax = Syntax::of(launcher, self.family());
+        let is_known = syntax != Syntax::Srun && self.family().is_some();
+        let installed = self.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref()).filter(|it| it.version.is_some());
+        let ask = |option: &str| installation::ask_about(installed.filter(|_| is_known)?, option);
+        self.line = LaunchLine::parse(arguments, syntax, &ask)?;
+        self.syntax = Some(syntax);
+        // Open MPI takes an absolute path to itself for its prefix.
+        let prefix = launcher.rsplit_once("/bin/").filter(|_| launcher.starts_with('/') && syntax == Syntax::OpenMpi);
+        self.settings.prefix = prefix.map(|(prefix, _)| prefix.to_owned());
+        self.line.apply_to(&mut self.settings, syntax, &Origin::LaunchLine);
+        if is_known {
+            let flavor = self.mpi.as_ref().and_then(|mpi| mpi.flavor);
+            self.refusal = refusal::find(&self.line, flavor, &self.settings, rustix::process::geteuid().is_root());
+        }
+        if is_known && self.line.refusal.is_some() {
+            // Past an option that the launcher lacks, there is no telling a value from the program.
+            let LaunchLine { hostfile, hosts, .. } = std::mem::take(&mut self.line);
+            (self.line, self.syntax) = (LaunchLine { hostfile, hosts, ..LaunchLine::default() }, None);
+        }
+        Ok(())
+    }
+}
+
+fn installation(named: Option<&str>, launcher: Option<&str>) -> Result<Option<Installation>> {
+    let launcher = launcher.filter(|launcher| !Path::new(launcher).ends_with("srun"));
+    let flavor = named.and_then(|name| Flavor::from_str(name, true).ok());
+    let named = named.filter(|_| flavor.is_none());
+    match (flavor, installation::find(named.or(launcher)), named, launcher) {
+        (Some(flavor), found, ..) => Ok(Some(installation::overrule(found, flavor))),
+        (None, None, Some(name), _) => {
+            let known = Flavor::ALL.iter().filter_map(|it| Some(it.to_possible_value()?.get_name().to_owned()));
+            bail!("--mpi `{name}` is neither a launcher nor one of {}", list(&known.collect::<Vec<_>>()))
+        }
+        (None, None, None, Some(launcher)) => {
+            bail!("the launch line's `{launcher}` is not on PATH; load your MPI first")
+        }
+        (None, found, ..) => Ok(found),
+    }
+}

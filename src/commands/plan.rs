@@ -1,0 +1,180 @@
+//! From what was typed, the environment and MPI's files to one checked job.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::launch::Launch;
+use super::target::{Hosts, Work};
+use crate::agent::machine::hostname;
+use crate::hosts::{HostList, Source};
+use crate::mpi::Family;
+use crate::mpi::launch_line::Syntax;
+use crate::placement::request;
+use crate::process::which;
+use crate::rankfile::Rankfile;
+use crate::snapshot::{Allocation, HostsGiven, Job, Placement};
+use crate::survey;
+
+const MOST_PORT_RANGES: usize = 16;
+
+pub type Environment = BTreeMap<String, String>;
+
+pub struct Plan {
+    pub job: Job,
+    pub options: survey::Options,
+    /// The files that it was read from or names, which no output may replace.
+    pub inputs: Vec<PathBuf>,
+}
+
+pub fn environment() -> Environment {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+impl Plan {
+    pub fn new(typed: &Hosts, work: &Work) -> Result<Self> {
+        ensure!(work.ports.len() <= MOST_PORT_RANGES, "--ports takes at most {MOST_PORT_RANGES} ports or ranges");
+        let (options, environment) = (typed.reach.options(Instant::now()), environment());
+        let launch = Launch::read(&work.command, typed.mpi.as_deref(), &environment)?;
+        let line = &launch.line;
+
+        let allocated = HostList::from_allocation(&environment)?;
+        let mut placement = placement(&launch, work, &environment)?;
+        let mut hosts = host_list(typed, &launch, allocated.as_ref(), &mut placement)?;
+        let allocation = allocated.and_then(|list| match list.source {
+            Source::Allocation(scheduler) => Some(Allocation { scheduler, hosts: list.hosts }),
+            _ => None,
+        });
+        if allocation.is_none() {
+            drop_hosts_without_ranks(&mut hosts, &launch, &placement);
+        }
+        let ranks = work.ranks.or(line.ranks);
+        // Over ssh, Open MPI passes on only the variables that it is told to.
+        let is_inherited = launch.family() != Some(Family::OpenMpi)
+            || allocation.is_some()
+            || hosts.source == Source::ThisMachine
+            || launch.settings.forwarded.iter().any(|name| name == "OMP_NUM_THREADS");
+        let is_placed = ranks.is_some() || launch.syntax.is_some() || placement.rankfile.is_some();
+        let inherited = environment.get("OMP_NUM_THREADS").filter(|_| is_inherited && is_placed);
+        placement.threads =
+            placement.threads.or(work.threads).or(request::threads(line, inherited.map(String::as_str)));
+
+        let here = std::env::current_dir().context("cannot tell the working directory")?;
+        let working_directory = line.working_directory.as_ref().map_or(here.clone(), |path| here.join(path));
+        let mut seen = HashSet::new();
+        let paths: Vec<String> = work.paths.iter().filter(|path| seen.insert(*path)).cloned().collect();
+
+        let named = typed.reach.agent.iter().chain(&paths).map(String::as_str);
+        let named = named.chain(HostList::allocation_files(&environment));
+        let mut inputs = files_named(&work.command, named, &working_directory);
+        inputs.extend(typed.hostfile.clone());
+        inputs.extend(placement.rankfile.as_ref().map(|file| PathBuf::from(&file.path)));
+        inputs.extend(line.program.first().and_then(|name| which(name)));
+
+        let job = Job {
+            hosts,
+            allocation,
+            program: line.program.first().cloned(),
+            other_programs: line.other_programs.clone(),
+            refusal: launch.refusal,
+            mpi: launch.mpi,
+            settings: launch.settings,
+            ranks,
+            placement,
+            working_directory: working_directory.to_string_lossy().into_owned(),
+            paths,
+            ports: work.ports.clone(),
+        };
+        Ok(Self { job, options, inputs })
+    }
+}
+
+fn placement(launch: &Launch, work: &Work, environment: &Environment) -> Result<Placement> {
+    let mut placement = request::read(&launch.line, launch.syntax, launch.family(), &launch.settings, environment);
+    let named = request::rankfile_of(&launch.line).filter(|_| work.rankfile.is_none());
+    let rankfile = work.rankfile.as_deref().or(named.map(|(path, _)| Path::new(path)));
+    placement.rankfile = rankfile.map(Rankfile::read).transpose()?;
+    placement.rankfile_option = named.map(|(_, option)| option);
+    placement.allocated_cpus = allocated_cpus(environment)?;
+    Ok(placement)
+}
+
+/// Under Slurm, the job's CPUs on each of its hosts, which may be more than its tasks.
+fn allocated_cpus(environment: &Environment) -> Result<Vec<u32>> {
+    let mut without_tasks = environment.clone();
+    without_tasks.retain(|name, _| name.starts_with("SLURM_") && !name.starts_with("SLURM_TASKS_PER_NODE"));
+    let hosts = HostList::from_allocation(&without_tasks)?.map(|list| list.hosts).unwrap_or_default();
+    Ok(hosts.iter().map(|host| host.slots).collect::<Option<_>>().unwrap_or_default())
+}
+
+/// Our own options outrank the launch line, which outranks the allocation. A rankfile is the last resort.
+fn host_list(
+    typed: &Hosts,
+    launch: &Launch,
+    allocated: Option<&HostList>,
+    placement: &mut Placement,
+) -> Result<HostList> {
+    let list = typed.list.as_ref().or(launch.line.hosts.as_ref());
+    let on_line = launch.line.hostfile.as_ref().filter(|_| list.is_none()).map(Path::new);
+    match (typed.hostfile.as_deref().or(on_line), list, allocated) {
+        (Some(path), ..) if !path.exists() && path.to_string_lossy().contains([',', '[']) => {
+            bail!("there is no file `{}`; to name the hosts themselves, put -H before them", path.display())
+        }
+        (Some(path), ..) => HostList::read(path),
+        (None, Some(list), _) => HostList::from_argument(list),
+        (None, None, Some(allocated)) => Ok(allocated.clone()),
+        (None, None, None) => match placement.rankfile.as_ref().and_then(Rankfile::host_list) {
+            Some(list) => {
+                placement.hosts_given = HostsGiven::Rankfile;
+                HostList::from_argument(&list).context("cannot take the hosts from the rankfile")
+            }
+            None => Ok(HostList::this_machine(&hostname())),
+        },
+    }
+}
+
+/// MPICH's Hydra logs in only to hosts that get a rank. With counts in the list, all of them may.
+fn drop_hosts_without_ranks(list: &mut HostList, launch: &Launch, placement: &Placement) {
+    let per_host = placement.ranks_per_host.or(list.hosts.iter().all(|host| host.slots.is_none()).then_some(1));
+    if let (Some(Family::Mpich), Some(Syntax::Hydra), Some(ranks), Some(per_host)) =
+        (launch.family(), launch.syntax, launch.line.ranks, per_host)
+    {
+        list.hosts.truncate(ranks.div_ceil(per_host).max(1) as usize);
+    }
+}
+
+/// Any word of a command may be a file, and so may what follows its `=`; either here or where the ranks start.
+fn files_named<'a>(
+    command: &'a [String],
+    others: impl Iterator<Item = &'a str>,
+    working_directory: &Path,
+) -> Vec<PathBuf> {
+    let values = command.iter().filter_map(|word| Some(word.split_once('=')?.1));
+    let names = command.iter().map(String::as_str).chain(values).chain(others);
+    names.flat_map(|name| [PathBuf::from(name), working_directory.join(name)]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_that_a_launch_line_may_name_is_an_input() {
+        let command = ["mpirun", "--app", "appfile", "./solver", "--mesh=wing.msh"].map(String::from);
+        let inputs = files_named(&command, ["agent"].into_iter(), Path::new("/run"));
+        for path in ["appfile", "wing.msh", "/run/wing.msh", "/run/solver", "agent"] {
+            assert!(inputs.contains(&PathBuf::from(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn every_schedulers_file_is_an_input() {
+        let variables = [("PBS_NODEFILE", "a"), ("LSB_DJOB_HOSTFILE", "b"), ("PE_HOSTFILE", "c"), ("LSB_HOSTS", "d")];
+        let environment = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        assert_eq!(Vec::from_iter(HostList::allocation_files(&environment)), ["a", "b", "c"]);
+    }
+}
