@@ -1,7 +1,7 @@
 //! Finding the MPI on this machine, and the settings in its files.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -21,12 +21,8 @@ pub fn query(program: &Path, arguments: &[&str]) -> String {
     output.stdout + &output.stderr
 }
 
-/// The MPI that `launcher` belongs to, or else the first on `PATH`.
-pub fn find(launcher: Option<&str>) -> Option<Installation> {
-    let path = match launcher {
-        Some(name) => which(name)?,
-        None => ["mpirun", "mpiexec", "mpiexec.hydra"].into_iter().find_map(which)?,
-    };
+/// The MPI that this launcher belongs to.
+pub fn at(path: PathBuf) -> Option<Installation> {
     let directory = path.canonicalize().ok()?.parent()?.to_owned();
     let banner = query(&path, &["--version"]);
     let version = Version::parse(&banner);

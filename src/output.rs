@@ -1,7 +1,7 @@
 //! Writing files: whole or not at all, and never over the user's input.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -16,11 +16,19 @@ pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
         if own.is_some() && (own == stdin || inputs.iter().any(|input| identity(input) == own)) {
             bail!("{} is an input of this command, and will not be overwritten; name another file", output.display());
         }
+        if own.is_some() && is_program(output) {
+            bail!("{} is a program, and will not be overwritten; name another file", output.display());
+        }
         if outputs[..index].iter().any(|other| resolve(other) == resolve(output)) && !is_device(output) {
             bail!("{} is named for two outputs", output.display());
         }
     }
     Ok(())
+}
+
+fn is_program(path: &Path) -> bool {
+    let mut head = [0; 4];
+    fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && crate::text::is_program(&head)
 }
 
 /// With links followed, even if the file itself does not exist yet.

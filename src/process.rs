@@ -1,5 +1,6 @@
 //! Child processes that cannot prompt, flood, outstay a deadline or outlive us.
 
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -46,10 +47,14 @@ impl Output {
 
 /// As a shell would find it.
 pub fn which(name: &str) -> Option<PathBuf> {
+    which_on(&std::env::var_os("PATH").unwrap_or_default(), name)
+}
+
+pub fn which_on(path: &OsStr, name: &str) -> Option<PathBuf> {
     let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
     match name.contains('/') {
         true => Some(PathBuf::from(name)).filter(is_program),
-        false => std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program),
+        false => std::env::split_paths(path).map(|folder| folder.join(name)).find(is_program),
     }
 }
 

@@ -30,6 +30,11 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     Ok(decode(&read_bytes(path, limit)?))
 }
 
+/// Going by a file's first bytes.
+pub fn is_program(head: &[u8]) -> bool {
+    head.starts_with(b"\x7fELF") || head.starts_with(b"#!/")
+}
+
 /// One word for a POSIX shell.
 pub fn quote(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+./:,@%=".contains(c);

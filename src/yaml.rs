@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Error, anyhow, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text;
@@ -86,6 +86,18 @@ impl<T> JsonSchema for Parsed<T> {
     }
 }
 
+/// For `deserialize_with`: one of an enum's lower-case names, typed in any case.
+pub fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    struct Name<T>(T);
+    impl<T: DeserializeOwned> FromText for Name<T> {
+        fn from_text(text: &str) -> Result<Self, String> {
+            let name = de::value::StringDeserializer::<de::value::Error>::new(text.trim().to_lowercase());
+            T::deserialize(name).map(Self).map_err(|error| error.to_string())
+        }
+    }
+    Ok(Option::<Parsed<Name<T>>>::deserialize(deserializer)?.map(|name| name.value.0))
+}
+
 /// One text, or a list of them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Words(pub Vec<String>);
@@ -135,6 +147,7 @@ pub fn located(file: &str, text: &str, error: &yaml_serde::Error) -> Error {
     let hint = match &quoted[..] {
         [typed, known @ ..] if message.contains("unknown ") => text::suggestion(typed, known.iter().copied()),
         _ if text.contains(":\u{a0}") => "; a `:` is followed by a no-break space, so type a plain one".to_owned(),
+        _ if message.contains("expected a boolean") => "; write `true` or `false`".to_owned(),
         _ if written.starts_with("```") => "; remove the lines of backticks".to_owned(),
         _ if written.trim_start_matches(' ').starts_with('\t') => "; indent with spaces, not tabs".to_owned(),
         _ if ["not allowed", "did not find", "cannot start", "escape"].iter().any(|it| message.contains(it)) => {

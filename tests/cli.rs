@@ -64,6 +64,7 @@ fn every_bad_line_is_shown_and_none_becomes_a_host() {
 fn bad_usage_and_input_past_a_limit_exit_3_with_a_reason() {
     let folder = folder_with(b"localhost\n");
     fs::File::create(folder.path().join("huge")).unwrap().set_len(2 << 30).unwrap();
+    fs::write(folder.path().join("script"), "#!/bin/sh\n").unwrap();
     fs::write(folder.path().join("later"), r#"{"format_version": 2}"#).unwrap();
     for (arguments, reason) in [
         (&["--no-such-option"][..], "unexpected argument"),
@@ -75,6 +76,16 @@ fn bad_usage_and_input_past_a_limit_exit_3_with_a_reason() {
         (&["--only", "dsn"], "the areas are"),
         (&["--ports", "9-3"], "not a port"),
         (&["--mpi", "lam"], "neither a launcher"),
+        (&["hosts", "./solver"], "goes after `--`"),
+        (&["/bin/sh"], "is a program"),
+        (&["explian", "log"], "did you mean `explain`"),
+        (&["node7"], "put -H before"),
+        (&["--", "sudo", "mpirun", "./solver"], "hides how"),
+        (
+            &["--dry-run", "--hostfile", "hosts", "--", "srun", "-w", "other.invalid", "./solver"],
+            "follows its own line",
+        ),
+        (&["hosts", "--write-hostfile", "script"], "is a program"),
         (&["hosts", "--save", "hosts"], "will not be overwritten"),
         (&["hosts", "--output", "./hosts"], "will not be overwritten"),
         (&["hosts", "--write-hostfile", "hosts"], "will not be overwritten"),

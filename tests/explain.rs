@@ -112,12 +112,13 @@ fn real_logs_give_their_causes_and_hosts() {
 
 #[test]
 fn decoration_changes_nothing() {
-    let decorations: [fn(&str) -> String; 7] = [
+    let decorations: [fn(&str) -> String; 8] = [
         |line| format!("{line}\r\n"),
         |line| format!(" 12: {line}\n"),
         |line| format!("[1,0]<stderr>:{line}\n"),
         |line| format!("2031-01-02T03:04:05.678Z worker-1  | {line}\n"),
         |line| format!("> {line}\n"),
+        |line| line.replace(' ', "\u{a0}") + "\n",
         |line| format!("\x1b[1;31m{line}\x1b[0m\0\n"),
         |line| format!("\t{}\n\n", line.replace(' ', "  ")),
     ];

@@ -68,6 +68,16 @@ impl Home {
 }
 
 #[test]
+fn names_are_read_in_any_case_and_ports_need_no_list() {
+    let home = Home::with_checks("{id: site.a, title: t, run: exit 1, severity: ERROR}");
+    home.write(".config/clustercheck/config.yaml", "via: SSH\nports: 20000-20010, 5000\n");
+    assert_eq!(
+        home.findings(""),
+        ["error site.a: ".to_owned() + &clustercheck::agent::machine::hostname() + ": exit status 1"]
+    );
+}
+
+#[test]
 fn every_kind_of_check_passes_and_fails() {
     let listener = std::net::TcpListener::bind(std::net::SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
     let port = format!("port: {}", listener.local_addr().unwrap().port());

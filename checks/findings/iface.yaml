@@ -299,6 +299,17 @@
       blames_speaker: true
       example: gpu1:7:7 [0] NCCL WARN Call to ibv_modify_qp failed with error No such device
 
+- code: iface.loopback-offered
+  title: Open MPI's list of interfaces lets the ranks use loopback
+  meaning: Setting `btl_tcp_if_exclude` replaces the default, which left loopback out. Ranks then offer 127.0.0.1 to their peers on other hosts.
+  effect: A rank dials its own host, and the job hangs or aborts at its first message.
+  fixes:
+    - do: Add `lo` to `btl_tcp_if_exclude`, or take it out of `btl_tcp_if_include`
+  messages:
+    - pattern: 'Message: connect\(\) to 127\.0\.0\.1:\d+ failed'
+      rank: cause
+      example: 'Message: connect() to 127.0.0.1:1026 failed'
+
 - code: iface.translated-address
   title: connections between the hosts pass through NAT
   meaning: Open MPI and libfabric know a peer by the address that it published. When NAT or masquerading rewrites the source of its connection, the rank that is called does not recognise it.

@@ -182,15 +182,6 @@
     - do: Build the MPI once, and share or copy that build; this compares them
       run: clustercheck hosts.txt
   messages:
-    - pattern: A requested component was not found, or was unable to be opened
-      details: 'Host: {host} Framework: \S+ Component: {value}'
-      rank: symptom
-      or: [mpi.bad-component, iface.fabric-unusable]
-      example: |-
-        A requested component was not found, or was unable to be opened.
-        Host: gpu2
-        Framework: pml
-        Component: ucx
     - pattern: A compressed message was received
       details: '\bnode(?: without compression support)?: {host}'
       rank: cause
@@ -294,6 +285,15 @@
     - do: Leave the choice to Open MPI, or name only what this lists
       run: ompi_info | grep -E 'MCA (pml|btl|mtl)'
   messages:
+    - pattern: A requested component was not found, or was unable to be opened
+      details: 'Host: {host} Framework: \S+ Component: {value}'
+      rank: symptom
+      or: [iface.fabric-unusable, mpi.build-differs]
+      example: |-
+        A requested component was not found, or was unable to be opened.
+        Host: gpu2
+        Framework: pml
+        Component: ucx
     - pattern: MCA framework parameters can only take a single negation operator
       rank: cause
       example: MCA framework parameters can only take a single negation operator

@@ -215,6 +215,14 @@
     - do: Compare the mounts
       run: findmnt -T .; ssh {host} findmnt -T "$PWD"
 
+- code: paths.not-a-program
+  title: the program is cut short, or is text with no interpreter
+  meaning: A copy or a build that ran out of room leaves part of a program. A script with no `#!` line runs from a shell, but Open MPI starts it directly.
+  effect: The ranks die as they start, often with a bus error or "Exec format error".
+  fixes:
+    - do: See what the file is, then build or copy it again
+      run: file {PROGRAM}
+
 - code: paths.wrong-architecture
   title: the program is not built for a host's processor
   meaning: It was built for another architecture, or with `-march=native` on a newer processor than this host's.

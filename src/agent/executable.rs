@@ -9,26 +9,33 @@ use std::time::Duration;
 use crate::process::{self, Ending};
 use crate::snapshot::{Format, Libraries, Library, is_mpi_library};
 
+const PT_LOAD: u64 = 1;
 const PT_DYNAMIC: u64 = 2;
 const PT_INTERP: u64 = 3;
 
 struct Elf {
     machine: u64,
     dynamic: bool,
+    is_whole: bool,
     loader: Option<String>,
 }
 
 /// `forwarded` is a second library path, tried if something is missing under the first.
 pub fn format(path: &Path, library_path: Option<&str>, forwarded: Option<&str>) -> Format {
     let mut head = [0; 256];
-    let length = File::open(path).and_then(|file| file.read_at(&mut head, 0)).unwrap_or(0);
+    let Ok(length) = File::open(path).and_then(|file| file.read_at(&mut head, 0)) else { return Format::Other };
     if let Some(line) = head[..length].strip_prefix(b"#!") {
         let line = String::from_utf8_lossy(line);
         // The kernel keeps a carriage return as part of the name.
         let interpreter = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().unwrap_or_default();
         return Format::Script { interpreter_exists: Path::new(interpreter).exists(), interpreter: interpreter.into() };
     }
-    let Some(elf) = read_elf(path) else { return Format::Other };
+    let elf = match read_elf(path) {
+        Some(elf) if elf.is_whole => elf,
+        Some(_) => return Format::Truncated,
+        None if head[..length].contains(&0) => return Format::Other,
+        None => return Format::Text,
+    };
     let native = read_elf(Path::new("/proc/self/exe")).is_none_or(|own| own.machine == elf.machine);
     // A shared library names no loader; the shell's is the system's.
     let is_library = elf.dynamic && path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
@@ -60,14 +67,20 @@ fn read_elf(path: &Path) -> Option<Elf> {
         Some(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     };
     let (table, entry_size, entries) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
-    let segment = |kind| {
-        (0..entries.min(64))
-            .filter_map(|index| table.checked_add(index * entry_size))
-            .find(|&at| number(at, 4) == Some(kind))
+    let size = file.metadata().ok()?.len();
+    let headers = || (0..entries.min(64)).map(|index| table.min(size) + index * entry_size);
+    let segment = |kind| headers().find(|&at| number(at, 4) == Some(kind));
+    let fits = |at: u64| {
+        Some(
+            number(at, 4)? != PT_LOAD
+                || number(at + 32, 8)? == 0
+                || number(at + 8, 8)?.checked_add(number(at + 32, 8)?)? <= size,
+        )
     };
     let loader = segment(PT_INTERP).and_then(|at| bytes(number(at + 8, 8)?, number(at + 32, 8)?.min(4096) as usize));
     Some(Elf {
         machine: number(18, 2)?,
+        is_whole: headers().all(|at| fits(at) == Some(true)),
         dynamic: segment(PT_DYNAMIC).is_some(),
         loader: loader.map(|name| String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned()),
     })

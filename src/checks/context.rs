@@ -108,6 +108,11 @@ impl<'a> Context<'a> {
         layer == Layer::Daemons || (!self.on_fabric && (self.ranks_span_hosts() || !self.is_multi_host()))
     }
 
+    /// The hosts that answered and may get a rank.
+    pub fn rank_hosts(&self) -> impl Iterator<Item = Reached<'a>> + Clone {
+        self.snapshot.workers().filter(|&host| self.foreseen_ranks.is_none() || self.ranks_on(host) > 0)
+    }
+
     /// The most ranks that would run on a host.
     pub fn ranks_on(&self, host: Reached) -> u32 {
         match &self.foreseen_ranks {
@@ -169,7 +174,10 @@ impl<'a> Context<'a> {
     /// A line of evidence on where a setting was made.
     pub(super) fn source_of(&self, variable: &str) -> Option<String> {
         let setting = self.snapshot.job.settings.setting(variable)?;
-        Some(format!("{variable}={} comes from {}", setting.value, setting.origin))
+        let is_raw = matches!(setting.origin, Origin::File(_)) && setting.value.contains(['#', '"', '\'', '\r']);
+        let trap =
+            if is_raw { ", where quotes, a comment or a Windows line end count as part of the value" } else { "" };
+        Some(format!("{variable}={} comes from {}{trap}", setting.value, setting.origin))
     }
 
     /// The finding, cured by dropping a setting. Only the environment can be mended by `unset`.

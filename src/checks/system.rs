@@ -74,6 +74,9 @@ fn temporary(context: &Context) -> Option<Judged> {
     let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
         .into_iter()
         .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
+    let is_limited = failing().any(|host| host.machine.file_bytes.soft.is_some_and(|most| most < bytes / 2));
+    let advice =
+        if is_limited { "raise `ulimit -f` for your logins" } else { "for good, make room in it, or make it writable" };
     let finding = context.about(
         Severity::Error,
         "system.tmp-unusable",
@@ -83,7 +86,7 @@ fn temporary(context: &Context) -> Option<Judged> {
     let hosts = finding.hosts.clone();
     let finding = finding
         .effect("Open MPI cannot make its session directory there, and stops")
-        .fix(Fix::advice("for good, make room in it, or make it writable").on(hosts))
+        .fix(Fix::advice(advice).on(hosts))
         .or_note(needed.is_some(), "this MPI does not need it, but your program may");
     Some(finding.cured_by(elsewhere.map(|path| Remedy::TemporaryDirectory(path.to_owned()))))
 }
@@ -102,7 +105,11 @@ fn shared_memory(context: &Context) -> Option<Finding> {
         (_, crowded) if !crowded.is_empty() => {
             (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
         }
-        _ => (Severity::Note, lacking(1, SHARED_BYTES_PER_RANK), "harmless with one rank on each host"),
+        _ => (
+            Severity::Note,
+            lacking(1, SHARED_BYTES_PER_RANK),
+            "harmless with one rank there; give the launch line to have more judged",
+        ),
     };
     let finding = context
         .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?

@@ -12,10 +12,10 @@ use super::preflight::Args;
 use super::present::ReportFormat;
 use crate::declared::{Library, Threshold, standard_folders};
 use crate::hosts::HostList;
-use crate::mpi::launch_line;
+use crate::mpi::command;
 use crate::snapshot::{Accepted, PortRange, Via};
 use crate::text;
-use crate::yaml::{self, FromText, Parsed, Words};
+use crate::yaml::{self, Parsed, Words};
 
 /// Where a site's own settings and checks come from.
 #[derive(clap::Args, Clone, Default)]
@@ -37,6 +37,7 @@ struct Keys {
     hostfile: Option<PathBuf>,
     hosts: Option<Words>,
     mpi: Option<String>,
+    #[serde(deserialize_with = "yaml::any_case")]
     via: Option<Via>,
     fanout: Option<NonZeroU16>,
     login_timeout: Option<Parsed<Duration>>,
@@ -44,9 +45,10 @@ struct Keys {
     agent: Option<String>,
     all_logins: bool,
     paths: Words,
-    ports: Vec<Parsed<PortRange>>,
+    ports: Ports,
     only: Words,
     skip: Words,
+    #[serde(deserialize_with = "yaml::any_case")]
     format: Option<ReportFormat>,
     output: Option<PathBuf>,
     strict: bool,
@@ -64,9 +66,16 @@ pub struct Config {
     keys: Keys,
 }
 
-impl FromText for PortRange {
-    fn from_text(text: &str) -> Result<Self, String> {
-        text.parse()
+/// One port or range, or several in a list or between commas.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Words")]
+struct Ports(Vec<PortRange>);
+
+impl TryFrom<Words> for Ports {
+    type Error = String;
+
+    fn try_from(words: Words) -> Result<Self, String> {
+        words.0.iter().flat_map(|word| word.split(',')).map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -130,7 +139,7 @@ impl Config {
         reach.agent = reach.agent.take().or(keys.agent.clone());
         reach.all_logins |= keys.all_logins;
 
-        let has_launch_line = args.work.command.first().is_some_and(|word| launch_line::is_launcher(word));
+        let has_launch_line = !matches!(command::launch_line(&args.work.command), Ok(None));
         let is_allocated = || !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
         let has_own_hosts = args.local
             || has_launch_line
@@ -152,7 +161,7 @@ impl Config {
             args.work.paths = keys.paths.0.clone();
         }
         if args.work.ports.is_empty() {
-            args.work.ports = keys.ports.iter().map(|range| range.value).collect();
+            args.work.ports = keys.ports.0.clone();
         }
         if args.only.is_empty() && args.skip.is_empty() {
             (args.only, args.skip) = (keys.only.0.clone(), keys.skip.0.clone());

@@ -120,6 +120,8 @@ fn render(findings: &[Finding], if_none: &str, width: Option<usize>) -> String {
 fn unexplained(log: &str) -> String {
     let reason = if log.trim().is_empty() {
         "the log is empty. Launchers write their errors to stderr, which `2>&1` captures, and many hangs print nothing."
+    } else if log.chars().take(16).any(|c| c == char::REPLACEMENT_CHARACTER) {
+        "the log is not plain text. If it is compressed, type `zcat LOG | clustercheck explain -`."
     } else {
         "no line of this log is a launch failure that clustercheck knows. The program itself may have failed."
     };

@@ -7,9 +7,10 @@ use clap::ValueEnum;
 
 use super::plan::Environment;
 use crate::installation;
-use crate::mpi::launch_line::{self, LaunchLine, Syntax};
+use crate::mpi::launch_line::{LaunchLine, Syntax};
 use crate::mpi::refusal::{self, Refusal};
-use crate::mpi::{Family, Flavor, Installation, Origin, Settings};
+use crate::mpi::{Family, Flavor, Installation, Origin, Settings, command};
+use crate::process::which_on;
 use crate::text::list;
 
 pub struct Launch {
@@ -23,16 +24,35 @@ pub struct Launch {
 
 impl Launch {
     /// `named` is the value of `--mpi`.
-    pub fn read(command: &[String], named: Option<&str>, environment: &Environment) -> Result<Self> {
-        let launcher = command.first().map(String::as_str).filter(|word| launch_line::is_launcher(word));
-        let mpi = installation(named, launcher)?;
+    pub fn read(words: &[String], named: Option<&str>, environment: &mut Environment) -> Result<Self> {
+        let wrapped = command::launch_line(words)?;
+        for &(name, value) in wrapped.iter().flat_map(|it| &it.variables) {
+            match value {
+                Some(value) => environment.insert(name.to_owned(), value.to_owned()),
+                None => environment.remove(name),
+            };
+        }
+        let mpi = installation(named, wrapped.as_ref().map(|it| it.launcher), environment)?;
         let settings = installation::settings(mpi.as_ref(), environment);
-        let line = LaunchLine { program: command.to_vec(), ..LaunchLine::default() };
+        let line = LaunchLine { program: words.to_vec(), ..LaunchLine::default() };
         let mut launch = Self { mpi, settings, syntax: None, line, refusal: None };
-        if let Some(launcher) = launcher {
-            launch.read_line(launcher, &command[1..])?;
+        if let Some(wrapped) = wrapped {
+            launch.read_line(wrapped.launcher, wrapped.arguments)?;
         }
         Ok(launch)
+    }
+
+    /// The hostfile that a setting names, for a line of `mpirun` that names no hosts.
+    pub fn default_hostfile(&self) -> Option<&str> {
+        let variables: &[&str] = match self.family()? {
+            _ if self.syntax.is_none_or(|syntax| syntax == Syntax::Srun) => &[],
+            Family::OpenMpi => {
+                &["OMPI_MCA_orte_default_hostfile", "OMPI_MCA_prte_default_hostfile", "PRTE_MCA_prte_default_hostfile"]
+            }
+            Family::Mpich => &["HYDRA_HOST_FILE"],
+            Family::Intel => &["I_MPI_HYDRA_HOST_FILE"],
+        };
+        self.settings.any(variables).filter(|path| *path != "none")
     }
 
     pub fn family(&self) -> Option<Family> {
@@ -64,11 +84,18 @@ impl Launch {
     }
 }
 
-fn installation(named: Option<&str>, launcher: Option<&str>) -> Result<Option<Installation>> {
+fn installation(
+    named: Option<&str>,
+    launcher: Option<&str>,
+    environment: &Environment,
+) -> Result<Option<Installation>> {
     let launcher = launcher.filter(|launcher| !Path::new(launcher).ends_with("srun"));
     let flavor = named.and_then(|name| Flavor::from_str(name, true).ok());
     let named = named.filter(|_| flavor.is_none());
-    match (flavor, installation::find(named.or(launcher)), named, launcher) {
+    let path = environment.get("PATH").map_or("", String::as_str);
+    let names = named.or(launcher).map_or(vec!["mpirun", "mpiexec", "mpiexec.hydra"], |name| vec![name]);
+    let found = names.into_iter().find_map(|name| which_on(path.as_ref(), name)).and_then(installation::at);
+    match (flavor, found, named, launcher) {
         (Some(flavor), found, ..) => Ok(Some(installation::overrule(found, flavor))),
         (None, None, Some(name), _) => {
             let known = Flavor::ALL.iter().filter_map(|it| Some(it.to_possible_value()?.get_name().to_owned()));

@@ -19,15 +19,14 @@ mod report;
 mod scaling;
 mod target;
 mod trial;
+mod typing;
 mod usage;
 mod values;
 mod watchdog;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::report::Verdict;
@@ -92,19 +91,12 @@ pub fn main() -> ExitCode {
         report_panic(panic);
         std::process::exit(unknown.into());
     }));
-    let cli = match Cli::try_parse_from(arguments()) {
+    let arguments = typing::ours(std::env::args_os());
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
-            if let Some(ContextValue::String(word)) =
-                error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand))
-                && !word.starts_with('-')
-                && matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict)
-            {
-                terminal::eprint(
-                    "\nA program, or a whole mpirun line, goes after `--`: clustercheck hosts.txt -- ./solver\n",
-                );
-            }
+            terminal::eprint(&typing::hint(&error, &arguments).unwrap_or_default());
             return ExitCode::from(if error.use_stderr() { unknown } else { 0 });
         }
     };
@@ -115,14 +107,6 @@ pub fn main() -> ExitCode {
             unknown
         }
     })
-}
-
-/// mpirun's users type `-np`, which clap would read as `-n p`.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let own = arguments.iter_mut().take_while(|argument| *argument != "--");
-    own.filter(|argument| *argument == "-np").for_each(|argument| *argument = "-n".into());
-    arguments
 }
 
 fn run(cli: Cli) -> Result<u8> {

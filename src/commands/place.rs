@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Format;
 use super::plan::Plan;
 use super::target::{Hosts, Work};
-use crate::mpi::launch_line::is_launcher;
+use crate::mpi::command;
 use crate::output;
 use crate::placement::arrange::{self, For, Wish};
 use crate::placement::layout::{Layout, MOST_RANKS};
@@ -60,10 +60,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    ensure!(
-        !args.program.first().is_some_and(|word| is_launcher(word)),
-        "after `--` give the program alone, without its launcher"
-    );
+    ensure!(command::launch_line(&args.program)?.is_none(), "after `--` give the program alone, without its launcher");
     let plan = Plan::new(&args.hosts, &Work { command: args.program.clone(), ..Work::default() })?;
     output::ensure_apart(&[&args.output], &plan.inputs)?;
     let Args { layout, ranks, threads, starter, output, program, verify, .. } = &args;

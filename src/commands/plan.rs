@@ -9,14 +9,15 @@ use anyhow::{Context, Result, bail, ensure};
 use super::launch::Launch;
 use super::target::{Hosts, Work};
 use crate::agent::machine::hostname;
-use crate::hosts::{HostList, Source};
-use crate::mpi::Family;
+use crate::hosts::{HostList, Source, fold};
 use crate::mpi::launch_line::Syntax;
-use crate::placement::request;
+use crate::mpi::{Family, command};
+use crate::placement::{forecast, request};
 use crate::process::which;
 use crate::rankfile::Rankfile;
 use crate::snapshot::{Allocation, HostsGiven, Job, Placement};
 use crate::survey;
+use crate::text::shorten;
 
 const MOST_PORT_RANGES: usize = 16;
 
@@ -38,8 +39,8 @@ pub fn environment() -> Environment {
 impl Plan {
     pub fn new(typed: &Hosts, work: &Work) -> Result<Self> {
         ensure!(work.ports.len() <= MOST_PORT_RANGES, "--ports takes at most {MOST_PORT_RANGES} ports or ranges");
-        let (options, environment) = (typed.reach.options(Instant::now()), environment());
-        let launch = Launch::read(&work.command, typed.mpi.as_deref(), &environment)?;
+        let (options, mut environment) = (typed.reach.options(Instant::now()), environment());
+        let launch = Launch::read(&work.command, typed.mpi.as_deref(), &mut environment)?;
         let line = &launch.line;
 
         let allocated = HostList::from_allocation(&environment)?;
@@ -49,8 +50,11 @@ impl Plan {
             Source::Allocation(scheduler) => Some(Allocation { scheduler, hosts: list.hosts }),
             _ => None,
         });
-        if allocation.is_none() {
-            drop_hosts_without_ranks(&mut hosts, &launch, &placement);
+        if let (Some(family), Some(Syntax::Hydra), Some(ranks), None) =
+            (launch.family(), launch.syntax, line.ranks, &allocation)
+        {
+            // Hydra logs in only to hosts that get a rank.
+            hosts.hosts.truncate(forecast::most_hosts_used(&hosts, family, &placement, ranks));
         }
         let ranks = work.ranks.or(line.ranks);
         // Over ssh, Open MPI passes on only the variables that it is told to.
@@ -66,12 +70,18 @@ impl Plan {
         let here = std::env::current_dir().context("cannot tell the working directory")?;
         let working_directory = line.working_directory.as_ref().map_or(here.clone(), |path| here.join(path));
         let mut seen = HashSet::new();
-        let paths: Vec<String> = work.paths.iter().filter(|path| seen.insert(*path)).cloned().collect();
+        let paths: Vec<String> = work
+            .paths
+            .iter()
+            .chain(command::script(&line.program))
+            .filter(|path| seen.insert(*path))
+            .cloned()
+            .collect();
 
         let named = typed.reach.agent.iter().chain(&paths).map(String::as_str);
         let named = named.chain(HostList::allocation_files(&environment));
         let mut inputs = files_named(&work.command, named, &working_directory);
-        inputs.extend(typed.hostfile.clone());
+        inputs.extend(typed.hostfile.clone().into_iter().chain(hosts.path().map(PathBuf::from)));
         inputs.extend(placement.rankfile.as_ref().map(|file| PathBuf::from(&file.path)));
         inputs.extend(line.program.first().and_then(|name| which(name)));
 
@@ -80,6 +90,7 @@ impl Plan {
             allocation,
             program: line.program.first().cloned(),
             other_programs: line.other_programs.clone(),
+            demands_directory: line.working_directory.is_some(),
             refusal: launch.refusal,
             mpi: launch.mpi,
             settings: launch.settings,
@@ -111,40 +122,50 @@ fn allocated_cpus(environment: &Environment) -> Result<Vec<u32>> {
     Ok(hosts.iter().map(|host| host.slots).collect::<Option<_>>().unwrap_or_default())
 }
 
-/// Our own options outrank the launch line, which outranks the allocation. A rankfile is the last resort.
+/// The hosts that were typed, or else the launch line's, the allocation's, a default hostfile's or the rankfile's.
 fn host_list(
     typed: &Hosts,
     launch: &Launch,
     allocated: Option<&HostList>,
     placement: &mut Placement,
 ) -> Result<HostList> {
-    let list = typed.list.as_ref().or(launch.line.hosts.as_ref());
-    let on_line = launch.line.hostfile.as_ref().filter(|_| list.is_none()).map(Path::new);
-    match (typed.hostfile.as_deref().or(on_line), list, allocated) {
-        (Some(path), ..) if !path.exists() && path.to_string_lossy().contains([',', '[']) => {
+    let own = match (&typed.hostfile, &typed.list) {
+        (Some(path), _) if !path.exists() && looks_like_hosts(path) => {
             bail!("there is no file `{}`; to name the hosts themselves, put -H before them", path.display())
         }
-        (Some(path), ..) => HostList::read(path),
-        (None, Some(list), _) => HostList::from_argument(list),
-        (None, None, Some(allocated)) => Ok(allocated.clone()),
-        (None, None, None) => match placement.rankfile.as_ref().and_then(Rankfile::host_list) {
-            Some(list) => {
-                placement.hosts_given = HostsGiven::Rankfile;
-                HostList::from_argument(&list).context("cannot take the hosts from the rankfile")
-            }
-            None => Ok(HostList::this_machine(&hostname())),
-        },
+        (Some(path), _) => Some(HostList::read(path)?),
+        (None, list) => list.as_deref().map(HostList::from_argument).transpose()?,
+    };
+    let on_line = match (&launch.line.hosts, &launch.line.hostfile) {
+        (Some(list), _) => Some(HostList::from_argument(list)?),
+        (None, path) => path.as_ref().map(|path| HostList::read(path.as_ref())).transpose()?,
+    };
+    if let (Some(own), Some(on_line)) = (&own, &on_line) {
+        let [ours, theirs] = [own, on_line].map(|list| fold(list.hosts.iter().map(|host| &host.name)));
+        ensure!(
+            ours == theirs,
+            "the launch line's hosts are {}, not {}; a launcher follows its own line, so leave the others out",
+            shorten(&theirs, 100),
+            shorten(&ours, 100)
+        );
     }
+    if let Some(list) = on_line.or(own).or_else(|| allocated.cloned()) {
+        return Ok(list);
+    }
+    if let Some(path) = launch.default_hostfile() {
+        placement.hosts_given = HostsGiven::Hostfile;
+        return HostList::read(path.as_ref()).context("cannot take the hosts from the launcher's default hostfile");
+    }
+    let Some(list) = placement.rankfile.as_ref().and_then(Rankfile::host_list) else {
+        return Ok(HostList::this_machine(&hostname()));
+    };
+    placement.hosts_given = HostsGiven::Rankfile;
+    HostList::from_argument(&list).context("cannot take the hosts from the rankfile")
 }
 
-/// MPICH's Hydra logs in only to hosts that get a rank. With counts in the list, all of them may.
-fn drop_hosts_without_ranks(list: &mut HostList, launch: &Launch, placement: &Placement) {
-    let per_host = placement.ranks_per_host.or(list.hosts.iter().all(|host| host.slots.is_none()).then_some(1));
-    if let (Some(Family::Mpich), Some(Syntax::Hydra), Some(ranks), Some(per_host)) =
-        (launch.family(), launch.syntax, launch.line.ranks, per_host)
-    {
-        list.hosts.truncate(ranks.div_ceil(per_host).max(1) as usize);
-    }
+fn looks_like_hosts(path: &Path) -> bool {
+    let word = path.to_string_lossy();
+    word.contains([',', '[']) || (!word.contains('/') && word.ends_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Any word of a command may be a file, and so may what follows its `=`; either here or where the ranks start.

@@ -42,6 +42,7 @@ pub struct Threshold {
     at_least: Option<Parsed<Quantity>>,
     at_most: Option<Parsed<Quantity>>,
     tolerance: Option<Parsed<Quantity>>,
+    #[serde(default, deserialize_with = "crate::yaml::any_case")]
     severity: Option<Severity>,
     enabled: Option<bool>,
 }

@@ -62,6 +62,7 @@ pub struct Check {
     /// A kernel setting, such as `vm.swappiness`.
     pub sysctl: Option<String>,
     /// Something that the agent works out by itself.
+    #[serde(default, deserialize_with = "crate::yaml::any_case")]
     pub fact: Option<Fact>,
 
     /// Keep only the value of the first line of the form `KEY: value` or `KEY=value`.
@@ -74,6 +75,7 @@ pub struct Check {
     #[serde(default)]
     pub expect: Expect,
     /// Default: warning; for a Nagios plugin, error when it is CRITICAL.
+    #[serde(default, deserialize_with = "crate::yaml::any_case")]
     pub severity: Option<Severity>,
     /// What a failure does to a job.
     pub effect: Option<String>,

@@ -119,9 +119,10 @@ impl<'a> Log<'a> {
     }
 }
 
+/// Without colours, and without the no-break spaces of text that was copied from a web page.
 fn without_escapes(line: &str) -> Cow<'_, str> {
-    if line.bytes().any(|byte| byte == 0x1b || byte == 0) {
-        anstream::adapter::strip_str(line).to_string().into()
+    if line.bytes().any(|byte| matches!(byte, 0 | 0x1b | 0xa0)) {
+        anstream::adapter::strip_str(line).to_string().replace('\u{a0}', " ").into()
     } else {
         line.into()
     }

@@ -105,6 +105,7 @@ impl HostList {
                     .iter()
                     .try_for_each(|entry| tally.add_entry(entry, Some(line.number)))
                     .with_context(place)?,
+                Err(_) if text::is_program(bytes) => bail!("{path} is a program, not a hostfile; put `--` before it"),
                 Err(bad) => unreadable.push(line.span(path, bad.piece, bad.why)),
             }
             ensure!(

@@ -146,6 +146,7 @@ impl Launcher for Intel<'_> {
     fn fabric_demand(&self) -> Option<&'static str> {
         let is_rdma = |fabrics: &str| ["ofa", "dapl", "tmi"].iter().any(|fabric| fabrics.ends_with(fabric));
         match self.is_old {
+            _ if self.settings.get("I_MPI_FABRICS") == Some("shm") => Some("I_MPI_FABRICS"),
             true => self.settings.get("I_MPI_FABRICS").is_some_and(is_rdma).then_some("I_MPI_FABRICS"),
             false => Netmod::Libfabric.fabric_demand(self.settings),
         }

@@ -65,12 +65,6 @@ const ONLY_OPEN_MPI: &str =
     "mca gmca prtemca x H npernode oversubscribe allow-run-as-root use-hwthread-cpus rankfile rf";
 const ONLY_HYDRA: &str = "f ppn perhost genv genvall env iface hosts launcher bootstrap";
 
-/// Whether `word` is a launcher's name, Debian's `mpirun.openmpi` and the like included.
-pub fn is_launcher(word: &str) -> bool {
-    let name = word.rsplit('/').next().unwrap_or(word);
-    ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name.split('.').next().unwrap_or(name))
-}
-
 pub fn known_options(syntax: Syntax) -> impl Iterator<Item = &'static str> {
     syntax.options().into_iter().flat_map(str::split_whitespace)
 }
@@ -229,6 +223,7 @@ impl LaunchLine {
                     value.into_iter().for_each(|value| set(&[name], value));
                     settings.forwarded.push(name.to_owned());
                 }
+                ("path" | "gpath", [folders]) => settings.program_path = Some((*folders).to_owned()),
                 ("prefix", [path]) => settings.prefix = Some(path.trim_end_matches('/').to_owned()),
                 _ => {}
             }

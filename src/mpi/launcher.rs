@@ -153,6 +153,11 @@ pub trait Launcher: Sync {
         None
     }
 
+    /// A list of interfaces under which ranks would give their peers a loopback address, and the list mended.
+    fn offers_loopback(&self, _machine: &Machine) -> Option<Assignment> {
+        None
+    }
+
     /// Two settings that it refuses to have together.
     fn conflict(&self) -> Option<[&'static str; 2]> {
         None

@@ -1,5 +1,6 @@
 //! What each launcher does: how it logs in, calls home, picks addresses, and is told otherwise. No I/O.
 
+pub mod command;
 mod hydra;
 mod intel;
 pub mod launch_line;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::netmod::Netmod;
-use super::openmpi_pairing::{self, Filter};
+use super::openmpi_pairing::{self, Filter, is_readable};
 use super::{
     Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
 };
@@ -91,7 +91,7 @@ impl<'a> OpenMpi<'a> {
     pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
         let is_5 = flavor == Flavor::OpenMpi5;
         let names = if is_5 { &VERSION_5 } else { &VERSION_4 };
-        let filter = |include, exclude| match settings.any(include) {
+        let filter = |include, exclude| match settings.any(include).filter(|list| list.split(',').any(is_readable)) {
             Some(list) => Filter::Include(list),
             None => Filter::Exclude(settings.any(exclude).unwrap_or("sppp")),
         };
@@ -281,6 +281,21 @@ impl Launcher for OpenMpi<'_> {
         (!self.allows("OMPI_MCA_btl", "self")).then(|| Assignment::set("OMPI_MCA_btl", format!("{list},self")))
     }
 
+    fn offers_loopback(&self, machine: &Machine) -> Option<Assignment> {
+        let loopback = machine.interface("lo").filter(|_| !self.uses_ucx() && self.allows("OMPI_MCA_btl", "tcp"))?;
+        self.rank_filter.admits(loopback).then_some(())?;
+        match self.rank_filter {
+            Filter::Include(list) => {
+                let kept = list.split(',').filter(|item| !Filter::Include(item).admits(loopback));
+                let value = Some(kept.collect::<Vec<_>>().join(",")).filter(|list| !list.is_empty());
+                Some(Assignment { name: RANK_INCLUDE[0], value })
+            }
+            Filter::Exclude(_) => {
+                self.settings.any(RANK_EXCLUDE).map(|list| Assignment::set(RANK_EXCLUDE[0], format!("{list},lo")))
+            }
+        }
+    }
+
     fn conflict(&self) -> Option<[&'static str; 2]> {
         let both = |(include, exclude)| Some([self.settings.first(include)?.0, self.settings.first(exclude)?.0]);
         [(RANK_INCLUDE, RANK_EXCLUDE), (self.names.daemon_include, self.names.daemon_exclude)]
@@ -296,10 +311,12 @@ impl Launcher for OpenMpi<'_> {
         let pins = layers.into_iter().filter_map(|(include, filter, layer)| {
             let (variable, list) = self.settings.first(include)?;
             // For ranks, one unknown name among good ones is enough to disable TCP.
-            let is_unknown = |item: &str| !item.contains('/') && host.machine.interface(item.trim()).is_none();
+            let is_unknown =
+                |item: &str| is_readable(item) && !item.contains('/') && host.machine.interface(item).is_none();
             let is_absent = !host.machine.interfaces.iter().any(|it| filter.admits(it))
                 || (layer == Layer::Ranks && list.split(',').any(is_unknown));
-            is_absent.then_some(Pin { variable, layer, is_binding: true })
+            let is_binding = matches!(filter, Filter::Include(_));
+            (is_absent || !is_binding).then_some(Pin { variable, layer, is_binding })
         });
         pins.collect()
     }

@@ -12,10 +12,15 @@ pub enum Filter<'a> {
     Exclude(&'a str),
 }
 
+/// Open MPI drops, with a warning, an item that is neither a name nor a subnet, such as a bare address.
+pub fn is_readable(item: &str) -> bool {
+    item.starts_with(|c: char| c.is_ascii_alphabetic()) || item.contains('/')
+}
+
 impl Filter<'_> {
     pub fn admits(&self, interface: &Interface) -> bool {
         let (Self::Include(list) | Self::Exclude(list)) = self;
-        let listed = list.split(',').map(str::trim).any(|item| match item.parse::<IpNet>() {
+        let listed = list.split(',').any(|item| match item.parse::<IpNet>() {
             Ok(subnet) => interface.ipv4().any(|address| subnet.contains(&address.addr())),
             Err(_) if matches!(self, Self::Exclude(_)) => !item.is_empty() && interface.name.starts_with(item),
             Err(_) => interface.name == item,

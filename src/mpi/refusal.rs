@@ -21,6 +21,9 @@ pub enum Refusal {
         policy: String,
     },
     RepeatedParameter(String),
+    /// Such as `node[1-4]`, which only Slurm and clustercheck expand.
+    HostRange,
+    NoProgram,
     AsRoot,
 }
 
@@ -83,7 +86,10 @@ fn as_root(line: &LaunchLine, flavor: Flavor, settings: &Settings, is_root: bool
 
 /// The first reason, for a line of `mpirun`.
 pub fn find(line: &LaunchLine, flavor: Option<Flavor>, settings: &Settings, is_root: bool) -> Option<Refusal> {
-    line.refusal.clone().or_else(|| {
+    let has_range = line.hosts.as_ref().is_some_and(|list| list.contains('[') && !list.contains("::"));
+    let lacks_program = line.program.is_empty() && !line.has(&["app", "configfile"]);
+    let plain = has_range.then_some(Refusal::HostRange).or(lacks_program.then_some(Refusal::NoProgram));
+    line.refusal.clone().or(plain).or_else(|| {
         let flavor = flavor?;
         (unknown_policy(line, flavor).or_else(|| repeated_parameter(line, flavor)))
             .or_else(|| as_root(line, flavor, settings, is_root))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Only these are kept, so that a snapshot holds no secret.
 const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
-    HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV \
+    HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE \
     MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE MPIR_CVAR_CH4_NETMOD \
     MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
     I_MPI_HYDRA_IFACE I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS \
@@ -37,6 +37,8 @@ pub struct Settings {
     pub forwarded: Vec<String>,
     /// The installation that the launch line names, with `--prefix` or by the launcher's absolute path.
     pub prefix: Option<String>,
+    /// Where the launch line has the program sought, ahead of `PATH`.
+    pub program_path: Option<String>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }
@@ -176,10 +178,13 @@ impl Settings {
         self.any(names).and_then(shlex::split).unwrap_or_default()
     }
 
-    /// Reads `name = value` lines, as in MCA and UCX files.
+    /// Reads `name = value` lines. To Open MPI, unlike UCX, quotes, a later `#` and a carriage return are part of the value.
     pub fn read_assignments(&mut self, text: &str, prefix: &str, path: &str) {
-        for (name, value) in text.lines().filter_map(|line| line.split('#').next()?.split_once('=')) {
-            let value = value.trim().trim_matches(['"', '\'']);
+        for (name, value) in text.split('\n').filter_map(|line| line.split_once('=')) {
+            let value = match prefix {
+                "" => value.split(['#', ';']).next().unwrap_or(value).trim(),
+                _ => value.trim_matches([' ', '\t']),
+            };
             self.set(&format!("{prefix}{}", name.trim()), value, Origin::File(path.to_owned()));
         }
     }
@@ -197,7 +202,7 @@ mod tests {
         settings.set("OMPI_MCA_pml", "exported", Origin::Environment);
         settings.read_assignments("btl = file\npml=file\r\n# plm = no\nplm = \"rsh\" # why", "OMPI_MCA_", "f");
         let values = ["OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_plm"].map(|name| settings.get(name));
-        assert_eq!(values, [Some("line"), Some("exported"), Some("rsh")]);
+        assert_eq!(values, [Some("line"), Some("exported"), Some("\"rsh\" # why")]);
     }
 
     #[test]

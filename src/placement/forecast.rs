@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use super::Share;
-use crate::hosts::Source;
+use crate::hosts::{Host, HostList, Source};
 use crate::mpi::{Family, Flavor, is_plainly_local};
 use crate::rankfile::{Entry, Rankfile};
-use crate::snapshot::{Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Snapshot, Starter, Topology, host_key};
+use crate::snapshot::{
+    Binding, HostsGiven, LAUNCH, Mapping, Node, NodeId, Placement, Snapshot, Starter, Topology, host_key,
+};
 
 /// A listed host, as the launcher sees it.
 pub struct Seat<'a> {
@@ -27,6 +29,8 @@ pub struct Forecast<'a> {
     pub seats: Vec<Seat<'a>>,
     pub ranks: u64,
     pub threads: u64,
+    /// As the launch line fixes it.
+    pub per_host: Option<u64>,
     /// Otherwise only the total can be relied on.
     pub is_exact: bool,
 }
@@ -45,7 +49,11 @@ impl<'a> Forecast<'a> {
         }
         let mut seats = seats(snapshot, flavor).ok_or("not every host could be asked for its cores")?;
         let (slots, hosts) = (seats.iter().map(|seat| seat.slots).sum::<u64>(), seats.len() as u64);
-        let per_host = placement.ranks_per_host.map(u64::from).filter(|_| !ignores_ranks_per_host(snapshot, flavor));
+        let sockets = |seat: &Seat| seat.topology.cores.last().map_or(1, |core| core.socket + 1);
+        let alike = seats.first().map(sockets).filter(|&first| seats.iter().all(|seat| sockets(seat) == first));
+        let by_socket = placement.ranks_per_socket.zip(alike).map(|(ranks, sockets)| ranks.saturating_mul(sockets));
+        let per_host =
+            placement.ranks_per_host.or(by_socket).map(u64::from).filter(|_| !ignores_ranks_per_host(snapshot, flavor));
         let rankfile = placement.rankfile.as_ref().filter(|_| flavor.family() == Family::OpenMpi && !is_srun);
         let unstated = match (rankfile, per_host) {
             (Some(file), _) if placement.starter.is_none() || flavor == Flavor::OpenMpi4 => file.entries.len() as u64,
@@ -58,7 +66,7 @@ impl<'a> Forecast<'a> {
         };
         let ranks = job.ranks.map_or(unstated, u64::from);
         let threads = placement.threads.map_or(1, u64::from);
-        let mut is_exact = placement.mapping != Mapping::Other;
+        let mut is_exact = placement.mapping != Mapping::Other || by_socket.is_some();
 
         let mut order: Vec<usize> = (0..seats.len()).collect();
         let room =
@@ -95,7 +103,7 @@ impl<'a> Forecast<'a> {
             }
         };
         order.into_iter().zip(counts).for_each(|(at, count)| seats[at].ranks = count);
-        Ok(Self { seats, ranks, threads, is_exact })
+        Ok(Self { seats, ranks, threads, per_host, is_exact })
     }
 }
 
@@ -140,7 +148,33 @@ fn seats(snapshot: &Snapshot, flavor: Flavor) -> Option<Vec<Seat<'_>>> {
         };
         Some(Seat { node: id, topology, share, written, slots: slots.into(), cores: cores.into(), ranks: 0 })
     };
-    snapshot.listed().into_iter().map(seat).collect::<Option<Vec<_>>>().filter(|seats| !seats.is_empty())
+    snapshot
+        .listed()
+        .into_iter()
+        .filter(|&(id, _)| !(id == LAUNCH && placement.spares_launch_host))
+        .map(seat)
+        .collect::<Option<Vec<_>>>()
+        .filter(|seats| !seats.is_empty())
+}
+
+/// Of the first hosts of its list, how many Hydra can give a rank to, whatever their cores.
+pub fn most_hosts_used(list: &HostList, family: Family, placement: &Placement, ranks: u32) -> usize {
+    let is_machinefile = placement.hosts_given == HostsGiven::Machinefile;
+    // The lines of a repeated host have been added up, which loses their order.
+    let follows_counts = (family == Family::Mpich || is_machinefile)
+        && matches!(list.source, Source::File { .. })
+        && !repeats_hosts(&list.source, list.hosts.len());
+    let per_host = placement.ranks_per_host.filter(|_| family == Family::Mpich || !is_machinefile);
+    let least = |host: &Host| match placement.mapping {
+        Mapping::Other => 1,
+        _ => per_host.or(host.slots.filter(|_| follows_counts)).unwrap_or(host.slots.unwrap_or(1).min(1)),
+    };
+    let mut left = ranks;
+    let is_last = |host| {
+        left = left.saturating_sub(least(host));
+        left == 0
+    };
+    list.hosts.iter().position(is_last).filter(|_| ranks > 0).map_or(list.hosts.len(), |last| last + 1)
 }
 
 fn repeats_hosts(source: &Source, hosts: usize) -> bool {

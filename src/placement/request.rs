@@ -7,7 +7,7 @@ use crate::mpi::{Family, Settings};
 use crate::snapshot::{Binding, HostsGiven, Mapping, Placement, PmiKind, RankfileOption, Starter};
 
 /// Options after which we cannot say which host gets which rank.
-const UNFOLLOWED: &str = "npersocket nolocal cpu-set cpu-list slot-list bycore bysocket rr grr order-nodes \
+const UNFOLLOWED: &str = "npersocket cpu-set cpu-list slot-list bycore bysocket rr grr order-nodes \
     m distribution x exclude r relative";
 
 /// The rankfile that an Open MPI line names, and how.
@@ -39,7 +39,9 @@ pub fn read(
         starter: syntax.map(|syntax| if syntax == Syntax::Srun { Starter::Srun } else { Starter::Mpirun }),
         hosts_given: match &line.hosts {
             _ if line.has(&["app", "configfile", "add-host", "add-hostfile"]) => HostsGiven::Otherwise,
-            Some(list) if has_file || list.contains(":*") || list.contains(":auto") => HostsGiven::Otherwise,
+            // Under Open MPI the list then picks from the file, and gives the slots.
+            Some(_) if has_file && syntax != Some(Syntax::OpenMpi) => HostsGiven::Otherwise,
+            Some(list) if list.contains(":*") || list.contains(":auto") => HostsGiven::Otherwise,
             Some(_) => HostsGiven::List,
             None if line.has(&["machinefile", "machine"]) => HostsGiven::Machinefile,
             None if has_file => HostsGiven::Hostfile,
@@ -108,6 +110,10 @@ fn open_mpi(placement: &mut Placement, line: &LaunchLine, settings: &Settings) {
         ["" | "rankfile", ..] => (Mapping::Default, per_node),
         _ => (Mapping::Other, per_node),
     };
+    if let ["ppr", count, "socket" | "package", ..] = parts[..] {
+        placement.ranks_per_socket = number(count);
+    }
+    placement.spares_launch_host = line.has(&["nolocal"]) || parts.contains(&"nolocal");
     let reserved = parts.iter().find_map(|part| part.strip_prefix("pe="));
     placement.threads = reserved.or(line.value(&["cpus-per-proc", "cpus-per-rank"])).and_then(number);
     placement.reserves_threads = placement.threads.is_some();

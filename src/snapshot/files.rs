@@ -126,6 +126,10 @@ pub struct Stamp {
 pub enum Format {
     #[default]
     Other,
+    /// With no `#!`.
+    Text,
+    /// A program whose segments run past the end of its file.
+    Truncated,
     Script {
         interpreter: String,
         interpreter_exists: bool,

@@ -86,6 +86,9 @@ pub struct Job {
     #[serde(default)]
     pub placement: Placement,
     pub working_directory: String,
+    /// The launch line names it, so no other will do.
+    #[serde(default)]
+    pub demands_directory: bool,
     pub paths: Vec<String>,
     /// Ports to test in place of those that MPI would use.
     pub ports: Vec<PortRange>,

@@ -15,6 +15,9 @@ pub struct Placement {
     /// The launcher itself reserves a core, or a CPU, for each thread.
     pub reserves_threads: bool,
     pub ranks_per_host: Option<u32>,
+    pub ranks_per_socket: Option<u32>,
+    /// Open MPI's `--nolocal`.
+    pub spares_launch_host: bool,
     pub mapping: Mapping,
     pub binding: Binding,
     pub oversubscribe: bool,

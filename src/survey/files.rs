@@ -88,6 +88,8 @@ impl Survey {
             search.library_path.forwarded = inherited.library_path.forwarded.clone();
             search.unforwarded = None;
         }
+        let folders = job.settings.program_path.clone().into_iter().chain(for_ranks.path.prepended.take());
+        for_ranks.path.prepended = folders.reduce(|first, rest| format!("{first}:{rest}"));
         queries.extend(
             job.program.iter().chain(&job.other_programs).map(|path| program(Role::Program, path, for_ranks.clone())),
         );

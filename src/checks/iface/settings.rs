@@ -10,7 +10,8 @@ use crate::text::list;
 pub fn judge(context: &Context) -> Vec<Judged> {
     // A list of components that Open MPI cannot read says nothing of the transports that were meant.
     let is_readable = crate::checks::mpi::components(context).is_none();
-    let transports = [missing_self(context), absent_fabric(context)].map(|it| it.filter(|_| is_readable));
+    let transports =
+        [missing_self(context), absent_fabric(context), offered_loopback(context)].map(|it| it.filter(|_| is_readable));
     let single = [conflict(context)].into_iter().chain(transports).chain([no_loopback(context)]);
     single.flatten().chain(absent_pins(context)).collect()
 }
@@ -20,6 +21,17 @@ fn missing_self(context: &Context) -> Option<Judged> {
     let finding = Finding::new(Severity::Error, "iface.settings-conflict", "the list of transports lacks `self`")
         .seen_all(context.source_of(mended.name))
         .effect("Open MPI says that processes are unable to reach each other, and stops");
+    Some(finding.cured_by(Remedy::Exactly(mended)))
+}
+
+fn offered_loopback(context: &Context) -> Option<Judged> {
+    let matters = context.ranks_span_hosts() && !context.on_fabric && context.model.conflict().is_none();
+    let mended =
+        context.snapshot.workers().filter(|_| matters).find_map(|it| context.model.offers_loopback(it.machine))?;
+    let finding =
+        Finding::new(Severity::Error, "iface.loopback-offered", "the list of interfaces lets the ranks use loopback")
+            .seen_all(context.source_of(mended.name))
+            .effect("a rank dials its peers at 127.0.0.1, reaches its own host, and the job hangs or aborts");
     Some(finding.cured_by(Remedy::Exactly(mended)))
 }
 
@@ -87,7 +99,12 @@ fn absent_pins(context: &Context) -> Vec<Judged> {
         .finding(
             Severity::Error,
             "iface.pinned-absent",
-            format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes)),
+            match setting.value.parse::<std::net::IpAddr>() {
+                Ok(address) => format!("MPI is pinned to {address}, which is neither an interface nor a subnet"),
+                Err(_) => {
+                    format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes))
+                }
+            },
             &nodes,
         )
         .seen_all(context.source_of(pin.variable))

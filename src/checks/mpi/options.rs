@@ -34,6 +34,14 @@ pub fn refused(context: &Context) -> Option<Finding> {
         Refusal::RepeatedParameter(name) => {
             (format!("the launch line sets `--mca {name}` twice"), "keep one of the two".to_owned())
         }
+        Refusal::HostRange => (
+            format!("{title} does not expand a range of hosts"),
+            "name each host, or add `--write-hostfile FILE` to this command, and launch with that file".to_owned(),
+        ),
+        Refusal::NoProgram => (
+            "the launch line names no program".to_owned(),
+            "add it; a shell variable that should hold it may be empty".to_owned(),
+        ),
         Refusal::AsRoot => {
             let finding = Finding::new(Severity::Error, "mpi.run-as-root", format!("{title} does not run as root"));
             return Some(finding.effect(STOPS).fix(Fix::advice("launch as another user, or add --allow-run-as-root")));

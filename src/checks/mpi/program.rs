@@ -86,8 +86,8 @@ pub fn not_inspected(context: &Context) -> Option<Finding> {
             "starts a container"
         }
         _ if name.starts_with("python") => "has no mpi4py that could be found",
-        Format::Script { .. } | Format::Other => "is a script",
-        Format::Elf { native: false, .. } => return None,
+        Format::Script { .. } | Format::Text | Format::Other => "is a script",
+        Format::Elf { native: false, .. } | Format::Truncated => return None,
         Format::Elf { libraries: None, .. } => "is linked statically",
         Format::Elf { .. } => "loads no MPI library itself",
     };

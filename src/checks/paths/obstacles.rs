@@ -33,7 +33,7 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
     let job = &context.snapshot.job;
     let place = |probe: &PathProbe| Path::new(&job.working_directory).join(&probe.path);
     let mut cases = Vec::new();
-    for host in context.snapshot.workers() {
+    for host in context.rank_hosts() {
         let is_needed = |probe: &&PathProbe| {
             matches!(probe.role, Role::WorkingDirectory | Role::Home | Role::Program | Role::Extension | Role::Extra)
         };
@@ -49,7 +49,9 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
             });
             let stops_job = |inner: &&PathProbe| {
                 inner.role != Role::Home
-                    && (inner.role != Role::WorkingDirectory || context.model.needs().working_directory)
+                    && (inner.role != Role::WorkingDirectory
+                        || context.model.needs().working_directory
+                        || job.demands_directory)
             };
             let is_fatal =
                 bad.iter().filter(|inner| std::ptr::eq(**inner, probe) || is_within(inner, probe)).any(stops_job);
@@ -76,7 +78,7 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
         };
         // Each program of a `:` line needs to be only on the hosts that run it.
         let may_be_unneeded =
-            role == Role::Program && !job.other_programs.is_empty() && nodes.len() < context.snapshot.workers().count();
+            role == Role::Program && !job.other_programs.is_empty() && nodes.len() < context.rank_hosts().count();
         let effect = match role {
             _ if may_be_unneeded => "the job fails if the launch line puts that program there",
             Role::Home if is_harmless => "the job starts, but without your start-up and settings files there",

@@ -3,7 +3,7 @@
 use super::copy_to;
 use crate::checks::context::{Context, Judged, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::Remedy;
+use crate::mpi::{Family, Remedy};
 use crate::snapshot::{File, Format, LAUNCH, NodeId, Role, is_mpi_library};
 use crate::text::{list, operand, quote, size};
 
@@ -17,9 +17,7 @@ pub fn differs(context: &Context) -> Vec<Finding> {
 fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
     let mut kinds: Vec<&File> = Vec::new();
     let mut copies: Vec<(NodeId, usize)> = Vec::new();
-    for (host, file) in
-        context.snapshot.workers().filter_map(|host| Some((host, host.node.probe_at(role, path)?.file()?)))
-    {
+    for (host, file) in context.rank_hosts().filter_map(|host| Some((host, host.node.probe_at(role, path)?.file()?))) {
         // Past a few kinds, telling them apart says nothing more.
         let kind = kinds.iter().take(16).position(|other| other.is_same_as(file)).unwrap_or(kinds.len());
         kinds.extend((kind == kinds.len()).then_some(file));
@@ -37,7 +35,7 @@ fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
         .and_then(|probe| probe.entry())
         .filter(|entry| entry.file.as_ref().is_some_and(|file| file.is_same_as(kinds[common])));
     // Builds for different processors are meant to differ.
-    let is_mixed = minority(context.snapshot.workers().map(|host| (host.id, &host.machine.architecture))).is_some();
+    let is_mixed = minority(context.rank_hosts().map(|host| (host.id, &host.machine.architecture))).is_some();
     let finding = context
         .finding(
             Severity::Warning,
@@ -57,7 +55,7 @@ fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
 pub fn cannot_start(context: &Context) -> Vec<Judged> {
     let Some(program) = &context.snapshot.job.program else { return Vec::new() };
     let formats =
-        || context.snapshot.workers().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
+        || context.rank_hosts().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
     let foreign: Vec<(NodeId, String)> = formats()
         .filter(|(_, format)| matches!(format, Format::Elf { native: false, .. }))
         .map(|(host, _)| (host.id, format!("the processor is {}", host.machine.architecture)))
@@ -82,7 +80,17 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
         ),
         false => Fix::advice("install the interpreter there, or name one that every host has"),
     };
+    let damaged = formats().filter_map(|(host, format)| match format {
+        Format::Truncated => Some((host.id, "the file ends before its code does".to_owned())),
+        // Hydra hands such a file to the shell.
+        Format::Text if context.model.flavor().family() == Family::OpenMpi => {
+            Some((host.id, "it is text, or empty, and does not start with `#!`".to_owned()))
+        }
+        _ => None,
+    });
     let findings = [
+        error("paths.not-a-program", &format!("{program} is no complete program on"), damaged.collect())
+            .map(|it| it.fix(Fix::advice("build or copy it again; start a script with a line such as `#!/bin/sh`"))),
         error("paths.wrong-architecture", &format!("{program} was built for another processor than that of"), foreign)
             .map(|it| it.fix(Fix::advice("build it for those hosts, or leave them out"))),
         error("paths.missing", &format!("the interpreter of {program} does not exist on"), uninterpreted)
@@ -98,7 +106,7 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
 
 fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Judged> {
     let mut missing: Vec<(NodeId, &Vec<String>)> = Vec::new();
-    for host in context.snapshot.workers() {
+    for host in context.rank_hosts() {
         let libraries =
             [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
         // Where MPI itself is absent, that is the cause, and its area says so.

@@ -30,7 +30,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
 
 pub fn describe(context: &Context) -> Result<String, String> {
     let scene = Scene { context, forecast: Forecast::new(context.snapshot, context.model.flavor())? };
-    let Forecast { ranks, threads, seats, is_exact } = &scene.forecast;
+    let Forecast { ranks, threads, seats, is_exact, .. } = &scene.forecast;
     let each = if *threads > 1 { format!(" of {threads} threads") } else { String::new() };
     let is_known = *is_exact && context.snapshot.job.flavor().is_some();
     let spread =
@@ -100,7 +100,7 @@ impl Scene<'_> {
                 .then(|| format!("{} for {}", count(seat.ranks as usize, "rank"), count(seat.slots as usize, "slot")))
         };
         let whole = |summary: String| Finding::new(Severity::Error, "placement.too-few-slots", summary);
-        let finding = match placement.ranks_per_host.map(u64::from) {
+        let finding = match forecast.per_host {
             // Outside an allocation Open MPI 4 lets a rankfile overrule the slots.
             _ if has_rankfile && self.flavor() == Flavor::OpenMpi4 && job.allocation.is_none() => return None,
             Some(per_host) if forecast.ranks > per_host * hosts && !self.is_srun() => {
@@ -123,7 +123,7 @@ impl Scene<'_> {
             HostsGiven::List => "with --host, a name with no `:N` has one slot",
             _ => "a host with no `slots=` has one for each core",
         };
-        let wanted: Vec<u32> = match has_rankfile || placement.ranks_per_host.is_some() {
+        let wanted: Vec<u32> = match has_rankfile || forecast.per_host.is_some() {
             true => forecast.seats.iter().map(|seat| seat.ranks as u32).collect(),
             false => vec![forecast.ranks.div_ceil(hosts) as u32; hosts as usize],
         };
@@ -144,6 +144,8 @@ impl Scene<'_> {
         let binds = match placement.binding {
             Binding::Core => true,
             Binding::None | Binding::Other => false,
+            // Open MPI 5 lets ranks that it places by socket share their cores.
+            Binding::Default if placement.ranks_per_socket.is_some() && self.flavor() == Flavor::OpenMpi5 => false,
             Binding::Default if placement.reserves_threads => true,
             Binding::Default => {
                 self.flavor() == Flavor::OpenMpi5
@@ -224,7 +226,7 @@ impl Scene<'_> {
     }
 
     fn oversubscribed(&self) -> Option<Finding> {
-        let Forecast { ranks, threads, seats, is_exact } = &self.forecast;
+        let Forecast { ranks, threads, seats, is_exact, .. } = &self.forecast;
         let code = "placement.oversubscribed";
         let load = |ranks: u64, cpus: u64| {
             let each = if *threads > 1 { format!(" × {threads} threads") } else { String::new() };

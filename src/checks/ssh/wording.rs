@@ -104,7 +104,7 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
         }
         Cause::Closed if was_accepted => {
             error("ssh.startup-fails", format!("the login to {hosts} ends before it runs a command")).fix(Fix::run(
-                "look for `exit`, `exec` or a forced command in your start-up files, until this prints ok",
+                "look for `exit` or `exec` in your start-up files, a forced command, or an /etc/nologin there, until this prints ok",
                 format!("ssh {target} echo ok"),
             ))
         }
@@ -149,7 +149,9 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
 fn last_words(login: &Login) -> String {
     let said = login.said();
     let waited = format!("nothing more after {:.1} s", login.millis as f64 / 1000.0);
-    let telling = said.iter().rfind(|line| line.starts_with("Offending") || line.contains("failed on node"));
+    let telling = said
+        .iter()
+        .rfind(|line| ["Offending", "failed on node", "Bad configuration option"].iter().any(|it| line.contains(it)));
     match (login.cause(), telling.or(said.last())) {
         (Some(Cause::AgentCannotRun), _) => said[said.len().saturating_sub(2)..].join("; "),
         (Some(Cause::Silent), Some(last)) => format!("\"{last}\", and {waited}"),

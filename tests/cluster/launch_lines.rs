@@ -1,0 +1,136 @@
+//! Lines from job scripts, with the real launchers as the judge.
+
+use crate::lab::Lab;
+
+const FILES: &str = r#"
+    printf 'node%d slots=2\n' 1 2 3 >slots; printf 'node1\nnode9\n' >stale; printf 'node1:2\nnode9:2\n' >stale-counts
+    mkdir sub ~/.openmpi; cp ring sub/hidden; cp ring /tmp/local; head -c 4000 ring >cut; echo ./ring >bare
+    chmod +x cut bare"#;
+
+/// Each case is `LINE => the first error`. The real line must fail exactly if there is one.
+/// A sound one gets a second try, since Open MPI 5 now and then fails it on a busy machine.
+fn judged_as_the_launcher_does(lab: Lab, cases: &[&str]) {
+    let command = |case: &&str| {
+        let line = case.split(" =>").next().unwrap();
+        format!(
+            "code=$(clustercheck --skip pingpong --format json -- {line} | jq -r '[.findings[] | select(.severity == \"error\")][0].code // \"\"')
+            runs() {{ timeout -k 1 $1 env {line} >out 2>&1 </dev/null; grep -aq 'ring ok' out; }}
+            if [[ $code ]]; then ! runs 3; else runs 30 || runs 30; fi || {{ echo -n 'the launcher disagrees: '; cat out >&2; }}
+            echo \"$code\"\n"
+        )
+    };
+    let outcome =
+        lab.beside_others().nodes(3).run(&format!("{FILES}\n{}", cases.iter().map(command).collect::<String>()));
+    assert_eq!(outcome.stdout.lines().count(), cases.len(), "{outcome:?}");
+    let is_wrong = |(case, line): &(&&str, &str)| case.split("=>").nth(1).unwrap().trim() != *line;
+    let wrong: Vec<_> = cases.iter().zip(outcome.stdout.lines()).filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}\n{}", outcome.stderr);
+}
+
+const EITHER_OPEN_MPI: &[&str] = &[
+    "timeout 60 nice mpirun --hostfile slots -n 9 ./ring => placement.too-few-slots",
+    "OMPI_MCA_btl=tpc,self mpirun -H node1,node2 ./ring => mpi.bad-component",
+    "OMPI_MCA_orte_default_hostfile=stale mpirun -n 4 ./ring => dns.unresolvable",
+    "mpirun -H node1,node2 --oversubscibe ./ring => mpi.bad-option",
+    "mpirun -H node1,node2 -ppn 1 ./ring => mpi.bad-option",
+    "mpirun -H 'node[1-2]' ./ring => mpi.bad-option",
+    "mpirun -H node1,node2 => mpi.bad-option",
+    "mpirun -H node1,node2 --map-by bode ./ring => mpi.bad-option",
+    "mpirun -H node1,node2 --tag-output --map-by nod --bind-to CORE ./ring =>",
+    "mpirun -H node1,node2 --mca btl openib,tcp,self ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca btl ^openib,^ofi ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca pml ucx ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca pml ob1 --mca btl vader,tcp,self ./ring =>",
+    "mpirun -H node1,node2 --mca btl_tcp_if_exclude docker0 ./ring => iface.loopback-offered",
+    "mpirun -H node1,node2 --mca btl_tcp_if_exclude docker0,127.0.0.0/8 ./ring =>",
+    "mpirun -H node1,node2 --mca btl_tcp_if_include 10.77.0.1 ./ring =>",
+    "mpirun -H node1,node2 --wdir /absent $PWD/ring => paths.missing",
+    "mpirun -H node1,node2 --path sub hidden =>",
+    "mpirun --hostfile slots -n 2 /tmp/local =>",
+    "mpirun --hostfile slots -n 3 /tmp/local => paths.missing",
+    "mpirun -H node1,node2 ./cut => paths.not-a-program",
+    "mpirun -H node1,node2 ./bare => paths.not-a-program",
+    "mpirun -H node1,node2 sh absent.sh => paths.missing",
+    "mpirun --hostfile slots --host node2,node3 -n 4 ./ring => placement.too-few-slots",
+    "mpirun --hostfile slots --nolocal -n 6 ./ring => placement.too-few-slots",
+    "mpirun --hostfile slots --map-by ppr:3:socket ./ring => placement.too-few-slots",
+];
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn lines_are_judged_as_open_mpi_4_does() {
+    let own = [
+        "mpirun --hostfile=slots ./ring => mpi.bad-option",
+        "mpirun -H node1,node2 --bind-to cores ./ring => mpi.bad-option",
+        "mpirun -H node1,node2 --mca pml ob1 --mca pml ob1 ./ring => mpi.bad-option",
+        "mpirun -H node1,node2 --mca btl sm,tcp,self ./ring => mpi.bad-component",
+        "mpirun -H node1,node2 --mca pml cm ./ring => mpi.bad-component",
+        "mpirun -H node1,node2 --max-vm-size 9 ./ring =>",
+    ];
+    judged_as_the_launcher_does(Lab::new("openmpi-4"), &[EITHER_OPEN_MPI, &own].concat());
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn lines_are_judged_as_open_mpi_5_does() {
+    let own = [
+        "mpirun --hostfile=slots -n 3 --bind-to cores --mca btl sm,tcp,self ./ring =>",
+        "mpirun -H node1,node2 --rank-by core ./ring => mpi.bad-option",
+        "mpirun -H node1,node2 --mca pml ucx --mca pml_ucx_tls any ./ring =>",
+    ];
+    judged_as_the_launcher_does(Lab::new("openmpi-5"), &[EITHER_OPEN_MPI, &own].concat());
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn lines_are_judged_as_hydra_does() {
+    let shared = [
+        "mpirun -f hosts.txt -n 2 -prepend-rnak ./ring => mpi.bad-option",
+        "mpirun -f hosts.txt -n 2 --mca btl tcp ./ring => mpi.bad-option",
+        "mpirun -f stale -n 1 -l ./ring =>",
+        "mpirun -machinefile stale-counts -n 2 ./bare =>",
+        "mpirun -machinefile stale-counts -n 3 ./ring => dns.unresolvable",
+    ];
+    let mpich = [
+        "HYDRA_HOST_FILE=stale mpirun -n 2 ./ring => dns.unresolvable",
+        "mpirun -n 2 -bind-to cores ./ring => mpi.bad-option",
+    ];
+    let intel = [
+        "I_MPI_HYDRA_HOST_FILE=stale mpirun -n 2 -ppn 1 ./ring => dns.unresolvable",
+        "mpirun -f hosts.txt -n 2 -ppn 1 -genv I_MPI_FABRICS shm ./ring => iface.fabric-unusable",
+    ];
+    for (mpi, own) in [("mpich-4", mpich), ("intel", intel)] {
+        judged_as_the_launcher_does(Lab::new(mpi), &[&shared[..], &own].concat());
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn shared_memory_is_judged_for_the_ranks_that_a_line_puts_there() {
+    let cases =
+        ["mpirun -f hosts.txt -n 3 -ppn 1 ./ring =>", "mpirun -f hosts.txt -n 6 -ppn 2 ./ring => system.shm-unusable"];
+    judged_as_the_launcher_does(Lab::new("intel").fault("shm-full"), &cases);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn open_mpi_does_not_run_as_root_unless_told_to() {
+    let cases = ["mpirun -n 1 ./ring => mpi.run-as-root", "mpirun --allow-run-as-root -n 1 ./ring =>"];
+    judged_as_the_launcher_does(Lab::new("openmpi-4").as_root(), &cases);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn env_mends_lists_that_open_mpi_cannot_use() {
+    for setting in [
+        "export OMPI_MCA_btl=openib,sm,tcp,self OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_exclude=docker0",
+        "mkdir ~/.openmpi; echo 'btl_tcp_if_include = eth0 # the fast one' >~/.openmpi/mca-params.conf",
+    ] {
+        let script = format!(
+            "{setting}; clustercheck hosts.txt >&2; echo $?; eval \"$(clustercheck env hosts.txt)\"
+            clustercheck hosts.txt >&2 && job >&2; echo $?"
+        );
+        let outcome = Lab::new("openmpi-4").run(&script);
+        assert_eq!(outcome.stdout, "2\n0\n", "{outcome:?}");
+    }
+}
