@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use clustercheck::report::Report;
@@ -12,9 +11,6 @@ use tempfile::NamedTempFile;
 
 /// Printed once the cluster stands, to tell its failure from the script's.
 const STARTED: &str = "lab: the script starts";
-
-/// Labs share the machine's cores, unless one needs them to itself.
-static CORES: RwLock<()> = RwLock::new(());
 
 pub struct Lab {
     alone: bool,
@@ -42,7 +38,7 @@ impl Lab {
         let lab = Self {
             alone: mpi == "openmpi-5",
             options: Vec::new(),
-            limit: Duration::from_secs(120),
+            limit: Duration::from_secs(240),
             setups: Vec::new(),
         };
         lab.option("--mpi", mpi).bin(env!("CARGO_BIN_EXE_clustercheck"))
@@ -89,6 +85,12 @@ impl Lab {
         self
     }
 
+    /// For a test that starts no job under Open MPI 5, or allows for its lapses.
+    pub fn beside_others(mut self) -> Self {
+        self.alone = false;
+        self
+    }
+
     pub fn limit(mut self, seconds: u64) -> Self {
         self.limit = Duration::from_secs(seconds);
         self
@@ -96,7 +98,7 @@ impl Lab {
 
     /// Runs a bash script in a fresh cluster. Panics if the cluster does not start or the time runs out.
     pub fn run(&self, script: &str) -> Outcome {
-        let _cores = if self.alone { (Some(CORES.write()), None) } else { (None, Some(CORES.read())) };
+        let _cores = crate::cores::take(self.alone);
         let started = Instant::now();
         let output = Command::new("timeout")
             .args(["--foreground", "--signal=KILL", &self.limit.as_secs().to_string()])

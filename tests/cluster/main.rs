@@ -3,11 +3,13 @@
 mod bench;
 #[cfg(feature = "builtin-ssh")]
 mod builtin_ssh;
+mod cores;
 mod cure;
 mod declared;
 mod harness;
 mod hostfiles;
 mod lab;
+mod launch_lines;
 mod manual;
 mod monitoring;
 mod placement;

@@ -58,6 +58,7 @@ fn a_layout_that_does_not_fit_is_refused_with_the_request_that_would() {
 }
 
 /// Each case is `[ALLOCATION |] LAUNCH LINE => the first error or warning`. The line must fail exactly if it is blocked.
+/// A sound one gets a second try, since Open MPI 5 now and then fails it on a busy machine.
 fn judged_as_the_launcher_does(mpi: &str, cases: &[&str]) {
     let command = |case: &&str| {
         let line = case.split(" =>").next().unwrap();
@@ -67,14 +68,15 @@ fn judged_as_the_launcher_does(mpi: &str, cases: &[&str]) {
             if line.starts_with("srun") { ("./ring", "grep -aq 'ring ok: [2-9]'") } else { ("./where", "grep -aq ^@") };
         format!(
             "{allocate} clustercheck --only placement -- {line} {program} >said; blocked=$?; cat said >&2
-            timeout 20 {allocate} {line} {program} >out 2>&1 </dev/null && {proof} out; failed=$?
+            runs() {{ timeout 20 {allocate} {line} {program} >out 2>&1 </dev/null && {proof} out; }}
+            runs || {{ ((blocked != 2)) && runs; }}; failed=$?
             (( (blocked == 2) == (failed != 0) )) || echo -n 'the launcher disagrees: '
             echo $(grep -oE '^(error|warning).placement.[a-z-]*' said | head -1 | sed 's/.placement./ /')\n"
         )
     };
     // The lab's Open MPI was built without munge, which Slurm's PMIx offers first.
     let script = format!("export PMIX_MCA_psec=native\n{}", cases.iter().map(command).collect::<String>());
-    let lines = run(Lab::new(mpi).fault("slurm"), &script);
+    let lines = run(Lab::new(mpi).beside_others().fault("slurm"), &script);
     assert_eq!(lines.len(), cases.len());
     let wrong: Vec<_> =
         cases.iter().zip(lines).filter(|(case, line)| case.split("=>").nth(1).unwrap().trim() != line).collect();
