@@ -301,6 +301,13 @@
       rank: cause
       example: As of version 3.0.0, the "sm" BTL is no longer available in Open MPI.
 
+- code: mpi.no-allocation
+  title: the launcher is told to use Slurm outside an allocation
+  meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to `slurm`, which suits a batch job and not a login shell.
+  effect: The launcher calls srun instead of ssh, and fails or waits in the queue.
+  fixes:
+    - do: Unset that variable, or launch inside `salloc` or `sbatch`
+
 - code: mpi.run-as-root
   title: Open MPI refuses to run as root
   meaning: Open MPI guards against a mistake that could damage every host at once. Containers often run as root.

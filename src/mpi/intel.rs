@@ -75,6 +75,10 @@ impl Launcher for Intel<'_> {
         )
     }
 
+    fn slurm_demand(&self) -> Option<&'static str> {
+        self.settings.first(BOOTSTRAP).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    }
+
     fn is_held_to_ssh(&self) -> bool {
         matches!(self.settings.any(BOOTSTRAP), Some("ssh" | "rsh"))
     }

@@ -110,6 +110,9 @@ pub trait Launcher: Sync {
     /// Whether the user has told it to use ssh even inside an allocation.
     fn is_held_to_ssh(&self) -> bool;
 
+    /// The setting, if any, that has it start its daemons through Slurm even outside an allocation.
+    fn slurm_demand(&self) -> Option<&'static str>;
+
     /// Who starts whose daemon, as (parent, child), for these hosts in their listed order. Those left out are
     /// started by the launcher itself.
     fn spawn_tree(&self, _listed: &[NodeId]) -> Vec<(NodeId, NodeId)> {

@@ -46,6 +46,10 @@ impl Launcher for Mpich<'_> {
         )
     }
 
+    fn slurm_demand(&self) -> Option<&'static str> {
+        self.settings.first(LAUNCHER).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    }
+
     fn is_held_to_ssh(&self) -> bool {
         matches!(self.settings.any(LAUNCHER), Some("ssh" | "rsh"))
     }

@@ -192,6 +192,10 @@ impl Launcher for OpenMpi<'_> {
         [agent.unwrap_or_else(|| vec!["ssh".to_owned()]), self.settings.words(self.names.ssh_arguments)].concat()
     }
 
+    fn slurm_demand(&self) -> Option<&'static str> {
+        self.settings.first(self.names.plm).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    }
+
     fn is_held_to_ssh(&self) -> bool {
         self.settings.any(self.names.plm).is_some_and(|plm| ["rsh", "ssh"].contains(&plm) || plm.starts_with('^'))
     }

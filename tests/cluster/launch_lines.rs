@@ -121,6 +121,14 @@ fn open_mpi_does_not_run_as_root_unless_told_to() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_launcher_that_is_held_to_slurm_outside_an_allocation_is_not_ready() {
+    let script = "export HYDRA_LAUNCHER=slurm; clustercheck hosts.txt >&2; echo $?; LIMIT=3 job >&2 || echo fails
+        eval \"$(clustercheck env hosts.txt)\"; job";
+    assert_eq!(Lab::new("mpich-3").run(script).stdout, "3\nfails\nring ok: 4 ranks\n");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn env_mends_lists_that_open_mpi_cannot_use() {
     for setting in [
         "export OMPI_MCA_btl=openib,sm,tcp,self OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_exclude=docker0",

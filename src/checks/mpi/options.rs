@@ -50,6 +50,17 @@ pub fn refused(context: &Context) -> Option<Finding> {
     Some(Finding::new(Severity::Error, "mpi.bad-option", summary).effect(STOPS).fix(Fix::advice(advice)))
 }
 
+/// srun may find the hosts free and take them, so it is not known that the job fails.
+pub fn outside_slurm(context: &Context) -> Option<Judged> {
+    let is_outside = context.snapshot.job.allocation.is_none() && context.snapshot.nodes.len() > 1;
+    let variable = context.model.slurm_demand().filter(|_| is_outside)?;
+    let finding =
+        Finding::unknown("mpi.no-allocation", "mpirun is told to start through Slurm, outside any allocation")
+            .seen_all(context.source_of(variable))
+            .effect("the job fails, or waits in the queue; the logins that were checked are not the way that it takes");
+    Some(context.without(finding, variable))
+}
+
 /// What is wrong with one of Open MPI's lists of components, and the list mended; none to drop the setting.
 struct Flaw {
     summary: String,
