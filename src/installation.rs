@@ -64,11 +64,11 @@ pub fn overrule(found: Option<Installation>, flavor: Flavor) -> Installation {
 }
 
 /// The launcher stops in its parser, so it starts nothing: it meets either an option that it lacks, or `--version`.
-pub fn ask_about(launcher: &LauncherFile, option: &str) -> Option<OptionKind> {
+pub fn ask_about(launcher: &Path, option: &str) -> Option<OptionKind> {
     // A flag leaves this to be refused; an option that takes a value swallows it.
     let bait = "--clustercheck-asks";
-    let said = query(Path::new(&launcher.path), &[option, bait, "--version", "--version"]);
-    let complaints = ["unknown option", "unrecognized option", "unrecognized argument"];
+    let said = query(launcher, &[option, bait, "--version", "--version"]);
+    let complaints = ["unknown option", "unrecognized option", "unrecognized argument", "invalid option --"];
     let complaint = complaints.into_iter().find_map(|it| said.split_once(it)).map(|(_, rest)| rest);
     match complaint {
         Some(rest) if rest.contains(bait.trim_start_matches('-')) => Some(OptionKind::Flag),
@@ -138,7 +138,23 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
     for (name, value) in environment {
         settings.set(name, value, Origin::Environment);
     }
+    if mpi.and_then(|mpi| mpi.flavor) == Some(Flavor::Intel) {
+        settings.providers = providers(prefix, environment);
+    }
     settings
+}
+
+/// From files such as `libtcp-fi.so`, wherever Intel has kept them. Another libfabric has its providers built in.
+fn providers(prefix: &str, environment: &BTreeMap<String, String>) -> Vec<String> {
+    if environment.keys().any(|name| name.starts_with("I_MPI_OFI_LIBRARY")) {
+        return Vec::new();
+    }
+    let own = ["lib", "libfabric/lib/prov", "opt/mpi/libfabric/lib/prov"].map(|folder| Path::new(prefix).join(folder));
+    let named = environment.get("FI_PROVIDER_PATH").into_iter().flat_map(std::env::split_paths);
+    let files = own.into_iter().chain(named).flat_map(std::fs::read_dir).flatten().flatten();
+    files
+        .filter_map(|file| Some(file.file_name().to_str()?.strip_prefix("lib")?.strip_suffix("-fi.so")?.to_owned()))
+        .collect()
 }
 
 /// For a Python interpreter, the extension through which mpi4py loads MPI. The user's script is not run.

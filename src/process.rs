@@ -58,6 +58,13 @@ pub fn which_on(path: &OsStr, name: &str) -> Option<PathBuf> {
     }
 }
 
+/// Makes a write past `ulimit -f` an error like any other. A handler, unlike ignoring the signal, is not inherited.
+pub fn survive_file_size_limit() {
+    extern "C" fn carry_on(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, carry_on as *const () as libc::sighandler_t) };
+}
+
 /// The system's own copy, whatever a module or a start-up file has put first on `PATH`.
 pub fn system_tool(name: &str) -> Command {
     let mut command = Command::new(name);

@@ -300,11 +300,11 @@
       example: gpu1:7:7 [0] NCCL WARN Call to ibv_modify_qp failed with error No such device
 
 - code: iface.loopback-offered
-  title: Open MPI's list of interfaces lets the ranks use loopback
-  meaning: Setting `btl_tcp_if_exclude` replaces the default, which left loopback out. Ranks then offer 127.0.0.1 to their peers on other hosts.
+  title: the choice of interfaces lets MPI use loopback between hosts
+  meaning: Setting Open MPI's `btl_tcp_if_exclude` replaces the default, which left loopback out. Under that, or a pin such as `-iface lo`, hosts offer 127.0.0.1 to their peers.
   effect: A rank dials its own host, and the job hangs or aborts at its first message.
   fixes:
-    - do: Add `lo` to `btl_tcp_if_exclude`, or take it out of `btl_tcp_if_include`
+    - do: Add `lo` to `btl_tcp_if_exclude`, or take it out of the setting that names it
   messages:
     - pattern: 'Message: connect\(\) to 127\.0\.0\.1:\d+ failed'
       rank: cause
@@ -325,6 +325,14 @@
       example: |-
         Open MPI detected an inbound MPI TCP connection request from a peer
         Peer hostname: gpu2
+
+- code: iface.login-setting
+  title: a host's own start-up files set a transport or interface that cannot work
+  meaning: Remote ranks inherit their login's variables, except those that the launcher passes on. So a line in ~/.bashrc on the hosts still counts after `unset` in your shell.
+  effect: The ranks there cannot reach the others.
+  fixes:
+    - do: See what a non-interactive login sets, and remove it
+      run: ssh {host} "env | grep -E '^(OMPI_MCA|UCX|FI|I_MPI)_'"
 
 - code: iface.no-loopback
   title: loopback is down on a host

@@ -278,12 +278,12 @@
         Policy: cores
 
 - code: mpi.bad-component
-  title: Open MPI is told to use a component that it cannot
-  meaning: A list such as `--mca btl` or `OMPI_MCA_pml` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
+  title: MPI is told to use a component that it cannot
+  meaning: A list such as `--mca btl`, `OMPI_MCA_pml` or `FI_PROVIDER` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
   effect: Every rank stops in MPI_Init.
   fixes:
-    - do: Leave the choice to Open MPI, or name only what this lists
-      run: ompi_info | grep -E 'MCA (pml|btl|mtl)'
+    - do: Leave the choice to MPI; under Open MPI, name only what this lists
+      run: ompi_info | grep -E 'MCA (pml|btl|mtl|coll|osc)'
   messages:
     - pattern: A requested component was not found, or was unable to be opened
       details: 'Host: {host} Framework: \S+ Component: {value}'
@@ -303,8 +303,8 @@
 
 - code: mpi.no-allocation
   title: the launcher is told to use Slurm outside an allocation
-  meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to `slurm`, which suits a batch job and not a login shell.
-  effect: The launcher calls srun instead of ssh, and fails or waits in the queue.
+  meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to `slurm`, which suits a batch job and not a login shell. A line of srun has no hosts there either.
+  effect: The job fails or waits in the queue, and the hosts that it would get were not checked.
   fixes:
     - do: Unset that variable, or launch inside `salloc` or `sbatch`
 

@@ -167,8 +167,8 @@
       example: 'write failed: Disk quota exceeded'
 
 - code: paths.library-missing
-  title: a shared library is missing on a host
-  meaning: The program needs a library, or a version of one, that the loader does not find on that host.
+  title: a shared library is missing or unusable on a host
+  meaning: The program needs a library, or a version of one, that the loader does not find on that host, or finds cut short or on a noexec mount.
   effect: The ranks there exit with status 127 before MPI_Init.
   fixes:
     - do: Find the hosts that lack it
@@ -179,6 +179,9 @@
       rank: cause
       or: [paths.library-not-forwarded]
       example: './solver: error while loading shared libraries: libhdf5.so.200: cannot open shared object file: No such file or directory'
+    - pattern: 'error while loading shared libraries: {value}: (?:file too short|invalid ELF header)'
+      rank: cause
+      example: './solver: error while loading shared libraries: libhdf5.so.200: file too short'
     - pattern: version .(?P<value>[A-Z]+[\w.]+)' not found
       rank: cause
       example: './solver: /lib64/libc.so.6: version `GLIBC_2.34'' not found (required by ./solver)'

@@ -131,6 +131,13 @@
       or: [iface.shared-address]
       example: 'NCCL WARN socketFinalizeAccept: wrong magic 1 != 2'
 
+- code: ports.loopback-blocked
+  title: a firewall blocks a host's connections to itself
+  meaning: Under Open MPI each rank reaches the daemon of its own host at 127.0.0.1. Rules that drop by default must accept `lo`.
+  effect: The job hangs as it starts, and says nothing.
+  fixes:
+    - do: As root, start the input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`
+
 - code: ports.cannot-listen
   title: a process cannot open a port to listen on
   meaning: The port is taken, the range is reserved, or a security policy forbids listening.
@@ -163,8 +170,8 @@
       example: '[mpiexec@head] HYD_bstrap_setup (i_hydra_bstrap.c:1016): create listening on port range'
 
 - code: ports.range-too-small
-  title: the pinned range of ports is too small
-  meaning: Every rank listens on a port of its own, and Open MPI's mpirun takes every port of the daemons' range.
+  title: a range of ports is too small
+  meaning: Every rank listens on a port of its own, and Open MPI's mpirun takes every port of the daemons' range. With no pinned range, the kernel's `ip_local_port_range` counts.
   effect: The ranks that find no free port fail in MPI_Init.
   fixes:
     - do: Widen the range beyond the number of ranks on a host, and give daemons and ranks separate ranges

@@ -240,6 +240,10 @@
       rank: symptom
       note: the launcher wrote a command for sh, and the remote shell is csh
       example: 'export: Command not found.'
+    - pattern: 'bash: (?:line 1: )?(?:DY)?LD_LIBRARY_PATH: unbound variable'
+      rank: cause
+      note: a start-up file has `set -u`, and the launcher's command uses a variable that is not set
+      example: 'bash: line 1: LD_LIBRARY_PATH: unbound variable'
     - pattern: Illegal variable name\.
       rank: symptom
       example: Illegal variable name.

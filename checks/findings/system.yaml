@@ -100,6 +100,27 @@
       or: [paths.stale]
       example: mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 7 (Bus error).
 
+- code: system.tight-limit
+  title: a limit of your login is too tight for MPI
+  meaning: "`ulimit -v`, `-s` or `-f` allows less than MPI itself needs, or the umask takes away your own rights. What your program needs is not known."
+  effect: A daemon or rank dies as it starts, often without a word about the limit.
+  fixes:
+    - do: See what a non-interactive login gets, and look for the setting in your start-up files and in limits.conf
+      run: ssh {host} 'ulimit -a; umask'
+
+- code: system.no-sysfs
+  title: /sys is not mounted on a host
+  meaning: UCX lists a host's interfaces from /sys/class/net, which some containers and chroots lack.
+  effect: MPI_Init fails with "no active messages transport".
+  fixes:
+    - do: Mount it, as root
+      run: mount -t sysfs sysfs /sys
+  messages:
+    - pattern: scandir\(/sys/class/net\) failed
+      rank: cause
+      blames_speaker: true
+      example: '[gpu3:42 :0] tcp_iface.c:984 UCX ERROR scandir(/sys/class/net) failed: No such file or directory'
+
 - code: system.open-files
   title: the limit on open files is too low on a host
   meaning: A daemon needs several descriptors for each rank, and a rank needs one for each peer. The limit that counts is that of a non-interactive login.

@@ -21,14 +21,11 @@ struct Elf {
 }
 
 /// `forwarded` is a second library path, tried if something is missing under the first.
-pub fn format(path: &Path, library_path: Option<&str>, forwarded: Option<&str>) -> Format {
+pub fn format(path: &Path, search_path: &str, library_path: Option<&str>, forwarded: Option<&str>) -> Format {
     let mut head = [0; 256];
     let Ok(length) = File::open(path).and_then(|file| file.read_at(&mut head, 0)) else { return Format::Other };
     if let Some(line) = head[..length].strip_prefix(b"#!") {
-        let line = String::from_utf8_lossy(line);
-        // The kernel keeps a carriage return as part of the name.
-        let interpreter = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().unwrap_or_default();
-        return Format::Script { interpreter_exists: Path::new(interpreter).exists(), interpreter: interpreter.into() };
+        return script(String::from_utf8_lossy(line).split('\n').next().unwrap_or_default(), search_path);
     }
     let elf = match read_elf(path) {
         Some(elf) if elf.is_whole => elf,
@@ -48,6 +45,18 @@ pub fn format(path: &Path, library_path: Option<&str>, forwarded: Option<&str>) 
         Some(libraries)
     });
     Format::Elf { native, libraries }
+}
+
+fn script(first_line: &str, search_path: &str) -> Format {
+    // The kernel keeps a carriage return as part of the name.
+    let mut words = first_line.split([' ', '\t']).filter(|word| !word.is_empty());
+    let (interpreter, interpreter_exists) = match (words.next().unwrap_or_default(), words.next()) {
+        (env, Some(name)) if env.ends_with("/env") && !name.starts_with('-') => {
+            (name, process::which_on(search_path.as_ref(), name).is_some())
+        }
+        (path, _) => (path, Path::new(path).exists()),
+    };
+    Format::Script { interpreter: interpreter.to_owned(), interpreter_exists }
 }
 
 fn read_elf(path: &Path) -> Option<Elf> {
@@ -98,7 +107,7 @@ fn trace(loader: &str, program: &Path, library_path: Option<&str>) -> Option<Lib
     command.envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)));
     // The caller's own deadline is shorter, and reports the hang.
     let output = process::run(&mut command, Duration::from_secs(600), 1 << 20);
-    matches!(output.ending, Ending::Exited(0 | 1)).then(|| parse_trace(&(output.stdout + &output.stderr)))
+    matches!(output.ending, Ending::Exited(0 | 1 | 127)).then(|| parse_trace(&(output.stdout + &output.stderr)))
 }
 
 fn parse_trace(trace: &str) -> Libraries {
@@ -106,6 +115,11 @@ fn parse_trace(trace: &str) -> Libraries {
     for line in trace.lines().map(str::trim) {
         if let Some(name) = line.strip_suffix(" => not found") {
             libraries.missing.push(name.to_owned());
+        } else if let Some((_, rest)) = line.split_once(": error while loading shared libraries: ")
+            && let Some((name, defect)) = rest.split_once(": ")
+        {
+            libraries.missing.push(name.rsplit('/').next().unwrap_or(name).to_owned());
+            libraries.defect = Some(defect.to_owned());
         } else if let Some((_, rest)) = line.split_once(": version `") {
             libraries
                 .missing
@@ -139,9 +153,27 @@ mod tests {
     }
 
     #[test]
-    fn a_script_saved_on_windows_has_no_interpreter() {
+    fn reads_why_a_library_cannot_be_used() {
+        let libraries = parse_trace("./a: error while loading shared libraries: /sw/libhdf5.so.200: file too short");
+        assert_eq!(libraries.complaint().unwrap(), "the loader cannot use libhdf5.so.200: file too short");
+    }
+
+    #[test]
+    fn an_interpreter_is_sought_as_the_kernel_and_env_would() {
         let script = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&script, "#!/bin/sh\r\ntrue\r\n").unwrap();
-        assert!(matches!(format(script.path(), None, None), Format::Script { interpreter_exists: false, .. }));
+        for (line, exists) in [
+            ("/bin/sh\r", false),
+            ("/usr/bin/env sh\r", false),
+            ("/usr/bin/env absent", false),
+            (" /usr/bin/env sh", true),
+            ("/bin/sh -e", true),
+        ] {
+            std::fs::write(&script, format!("#!{line}\ntrue\n")).unwrap();
+            let found = format(script.path(), "/usr/bin:/bin", None, None);
+            assert!(
+                matches!(found, Format::Script { interpreter_exists, .. } if interpreter_exists == exists),
+                "{line}"
+            );
+        }
     }
 }

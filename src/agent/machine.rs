@@ -1,7 +1,8 @@
 //! Facts that the kernel gives at once, with no risk of a hang.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -11,10 +12,12 @@ use rustix::process::Resource;
 use serde::{Deserialize, Serialize};
 
 use super::{Question, processes, read_small, security};
-use crate::snapshot::{Interface, Limit, Machine, Route};
+use crate::snapshot::{Interface, Limit, Machine, RANK_SETTINGS, Route};
 
 const VARIABLES: [&str; 6] = ["HOME", "PATH", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP"];
 const MOST_ROUTES: usize = 64;
+/// The kernel completes such a connection within the call, however busy it is.
+const LOOPBACK_LIMIT: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Describe;
@@ -23,7 +26,7 @@ impl Question for Describe {
     type Answer = Machine;
 
     fn budget(&self) -> Duration {
-        Duration::ZERO
+        LOOPBACK_LIMIT
     }
 
     fn answer(self) -> Machine {
@@ -43,6 +46,7 @@ impl Question for Describe {
             cpus: rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count()),
             environment: VARIABLES
                 .iter()
+                .chain(&RANK_SETTINGS)
                 .filter_map(|&name| Some((name.to_owned(), std::env::var(name).ok()?)))
                 .collect(),
             interfaces: interfaces(),
@@ -52,6 +56,12 @@ impl Question for Describe {
             open_files: limit(Resource::Nofile),
             locked_bytes: limit(Resource::Memlock),
             file_bytes: limit(Resource::Fsize),
+            address_bytes: limit(Resource::As),
+            stack_bytes: limit(Resource::Stack),
+            umask: umask(),
+            local_ports: local_ports(),
+            loopback_fails: loopback_fails(),
+            lacks_sysfs: !Path::new("/sys/class/net").exists(),
             security: security::observe(Path::new("/"), &processes),
             busy: processes.iter().any(processes::Process::is_heavy),
             clock: now(),
@@ -66,6 +76,25 @@ pub fn hostname() -> String {
 fn user_name() -> String {
     let id = crate::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
     id.stdout.trim().to_owned()
+}
+
+fn umask() -> Option<u32> {
+    let status = read_small("/proc/self/status")?;
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
+}
+
+fn local_ports() -> Option<u32> {
+    let range = read_small("/proc/sys/net/ipv4/ip_local_port_range")?;
+    let mut ends = range.split_whitespace().flat_map(str::parse::<u32>);
+    Some(ends.next()?.abs_diff(ends.next()?) + 1)
+}
+
+fn loopback_fails() -> bool {
+    let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)) else { return false };
+    let attempt = listener.local_addr().and_then(|address| TcpStream::connect_timeout(&address, LOOPBACK_LIMIT));
+    // A want of descriptors or ports says nothing of the firewall.
+    attempt
+        .is_err_and(|error| matches!(error.kind(), TimedOut | ConnectionRefused | HostUnreachable | PermissionDenied))
 }
 
 /// Seconds since 1970.

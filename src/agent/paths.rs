@@ -177,7 +177,8 @@ fn file(query: &Query, path: &Path, metadata: &Metadata) -> File {
     let in_doubt = query.original.is_some_and(|original| original != stamp && original.bytes == stamp.bytes);
     let wanted = stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest) && stamp.bytes <= MOST_DIGESTED_BYTES);
     let format = query.search.as_ref().map(|search| {
-        executable::format(path, search.library_path.value("LD_LIBRARY_PATH").as_deref(), search.unforwarded.as_deref())
+        let (programs, libraries) = (search.path.value("PATH"), search.library_path.value("LD_LIBRARY_PATH"));
+        executable::format(path, &programs.unwrap_or_default(), libraries.as_deref(), search.unforwarded.as_deref())
     });
     File { stamp, digest: wanted.then(|| digest_file(path)).flatten(), format: format.unwrap_or_default() }
 }

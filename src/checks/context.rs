@@ -180,9 +180,17 @@ impl<'a> Context<'a> {
         Some(format!("{variable}={} comes from {}{trap}", setting.value, setting.origin))
     }
 
-    /// The finding, cured by dropping a setting. Only the environment can be mended by `unset`.
+    /// The finding, cured by dropping a setting. `unset` mends only this shell, and not the hosts' own logins.
     pub(super) fn without(&self, finding: Finding, variable: &'static str) -> Judged {
-        match self.snapshot.job.settings.setting(variable).map(|setting| &setting.origin) {
+        let job = &self.snapshot.job;
+        let is_at_logins = !job.is_scheduler_launched()
+            && self.snapshot.remotes().any(|host| host.machine.variable(variable).is_some());
+        match job.settings.setting(variable).map(|setting| &setting.origin) {
+            Some(Origin::Environment) if is_at_logins => finding
+                .fix(Fix::advice(format!(
+                    "for good, remove {variable} from your start-up files, which set it on the hosts too"
+                )))
+                .cured_by(Remedy::Overrule(variable)),
             Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
             Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))).into(),
         }

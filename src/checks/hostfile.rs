@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::context::{Context, Judged};
 use super::faults::Kind;
 use crate::finding::{Finding, Fix, Severity};
-use crate::hosts::{HostList, Source, fold};
+use crate::hosts::{Host, HostList, Source, fold};
 use crate::mpi::{Family, Home};
-use crate::snapshot::{Job, LAUNCH, host_key};
+use crate::snapshot::{Job, LAUNCH, Starter, host_key};
 use crate::text::{count, operand, quote, shorten};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
@@ -17,7 +17,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
 
 /// What can be said without contacting any host.
 pub fn judge_host_list(job: &Job) -> Vec<Finding> {
-    unreadable(&job.hosts).into_iter().chain(objections(job)).collect()
+    unreadable(&job.hosts).into_iter().chain(objections(job).or_else(|| zero_count(job))).collect()
 }
 
 pub fn describe(context: &Context) -> Result<String, String> {
@@ -82,6 +82,19 @@ fn objections(job: &Job) -> Option<Finding> {
     Some(finding)
 }
 
+/// MPICH divides by each count, unless `-ppn` replaces them.
+fn zero_count(job: &Job) -> Option<Finding> {
+    (job.flavor()?.family() == Family::Mpich && job.placement.ranks_per_host.is_none()).then_some(())?;
+    let empty: Vec<&Host> = job.hosts.hosts.iter().filter(|host| host.slots == Some(0)).collect();
+    let (severity, code, effect) = match job.placement.starter {
+        Some(Starter::Mpirun) => (Severity::Error, "hostfile.rejected", "mpirun dies of a floating point exception"),
+        None => (Severity::Warning, "hostfile.misread", "without `-ppn`, mpirun dies of a floating point exception"),
+        Some(Starter::Srun) => return None,
+    };
+    let finding = Finding::new(severity, code, "MPICH cannot take a count of 0").at(job.hosts.spans_of(&empty));
+    (!empty.is_empty()).then(|| finding.effect(effect).fix(Fix::advice("leave such hosts out")))
+}
+
 fn localhost(context: &Context) -> Option<Judged> {
     let launch = context.launch()?;
     let is_listed_so = launch.name().eq_ignore_ascii_case("localhost")
@@ -130,8 +143,8 @@ fn outside_allocation(context: &Context) -> Option<Judged> {
                 &outside,
             )
             .seen(format!("the allocation is {}", shorten(&fold(allocation.hosts.iter().map(|host| &host.name)), 200)))
-            .effect("mpirun refuses hosts outside the allocation")
-            .fix(Fix::advice("leave the hostfile out: inside a job, mpirun and clustercheck both use the allocation"))
+            .effect("the launcher refuses hosts outside the allocation")
+            .fix(Fix::advice("name no hosts: inside a job, the launcher and clustercheck both use the allocation"))
             .into()
     })
 }

@@ -9,7 +9,8 @@ use super::faults::{Fault, Kind};
 use super::{iface, security};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Layer, Remedy, wiring};
-use crate::snapshot::{NodeId, Outcome, PortRange};
+use crate::snapshot::{NodeId, Outcome, PortRange, Reached};
+use crate::text::count;
 
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
 
@@ -24,8 +25,11 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .filter(|it| it.outcome != Outcome::Dropped || !rejecting.contains(&it.endpoint.node))
             .map(|it| (it.outcome, it.endpoint.node)),
     );
-    let mut judged: Vec<Judged> =
-        cannot_listen(context).into_iter().chain(range_too_small(context)).map(Judged::from).collect();
+    let mut judged: Vec<Judged> = [loopback_blocked, cannot_listen, range_too_small, few_local_ports]
+        .into_iter()
+        .filter_map(|check| check(context))
+        .map(Judged::from)
+        .collect();
     for (outcome, targets) in by_outcome {
         let targets: HashSet<NodeId> = targets.into_iter().collect();
         let own: Vec<Fault> = faults
@@ -113,6 +117,29 @@ fn needed_ports(context: &Context) -> PortRange {
         .flat_map(|layer| wiring::port_ranges(context.snapshot, context.model, layer));
     let ranges = ranges.map(|range| if range == PortRange::ANY { UNPRIVILEGED } else { range });
     ranges.reduce(|a, b| PortRange { low: a.low.min(b.low), high: a.high.max(b.high) }).unwrap_or(UNPRIVILEGED)
+}
+
+fn loopback_blocked(context: &Context) -> Option<Finding> {
+    let is_blocked = |host: &Reached| host.machine.loopback_fails && host.machine.interface("lo").is_some();
+    let hosts = context.rank_hosts().filter(is_blocked).filter(|_| context.model.needs().loopback);
+    let seen = hosts.map(|host| (host.id, "a connection to a listener of its own at 127.0.0.1 fails".to_owned()));
+    let summary = |hosts: &str| format!("connections over loopback are blocked on {hosts}");
+    let finding = context.about(Severity::Error, "ports.loopback-blocked", summary, seen)?;
+    let fix = Fix::advice("start the firewall's input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`");
+    let fix = fix.as_root().on(&finding.hosts);
+    Some(finding.effect("the ranks there cannot reach their own daemon, and the job hangs").fix(fix))
+}
+
+fn few_local_ports(context: &Context) -> Option<Finding> {
+    let seen = context.rank_hosts().filter_map(|host| {
+        let ports = host.machine.local_ports.filter(|&ports| ports < context.model.needs().local_ports)?;
+        Some((host.id, format!("net.ipv4.ip_local_port_range holds {}", count(ports as usize, "port"))))
+    });
+    let summary = |hosts: &str| format!("the kernel has too few ports to hand out on {hosts}");
+    let finding = context.about(Severity::Error, "ports.range-too-small", summary, seen)?;
+    let fix = Fix::run("restore the default", "sysctl -w net.ipv4.ip_local_port_range='32768 60999'");
+    let fix = fix.as_root().on(&finding.hosts);
+    Some(finding.effect("the daemon or the ranks there cannot connect, and the job stops").fix(fix))
 }
 
 fn cannot_listen(context: &Context) -> Option<Finding> {

@@ -10,8 +10,10 @@ use crate::installation;
 use crate::mpi::launch_line::{LaunchLine, Syntax};
 use crate::mpi::refusal::{self, Refusal};
 use crate::mpi::{Family, Flavor, Installation, Origin, Settings, command};
-use crate::process::which_on;
-use crate::text::list;
+use crate::process::{which, which_on};
+use crate::text::{self, list};
+
+const MOST_APP_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Launch {
     pub mpi: Option<Installation>,
@@ -39,6 +41,10 @@ impl Launch {
         if let Some(wrapped) = wrapped {
             launch.read_line(wrapped.launcher, wrapped.arguments)?;
         }
+        let version = launch.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref()?.version.as_ref());
+        if let Some(version) = version.filter(|version| version.family == Family::OpenMpi) {
+            launch.settings.forget_unread(version);
+        }
         Ok(launch)
     }
 
@@ -62,18 +68,25 @@ impl Launch {
 
     fn read_line(&mut self, launcher: &str, arguments: &[String]) -> Result<()> {
         let syntax = Syntax::of(launcher, self.family());
-        let is_known = syntax != Syntax::Srun && self.family().is_some();
+        let flavor = self.mpi.as_ref().and_then(|mpi| mpi.flavor);
+        let is_known = syntax == Syntax::Srun || self.family().is_some();
         let installed = self.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref()).filter(|it| it.version.is_some());
-        let ask = |option: &str| installation::ask_about(installed.filter(|_| is_known)?, option);
+        let asked = if syntax == Syntax::Srun { which(launcher) } else { installed.map(|it| it.path.clone().into()) };
+        let ask = |option: &str| installation::ask_about(asked.as_deref()?, option);
         self.line = LaunchLine::parse(arguments, syntax, &ask)?;
+        if let Some(path) = self.line.value(&["app", "configfile"]).filter(|_| syntax != Syntax::Srun) {
+            let text = text::read(Path::new(path), MOST_APP_FILE_BYTES)?;
+            self.line = LaunchLine::parse_with_programs(arguments, &text, syntax, flavor, &ask)?;
+        }
         self.syntax = Some(syntax);
         // Open MPI takes an absolute path to itself for its prefix.
         let prefix = launcher.rsplit_once("/bin/").filter(|_| launcher.starts_with('/') && syntax == Syntax::OpenMpi);
         self.settings.prefix = prefix.map(|(prefix, _)| prefix.to_owned());
         self.line.apply_to(&mut self.settings, syntax, &Origin::LaunchLine);
         if is_known {
-            let flavor = self.mpi.as_ref().and_then(|mpi| mpi.flavor);
-            self.refusal = refusal::find(&self.line, flavor, &self.settings, rustix::process::geteuid().is_root());
+            let is_root = rustix::process::geteuid().is_root();
+            self.refusal = refusal::find(&self.line, syntax, flavor, &self.settings, is_root)
+                .or_else(|| absent_folder(&self.line, syntax));
         }
         if is_known && self.line.refusal.is_some() {
             // Past an option that the launcher lacks, there is no telling a value from the program.
@@ -82,6 +95,20 @@ impl Launch {
         }
         Ok(())
     }
+}
+
+/// These launchers do not make the folder for the ranks' output.
+fn absent_folder(line: &LaunchLine, syntax: Syntax) -> Option<Refusal> {
+    let (options, start): (&[&str], _) = match syntax {
+        Syntax::OpenMpi => return None,
+        Syntax::Hydra => (&["outfile-pattern", "errfile-pattern"], None),
+        Syntax::Srun => (&["o", "output", "e", "error"], line.working_directory.as_deref()),
+    };
+    let mut folders = options.iter().filter_map(|&option| Some(line.value(&[option])?.rsplit_once('/')?.0));
+    let is_absent = |folder: &&str| {
+        !folder.is_empty() && !folder.contains('%') && !Path::new(start.unwrap_or(".")).join(folder).is_dir()
+    };
+    folders.find(is_absent).map(|folder| Refusal::NoOutputFolder(folder.to_owned()))
 }
 
 fn installation(

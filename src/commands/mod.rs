@@ -91,6 +91,7 @@ pub fn main() -> ExitCode {
         report_panic(panic);
         std::process::exit(unknown.into());
     }));
+    crate::process::survive_file_size_limit();
     let arguments = typing::ours(std::env::args_os());
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,

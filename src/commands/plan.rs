@@ -39,9 +39,12 @@ pub fn environment() -> Environment {
 impl Plan {
     pub fn new(typed: &Hosts, work: &Work) -> Result<Self> {
         ensure!(work.ports.len() <= MOST_PORT_RANGES, "--ports takes at most {MOST_PORT_RANGES} ports or ranges");
-        let (options, mut environment) = (typed.reach.options(Instant::now()), environment());
+        let (mut options, mut environment) = (typed.reach.options(Instant::now()), environment());
         let launch = Launch::read(&work.command, typed.mpi.as_deref(), &mut environment)?;
         let line = &launch.line;
+        if launch.syntax == Some(Syntax::Srun) && line.programs == 1 {
+            options.srun_options = line.srun_options();
+        }
 
         let allocated = HostList::from_allocation(&environment)?;
         let mut placement = placement(&launch, work, &environment)?;
@@ -90,7 +93,7 @@ impl Plan {
             allocation,
             program: line.program.first().cloned(),
             other_programs: line.other_programs.clone(),
-            demands_directory: line.working_directory.is_some(),
+            demands_directory: line.working_directory.is_some() && launch.syntax != Some(Syntax::Srun),
             refusal: launch.refusal,
             mpi: launch.mpi,
             settings: launch.settings,

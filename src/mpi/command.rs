@@ -43,6 +43,9 @@ pub fn launch_line(command: &[String]) -> Result<Option<Wrapped<'_>>> {
     {
         bail!("`{first}` hides how `{launcher}` would start; after `--` give the launcher's own line");
     }
+    if first.split_once(' ').is_some_and(|(word, _)| is_launcher(word)) {
+        bail!("the launch line is in quotes, which make it one word; leave them out");
+    }
     let may_lead = is_launcher(first) || WRAPPERS.contains(&file_name(first)) || assignment(first).is_some();
     let is_start = |word: &String| is_launcher(word) && assignment(word).is_none();
     let Some(start) = command.iter().position(is_start).filter(|_| may_lead) else { return Ok(None) };
@@ -83,7 +86,9 @@ mod tests {
         for program in ["./solver --launcher mpirun", "numactl -l ./solver", "bash job.sh"] {
             assert_eq!(launch_line(&words(program)).unwrap(), None);
         }
-        assert!(launch_line(&words("bash -c 'cd run; mpirun ./a'")).is_err());
+        for hidden in ["bash -c 'cd run; mpirun ./a'", "'mpirun -n 2 ./a'"] {
+            assert!(launch_line(&words(hidden)).is_err());
+        }
     }
 
     #[test]

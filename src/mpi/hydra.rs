@@ -2,13 +2,23 @@
 
 use std::net::IpAddr;
 
-use super::{Assignment, Failure, Settings};
+use super::{Assignment, Failure, LauncherFile, Settings};
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{Machine, PortRange};
 
 /// In order of precedence. The last applies to the launcher alone.
 pub const PORT_VARIABLES: [&str; 4] =
     ["MPIR_CVAR_CH3_PORT_RANGE", "MPIR_CVAR_PORT_RANGE", "MPICH_PORT_RANGE", "MPIEXEC_PORT_RANGE"];
+
+/// Hydra sets this itself when it is given an interface, and otherwise names a host; ch3 refuses to have both.
+pub fn second_address(settings: &Settings, own_pin: &str) -> Option<&'static str> {
+    let name = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE";
+    (settings.get(name).is_some() && settings.get(own_pin).is_none()).then_some(name)
+}
+
+pub fn pinned_to_loopback(settings: &Settings, pins: &[&'static str]) -> Option<Assignment> {
+    pins.iter().find(|pin| settings.get(pin) == Some("lo")).map(|pin| Assignment::unset(pin))
+}
 
 pub fn port_range(settings: &Settings, variables: &[&str]) -> PortRange {
     settings.any(variables).and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
@@ -18,17 +28,24 @@ pub fn set_ports(variable: &'static str, range: PortRange) -> Assignment {
     Assignment::set(variable, format!("{}:{}", range.low, range.high))
 }
 
+pub fn library(launcher: &LauncherFile) -> String {
+    format!("{}/lib/libmpi.so.12", launcher.directory.trim_end_matches("/bin"))
+}
+
 pub fn address_on(machine: &Machine, interface: &str) -> Option<IpAddr> {
     Some(machine.interface(interface)?.ipv4().next()?.addr())
 }
 
 /// Ranks get the launcher's environment, unless told otherwise.
+pub fn passes_on(settings: &Settings, name: &str) -> bool {
+    let forwards = settings.get("HYDRA_ENV") != Some("none") || settings.forwarded.iter().any(|it| it == name);
+    forwards && settings.is_given(name)
+}
+
 pub fn rank_search(settings: &Settings) -> Search {
-    let forwards =
-        |name: &str| settings.get("HYDRA_ENV") != Some("none") || settings.forwarded.iter().any(|it| it == name);
     let search_path = |name| SearchPath {
         prepended: None,
-        forwarded: settings.get(name).filter(|_| forwards(name)).map(str::to_owned),
+        forwarded: settings.get(name).filter(|_| passes_on(settings, name)).map(str::to_owned),
     };
     Search { path: search_path("PATH"), library_path: search_path("LD_LIBRARY_PATH"), ..Search::default() }
 }

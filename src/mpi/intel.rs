@@ -11,6 +11,7 @@ use crate::snapshot::{LAUNCH, Lookup, Machine, NodeId, PortRange, Reached};
 
 const IFACE: &str = "I_MPI_HYDRA_IFACE";
 const NETMASK: &str = "I_MPI_TCP_NETMASK";
+const FABRICS: &str = "I_MPI_FABRICS";
 const BRANCHES: &str = "I_MPI_HYDRA_BRANCH_COUNT";
 const PORTS: &str = "I_MPI_PORT_RANGE";
 const BOOTSTRAP: &[&str] = &["I_MPI_HYDRA_BOOTSTRAP"];
@@ -27,8 +28,7 @@ impl<'a> Intel<'a> {
 
     /// The setting that gives an old rank its address.
     fn old_pin(&self) -> Option<(&'static str, &str)> {
-        let names = [NETMASK, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", IFACE];
-        names.into_iter().find_map(|name| Some((name, self.settings.get(name)?)))
+        [NETMASK, IFACE].into_iter().find_map(|name| Some((name, self.settings.get(name)?)))
     }
 }
 
@@ -101,8 +101,17 @@ impl Launcher for Intel<'_> {
         format!("{}/{}", launcher.directory, if self.is_old { "pmi_proxy" } else { "hydra_bstrap_proxy" })
     }
 
+    fn files(&self, launcher: &LauncherFile) -> Vec<String> {
+        let proxy = (!self.is_old).then(|| format!("{}/hydra_pmi_proxy", launcher.directory));
+        [hydra::library(launcher)].into_iter().chain(proxy).collect()
+    }
+
     fn rank_search(&self, _: Option<&LauncherFile>) -> Search {
         hydra::rank_search(self.settings)
+    }
+
+    fn passes_on(&self, variable: &str) -> bool {
+        hydra::passes_on(self.settings, variable)
     }
 
     fn home(&self, parent: Reached) -> Home {
@@ -143,17 +152,29 @@ impl Launcher for Intel<'_> {
     }
 
     fn prefers_fabric(&self) -> bool {
-        let is_tcp = self.settings.get("I_MPI_FABRICS").is_some_and(|fabrics| fabrics.ends_with("tcp"));
+        let is_tcp = self.settings.get(FABRICS).is_some_and(|fabrics| fabrics.ends_with("tcp"));
         if self.is_old { !is_tcp } else { Netmod::Libfabric.prefers_fabric(self.settings) }
     }
 
     fn fabric_demand(&self) -> Option<&'static str> {
         let is_rdma = |fabrics: &str| ["ofa", "dapl", "tmi"].iter().any(|fabric| fabrics.ends_with(fabric));
         match self.is_old {
-            _ if self.settings.get("I_MPI_FABRICS") == Some("shm") => Some("I_MPI_FABRICS"),
-            true => self.settings.get("I_MPI_FABRICS").is_some_and(is_rdma).then_some("I_MPI_FABRICS"),
+            _ if self.settings.get(FABRICS) == Some("shm") => Some(FABRICS),
+            true => self.settings.get(FABRICS).is_some_and(is_rdma).then_some(FABRICS),
             false => Netmod::Libfabric.fabric_demand(self.settings),
         }
+    }
+
+    fn provider_lists(&self) -> &'static [&'static str] {
+        if self.is_old { &[] } else { &["FI_PROVIDER", "I_MPI_OFI_PROVIDER"] }
+    }
+
+    fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {
+        hydra::pinned_to_loopback(self.settings, &[IFACE, if self.is_old { NETMASK } else { Netmod::Libfabric.pin() }])
+    }
+
+    fn second_address(&self) -> Option<&'static str> {
+        hydra::second_address(self.settings, IFACE).filter(|_| self.is_old)
     }
 
     fn absent_pins(&self, host: Reached) -> Vec<Pin> {
@@ -189,6 +210,11 @@ impl Launcher for Intel<'_> {
         Needs {
             open_files: 14,
             launcher_files_per_host: 0,
+            address_bytes: if self.is_old { 30 << 20 } else { 200 << 20 },
+            stack_bytes: if self.is_old { 1 << 20 } else { 64 << 10 },
+            file_bytes: 0,
+            local_ports: 1,
+            sysfs: false,
             temporary_bytes: None,
             shared_memory_from: (!self.is_old).then_some(2),
             working_directory: false,
@@ -202,6 +228,9 @@ impl Launcher for Intel<'_> {
         let mut cure = match remedy {
             Remedy::Network(choice) => vec![Assignment::set(IFACE, &choice.launch_interface)],
             Remedy::Ports(Some(range)) => vec![hydra::set_ports(PORTS, *range)],
+            Remedy::Overrule(FABRICS) => {
+                vec![Assignment::set(FABRICS, if self.is_old { "shm:tcp" } else { "shm:ofi" })]
+            }
             Remedy::FlatTree => vec![Assignment::set(BRANCHES, 0)],
             _ => Vec::new(),
         };

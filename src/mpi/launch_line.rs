@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::refusal::Refusal;
-use super::{Family, Origin, Settings};
+use super::{Family, Flavor, Origin, Settings};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LaunchLine {
@@ -19,7 +19,7 @@ pub struct LaunchLine {
     pub other_programs: Vec<String>,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
-    /// The first option that the launcher does not have.
+    /// The first word that the launcher cannot read.
     pub refusal: Option<Refusal>,
 }
 
@@ -134,10 +134,38 @@ impl LaunchLine {
                 line.take(syntax, option, values)?;
             }
             if line.program.is_empty() {
+                let has_long_dash = words.peek().is_some_and(|word| word.starts_with(['–', '—', '−']));
+                line.refusal = line.refusal.or(has_long_dash.then_some(Refusal::LongDash));
                 line.program = words.cloned().collect();
             } else {
                 line.other_programs.extend(words.next().cloned());
             }
+        }
+        Ok(line)
+    }
+
+    /// `file` is that of `--app` or `-configfile`, with one program and its options on each line.
+    pub fn parse_with_programs(
+        arguments: &[String],
+        file: &str,
+        syntax: Syntax,
+        flavor: Option<Flavor>,
+        ask: Ask,
+    ) -> Result<Self> {
+        let programs: Vec<Vec<String>> =
+            file.lines().filter_map(shlex::split).filter(|words| !words.is_empty()).collect();
+        let words = programs.join(&":".to_owned());
+        let mut line = Self::parse(&[arguments, &words].concat(), syntax, ask)?;
+        match flavor {
+            // It ignores hosts that are named outside the file.
+            Some(Flavor::OpenMpi4) if !line.has(&["default-hostfile"]) => {
+                let inner = Self::parse(&words, syntax, &|_| None)?;
+                (line.hostfile, line.hosts) = (inner.hostfile, inner.hosts);
+            }
+            Some(Flavor::OpenMpi5) if programs.len() < file.lines().count() => {
+                line.refusal.get_or_insert(Refusal::LineWithoutProgram);
+            }
+            _ => {}
         }
         Ok(line)
     }
@@ -153,7 +181,11 @@ impl LaunchLine {
         let kind = (!["-n", "-np", "-rf"].contains(&word) && self.refusal.is_none()).then(|| ask(word)).flatten();
         if kind == Some(OptionKind::Unknown) {
             let exists = typed != word && ask(typed) != kind;
-            self.refusal = Some(if exists { Refusal::JoinedValue } else { Refusal::UnknownOption }(typed.to_owned()));
+            self.refusal = Some(match syntax {
+                Syntax::Srun => Refusal::BySrun(format!("unrecognized option '{typed}'")),
+                _ if exists => Refusal::JoinedValue(typed.to_owned()),
+                _ => Refusal::UnknownOption(typed.to_owned()),
+            });
         }
         match (kind, known) {
             (Some(OptionKind::Flag), _) if typed == word => 0,
@@ -186,6 +218,16 @@ impl LaunchLine {
     /// The last value given to any of these options.
     pub fn value(&self, names: &[&str]) -> Option<&str> {
         self.options.iter().rev().find(|(option, _)| names.contains(&option.as_str()))?.1.first().map(String::as_str)
+    }
+
+    /// srun's options, each in a form that it reads the same.
+    pub fn srun_options(&self) -> Vec<String> {
+        let word = |(option, values): &(String, Vec<String>)| match (option.len(), values.first()) {
+            (1, value) => format!("-{option}{}", value.map_or("", String::as_str)),
+            (_, Some(value)) => format!("--{option}={value}"),
+            (_, None) => format!("--{option}"),
+        };
+        self.options.iter().map(word).collect()
     }
 
     pub fn has(&self, names: &[&str]) -> bool {

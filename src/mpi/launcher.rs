@@ -33,13 +33,19 @@ pub enum Layer {
     Ranks,
 }
 
-/// What a launcher needs of each host.
+/// What a launcher needs of each host. An amount is the least with which the lab's job ran.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
-    /// For a daemon and one rank; the least with which the lab's job ran.
+    /// For a daemon and one rank.
     pub open_files: u64,
     /// For each host that the launcher itself logs in to.
     pub launcher_files_per_host: u64,
+    pub address_bytes: u64,
+    pub stack_bytes: u64,
+    /// The largest file that it makes.
+    pub file_bytes: u64,
+    /// Of those that the kernel hands out, for a daemon and one rank.
+    pub local_ports: u32,
     /// In the session directory; none if it uses none.
     pub temporary_bytes: Option<u64>,
     /// From this many ranks on a host, the job dies without room in /dev/shm.
@@ -51,6 +57,8 @@ pub struct Needs {
     pub true_source: bool,
     /// Ranks reach their daemon over it.
     pub loopback: bool,
+    /// Ranks find their interfaces there.
+    pub sysfs: bool,
 }
 
 /// A change of behaviour that settings may be able to bring about.
@@ -64,6 +72,8 @@ pub enum Remedy {
     FullNames,
     ForwardLibraryPath,
     Daemon(String),
+    /// Undoes what the hosts' own start-up files set.
+    Overrule(&'static str),
     Exactly(Assignment),
 }
 
@@ -123,12 +133,13 @@ pub trait Launcher: Sync {
     fn daemon(&self, launcher: &LauncherFile) -> String;
 
     /// Files of the installation that ranks need. Those that the launch host lacks are not looked for elsewhere.
-    fn files(&self, launcher: &LauncherFile) -> Vec<String> {
-        vec![format!("{}/lib/libmpi.so.12", launcher.directory.trim_end_matches("/bin"))]
-    }
+    fn files(&self, launcher: &LauncherFile) -> Vec<String>;
 
     /// How a remote rank's program and libraries are found.
     fn rank_search(&self, launcher: Option<&LauncherFile>) -> Search;
+
+    /// Whether remote ranks get the launcher's value of a variable, in place of their login's.
+    fn passes_on(&self, variable: &str) -> bool;
 
     fn home(&self, parent: Reached) -> Home;
 
@@ -151,13 +162,23 @@ pub trait Launcher: Sync {
     /// The setting, if any, that forbids the ranks to fall back to TCP.
     fn fabric_demand(&self) -> Option<&'static str>;
 
+    /// The settings that choose among libfabric's providers, if the ranks use it.
+    fn provider_lists(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// A list of transports that leaves out the one by which a rank reaches itself, and the list mended.
     fn missing_self(&self) -> Option<Assignment> {
         None
     }
 
-    /// A list of interfaces under which ranks would give their peers a loopback address, and the list mended.
+    /// A choice of interfaces under which other hosts would be given a loopback address, and the choice mended.
     fn offers_loopback(&self, _machine: &Machine) -> Option<Assignment> {
+        None
+    }
+
+    /// A setting that the ranks refuse beside the address that the launcher gives them.
+    fn second_address(&self) -> Option<&'static str> {
         None
     }
 

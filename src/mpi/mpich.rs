@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::netmod::Netmod;
 use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
 use crate::search::Search;
-use crate::snapshot::{LAUNCH, PortRange, Reached};
+use crate::snapshot::{LAUNCH, Machine, PortRange, Reached};
 
 const IFACE: &str = "HYDRA_IFACE";
 const LAUNCHER: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
@@ -58,8 +58,16 @@ impl Launcher for Mpich<'_> {
         format!("{}/hydra_pmi_proxy", launcher.directory)
     }
 
+    fn files(&self, launcher: &LauncherFile) -> Vec<String> {
+        vec![hydra::library(launcher)]
+    }
+
     fn rank_search(&self, _: Option<&LauncherFile>) -> Search {
         hydra::rank_search(self.settings)
+    }
+
+    fn passes_on(&self, variable: &str) -> bool {
+        hydra::passes_on(self.settings, variable)
     }
 
     fn home(&self, parent: Reached) -> Home {
@@ -90,6 +98,19 @@ impl Launcher for Mpich<'_> {
         self.netmod?.fabric_demand(self.settings)
     }
 
+    fn provider_lists(&self) -> &'static [&'static str] {
+        if self.netmod == Some(Netmod::Libfabric) { &["FI_PROVIDER"] } else { &[] }
+    }
+
+    fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {
+        let pins: Vec<&str> = [IFACE].into_iter().chain(self.netmod.map(Netmod::pin)).collect();
+        hydra::pinned_to_loopback(self.settings, &pins)
+    }
+
+    fn second_address(&self) -> Option<&'static str> {
+        hydra::second_address(self.settings, IFACE).filter(|_| self.netmod.is_none())
+    }
+
     fn absent_pins(&self, host: Reached) -> Vec<Pin> {
         let layer = if host.id == LAUNCH { Layer::Daemons } else { Layer::Ranks };
         let matters = host.id == LAUNCH || self.netmod.is_none();
@@ -111,6 +132,11 @@ impl Launcher for Mpich<'_> {
         Needs {
             open_files: if is_ucx { 28 } else { 14 },
             launcher_files_per_host: 3,
+            address_bytes: if is_ucx { 90 << 20 } else { 30 << 20 },
+            stack_bytes: 128 << 10,
+            file_bytes: if is_ucx { 4 << 20 } else { 0 },
+            local_ports: 1,
+            sysfs: is_ucx,
             temporary_bytes: None,
             shared_memory_from: is_ucx.then_some(1),
             working_directory: true,

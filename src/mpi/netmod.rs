@@ -52,32 +52,41 @@ impl Netmod {
     }
 
     pub fn fabric_demand(self, settings: &Settings) -> Option<&'static str> {
-        let (variable, list, needs_device): (_, _, &[&str]) = match self {
-            Self::Libfabric => settings
-                .first(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"])
-                .map(|(it, list)| (it, list, &["verbs", "mlx", "psm2", "efa"][..]))?,
-            Self::Ucx => (
-                "UCX_TLS",
-                settings.get("UCX_TLS")?,
-                &["ib", "rc", "ud", "dc", "srd", "self", "sm", "shm", "posix", "sysv", "cma", "cuda", "gdr"],
-            ),
-        };
-        list.to_lowercase()
-            .split(',')
-            .all(|item| needs_device.iter().any(|prefix| item.starts_with(prefix)))
-            .then_some(variable)
+        match self {
+            // The providers left out run over Ethernet, or on a fabric that is no RDMA device.
+            Self::Libfabric => ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().find(|name| {
+                let needs_device =
+                    |item: &str| ["verbs", "mlx", "psm2", "efa", "shm"].iter().any(|it| item.starts_with(it));
+                settings.get(name).is_some_and(|list| list.to_lowercase().split(',').all(needs_device))
+            }),
+            Self::Ucx => {
+                let list = settings.get("UCX_TLS")?;
+                let names =
+                    |wanted: &[&str]| list.trim_start_matches('^').split(',').any(|item| wanted.contains(&item));
+                let is_barred = if list.starts_with('^') { names(&["tcp"]) } else { !names(&["tcp", "all", "ugni"]) };
+                is_barred.then_some("UCX_TLS")
+            }
+        }
+    }
+
+    /// The setting that names its interface.
+    pub fn pin(self) -> &'static str {
+        match self {
+            Self::Ucx => "UCX_NET_DEVICES",
+            Self::Libfabric => "FI_TCP_IFACE",
+        }
     }
 
     pub fn absent_pin(self, settings: &Settings, host: &Machine) -> Option<Pin> {
-        let (variable, is_absent, is_binding) = match self {
-            Self::Libfabric => ("FI_TCP_IFACE", host.interface(settings.get("FI_TCP_IFACE")?).is_none(), false),
+        let is_absent = match self {
+            Self::Libfabric => host.interface(settings.get(self.pin())?).is_none(),
             Self::Ucx => {
                 let names_fabric =
                     ucx_list(settings)?.split(',').any(|it| host.fabric.iter().any(|device| it.starts_with(device)));
-                ("UCX_NET_DEVICES", !names_fabric && ucx_devices(settings, host).next().is_none(), true)
+                !names_fabric && ucx_devices(settings, host).next().is_none()
             }
         };
-        is_absent.then_some(Pin { variable, layer: Layer::Ranks, is_binding })
+        is_absent.then_some(Pin { variable: self.pin(), layer: Layer::Ranks, is_binding: self == Self::Ucx })
     }
 
     pub fn ports(self, settings: &Settings) -> PortRange {
@@ -105,6 +114,10 @@ impl Netmod {
                     Assignment::set("FI_TCP_PORT_LOW_RANGE", range.low),
                     Assignment::set("FI_TCP_PORT_HIGH_RANGE", range.high),
                 ]
+            }
+            (Self::Ucx, Remedy::Overrule(name @ ("UCX_TLS" | "UCX_NET_DEVICES"))) => vec![Assignment::set(name, "all")],
+            (Self::Libfabric, Remedy::Overrule(name @ ("FI_PROVIDER" | "I_MPI_OFI_PROVIDER"))) => {
+                vec![Assignment::set(name, "tcp")]
             }
             _ => Vec::new(),
         }

@@ -5,12 +5,13 @@ use std::net::IpAddr;
 use super::netmod::Netmod;
 use super::openmpi_pairing::{self, Filter, is_readable};
 use super::{
-    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Origin, Pin, Remedy,
+    Settings, Version,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
 
-/// The variables that one version reads for a parameter; a cure sets the first.
+/// The variables that one version reads for a parameter; a cure prefers the first.
 type Spellings = &'static [&'static str];
 
 struct Parameters {
@@ -39,7 +40,7 @@ const VERSION_4: Parameters = Parameters {
     temporary: &["OMPI_MCA_orte_tmpdir_base"],
 };
 
-/// PRRTE also takes version 4's names.
+/// PRRTE also takes version 4's names, where [`reads`] says so.
 const VERSION_5: Parameters = Parameters {
     daemon_include: &["PRTE_MCA_prte_if_include", "PRTE_MCA_oob_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"],
     daemon_exclude: &["PRTE_MCA_prte_if_exclude", "PRTE_MCA_oob_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"],
@@ -50,13 +51,8 @@ const VERSION_5: Parameters = Parameters {
         "OMPI_MCA_oob_tcp_static_ipv4_ports",
     ],
     plm: &["PRTE_MCA_plm", "OMPI_MCA_plm"],
-    ssh: &["PRTE_MCA_plm_ssh_agent", "PRTE_MCA_plm_rsh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
-    ssh_arguments: &[
-        "PRTE_MCA_plm_ssh_args",
-        "PRTE_MCA_plm_rsh_args",
-        "OMPI_MCA_plm_ssh_args",
-        "OMPI_MCA_plm_rsh_args",
-    ],
+    ssh: &["PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
+    ssh_arguments: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
     flat: &["PRTE_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_rsh_no_tree_spawn"],
     radix: &["PRTE_MCA_rml_base_radix", "OMPI_MCA_rml_base_radix"],
     full_names: &[
@@ -68,8 +64,13 @@ const VERSION_5: Parameters = Parameters {
 };
 
 /// The frameworks whose components job scripts choose by name, and the variable that lists them.
-pub const COMPONENT_LISTS: [(&str, &str); 3] =
-    [("pml", "OMPI_MCA_pml"), ("btl", "OMPI_MCA_btl"), ("mtl", "OMPI_MCA_mtl")];
+pub const COMPONENT_LISTS: [(&str, &str); 5] = [
+    ("pml", "OMPI_MCA_pml"),
+    ("btl", "OMPI_MCA_btl"),
+    ("mtl", "OMPI_MCA_mtl"),
+    ("coll", "OMPI_MCA_coll"),
+    ("osc", "OMPI_MCA_osc"),
+];
 
 const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
 const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
@@ -78,6 +79,23 @@ const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
 
 /// mpirun binds every port of the daemons' range, so the ranks need the rest.
 const PORTS_FOR_DAEMONS: u16 = 4;
+
+/// Version 5's launcher took over version 4's parameters from the environment and Open MPI's files in 5.0.5, but from
+/// 5.0.7 on takes them only from `--mca`, and those named `orte_` not even there.
+pub fn reads(version: &Version, variable: &str, origin: &Origin) -> bool {
+    let Some((owner, parameter)) = variable.split_once("_MCA_").filter(|_| version.series() >= (5, 0)) else {
+        return true;
+    };
+    let patch = version.number.split('.').nth(2).and_then(|patch| patch.parse::<u32>().ok());
+    let translates = version.series() == (5, 0) && patch < Some(7);
+    match parameter.split('_').next() {
+        _ if parameter.starts_with("rmaps_base_") => false,
+        _ if translates || owner == "PRTE" => true,
+        Some("orte") => false,
+        Some("plm" | "oob" | "prte" | "rml" | "routed" | "rmaps" | "hwloc") => *origin == Origin::LaunchLine,
+        _ => true,
+    }
+}
 
 pub struct OpenMpi<'a> {
     is_5: bool,
@@ -143,6 +161,11 @@ impl<'a> OpenMpi<'a> {
         self.speaks_ipv6() && self.settings.get(NO_FAMILY) != Some("6")
     }
 
+    /// The one in force, so that a cure replaces it.
+    fn spelling(&self, names: Spellings) -> &'static str {
+        self.settings.first(names).map_or(names[0], |(name, _)| name)
+    }
+
     fn pin(&self, include: Spellings, exclude: Spellings, choice: &NetworkChoice) -> Assignment {
         // The two lists may not both be set, so an exclusion that the user has made is adjusted.
         match self.settings.first(exclude) {
@@ -162,7 +185,7 @@ impl<'a> OpenMpi<'a> {
             }
             None => {
                 let subnets: Vec<String> = choice.subnets.iter().map(ToString::to_string).collect();
-                Assignment::set(self.settings.first(include).map_or(include[0], |(name, _)| name), subnets.join(","))
+                Assignment::set(self.spelling(include), subnets.join(","))
             }
         }
     }
@@ -245,6 +268,10 @@ impl Launcher for OpenMpi<'_> {
             library_path,
             in_working_directory: true,
         }
+    }
+
+    fn passes_on(&self, variable: &str) -> bool {
+        self.settings.is_given(variable) && (variable.contains("_MCA_") || self.forwards(variable).is_some())
     }
 
     fn home(&self, parent: Reached) -> Home {
@@ -356,12 +383,17 @@ impl Launcher for OpenMpi<'_> {
         Needs {
             open_files: if self.is_5 { 32 } else { 24 },
             launcher_files_per_host: 0,
+            address_bytes: if self.is_5 { 90 << 20 } else { 60 << 20 },
+            stack_bytes: if self.is_5 { 32 << 10 } else { 64 << 10 },
             // Version 4's PMIx allocates two segments of 4 MiB.
+            file_bytes: if self.is_5 { 512 << 10 } else { 4 << 20 },
             temporary_bytes: Some(if self.is_5 { 1 << 20 } else { 8 << 20 }),
             shared_memory_from: None,
             working_directory: false,
             distinct_hostnames: self.is_5,
             loopback: true,
+            local_ports: if self.is_5 { 5 } else { 4 },
+            sysfs: self.uses_ucx(),
             true_source: !self.uses_ucx(),
         }
     }
@@ -388,7 +420,14 @@ impl Launcher for OpenMpi<'_> {
                 Assignment::set("OMPI_MCA_btl_tcp_port_min_v4", range.low + PORTS_FOR_DAEMONS),
                 Assignment::set("OMPI_MCA_btl_tcp_port_range_v4", range.size() - u32::from(PORTS_FOR_DAEMONS)),
             ],
-            Remedy::TemporaryDirectory(path) => vec![Assignment::set(self.names.temporary[0], path)],
+            Remedy::TemporaryDirectory(path) => vec![Assignment::set(self.spelling(self.names.temporary), path)],
+            // An empty list is no list.
+            Remedy::Overrule(name) if name.contains("_MCA_") && !name.ends_with("exclude") => {
+                vec![Assignment::set(name, "")]
+            }
+            Remedy::Overrule(name) if name.starts_with("UCX_") => {
+                [Netmod::Ucx.cure(remedy), self.forward(name)].concat()
+            }
             Remedy::FlatTree => vec![Assignment::set(self.names.flat[0], 1)],
             Remedy::FullNames => vec![Assignment::set(self.names.full_names[0], 1)],
             Remedy::ForwardLibraryPath => self.forward("LD_LIBRARY_PATH"),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::launch_line::LaunchLine;
+use super::launch_line::{LaunchLine, Syntax};
 use super::{Family, Flavor, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,13 @@ pub enum Refusal {
     HostRange,
     NoProgram,
     AsRoot,
+    /// As pasted from a document, in place of a hyphen.
+    LongDash,
+    /// A comment or a blank line, in the file of `--app`.
+    LineWithoutProgram,
+    NoOutputFolder(String),
+    /// What srun said of an option.
+    BySrun(String),
 }
 
 /// Whether `word` is a policy of `--bind-to`, `--map-by` or `--rank-by`.
@@ -84,13 +91,19 @@ fn as_root(line: &LaunchLine, flavor: Flavor, settings: &Settings, is_root: bool
     (is_root && flavor.family() == Family::OpenMpi && !is_allowed).then_some(Refusal::AsRoot)
 }
 
-/// The first reason, for a line of `mpirun`.
-pub fn find(line: &LaunchLine, flavor: Option<Flavor>, settings: &Settings, is_root: bool) -> Option<Refusal> {
-    let has_range = line.hosts.as_ref().is_some_and(|list| list.contains('[') && !list.contains("::"));
-    let lacks_program = line.program.is_empty() && !line.has(&["app", "configfile"]);
-    let plain = has_range.then_some(Refusal::HostRange).or(lacks_program.then_some(Refusal::NoProgram));
+/// The first reason.
+pub fn find(
+    line: &LaunchLine,
+    syntax: Syntax,
+    flavor: Option<Flavor>,
+    settings: &Settings,
+    is_root: bool,
+) -> Option<Refusal> {
+    let is_mpirun = syntax != Syntax::Srun;
+    let has_range = is_mpirun && line.hosts.as_ref().is_some_and(|list| list.contains('[') && !list.contains("::"));
+    let plain = has_range.then_some(Refusal::HostRange).or(line.program.is_empty().then_some(Refusal::NoProgram));
     line.refusal.clone().or(plain).or_else(|| {
-        let flavor = flavor?;
+        let flavor = flavor.filter(|_| is_mpirun)?;
         (unknown_policy(line, flavor).or_else(|| repeated_parameter(line, flavor)))
             .or_else(|| as_root(line, flavor, settings, is_root))
     })

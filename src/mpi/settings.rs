@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Version, openmpi};
+
 /// Only these are kept, so that a snapshot holds no secret.
 const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
@@ -20,7 +22,7 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMEN
 const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rmaps_default_mapping_policy \
     hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_use_hwthreads_as_cpus \
     rmaps_rank_file_physical orte_default_hostfile prte_default_hostfile \
-    btl pml mtl pml_ucx_tls opal_common_ucx_tls \
+    btl pml mtl coll osc pml_ucx_tls opal_common_ucx_tls \
     btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
     btl_tcp_disable_family \
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
@@ -39,6 +41,8 @@ pub struct Settings {
     pub prefix: Option<String>,
     /// Where the launch line has the program sought, ahead of `PATH`.
     pub program_path: Option<String>,
+    /// The libfabric providers that Intel MPI has as files. Empty if they are not known.
+    pub providers: Vec<String>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }
@@ -150,8 +154,18 @@ impl Settings {
         }
     }
 
+    /// Drops what this release of Open MPI does not read.
+    pub fn forget_unread(&mut self, version: &Version) {
+        self.values.retain(|name, setting| openmpi::reads(version, name, &setting.origin));
+    }
+
     pub fn setting(&self, name: &str) -> Option<&Setting> {
         self.values.get(name).filter(|setting| !setting.value.is_empty())
+    }
+
+    /// Whether it is in the launcher's environment or options, even if empty.
+    pub fn is_given(&self, name: &str) -> bool {
+        self.values.get(name).is_some_and(|setting| !matches!(setting.origin, Origin::File(_)))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -38,7 +38,7 @@ pub fn read(
     let mut placement = Placement {
         starter: syntax.map(|syntax| if syntax == Syntax::Srun { Starter::Srun } else { Starter::Mpirun }),
         hosts_given: match &line.hosts {
-            _ if line.has(&["app", "configfile", "add-host", "add-hostfile"]) => HostsGiven::Otherwise,
+            _ if line.has(&["add-host", "add-hostfile"]) => HostsGiven::Otherwise,
             // Under Open MPI the list then picks from the file, and gives the slots.
             Some(_) if has_file && syntax != Some(Syntax::OpenMpi) => HostsGiven::Otherwise,
             Some(list) if list.contains(":*") || list.contains(":auto") => HostsGiven::Otherwise,
@@ -58,6 +58,7 @@ pub fn read(
             placement.reserves_threads = placement.threads.is_some();
             placement.ranks_per_host = line.value(&["ntasks-per-node"]).and_then(number);
             placement.oversubscribe = line.has(&["O", "overcommit"]) || variable("SLURM_OVERCOMMIT").is_some();
+            placement.fewest_hosts = line.value(&["N", "nodes"]).and_then(|range| number(range.split('-').next()?));
             placement.pmi_chosen = line.value(&["mpi"]).map(PmiKind::of);
             if line.has(&["N", "nodes"]) || variable("SLURM_HOSTFILE").is_some() {
                 placement.mapping = Mapping::Other;

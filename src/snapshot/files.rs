@@ -147,6 +147,9 @@ pub enum Format {
 pub struct Libraries {
     /// Libraries and symbol versions that the loader cannot find.
     pub missing: Vec<String>,
+    /// What is wrong with the one in `missing`, if it is there but cannot be used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub defect: Option<String>,
     /// Nothing would be missing under the launching shell's `LD_LIBRARY_PATH`.
     pub found_if_forwarded: bool,
     /// MPI's own libraries.
@@ -213,6 +216,17 @@ impl File {
             _ => Vec::new(),
         };
         sizes(self) == sizes(other)
+    }
+}
+
+impl Libraries {
+    /// None if everything loads.
+    pub fn complaint(&self) -> Option<String> {
+        let names = crate::text::list(&self.missing);
+        (!names.is_empty()).then(|| match &self.defect {
+            Some(defect) => format!("the loader cannot use {names}: {defect}"),
+            None => format!("the loader cannot find {names}"),
+        })
     }
 }
 

@@ -6,6 +6,23 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+/// Ranks take these from their own host's login, unless the launcher passes its own on.
+pub const RANK_SETTINGS: [&str; 13] = [
+    "OMPI_MCA_btl",
+    "OMPI_MCA_pml",
+    "OMPI_MCA_mtl",
+    "OMPI_MCA_coll",
+    "OMPI_MCA_osc",
+    "OMPI_MCA_pml_ucx_tls",
+    "OMPI_MCA_btl_tcp_if_include",
+    "OMPI_MCA_btl_tcp_if_exclude",
+    "UCX_TLS",
+    "UCX_NET_DEVICES",
+    "FI_PROVIDER",
+    "I_MPI_OFI_PROVIDER",
+    "I_MPI_FABRICS",
+];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     pub hostname: String,
@@ -31,6 +48,18 @@ pub struct Machine {
     pub locked_bytes: Limit,
     #[serde(default)]
     pub file_bytes: Limit,
+    #[serde(default)]
+    pub address_bytes: Limit,
+    #[serde(default)]
+    pub stack_bytes: Limit,
+    pub umask: Option<u32>,
+    /// How many ports the kernel may hand out.
+    pub local_ports: Option<u32>,
+    /// A connection from the machine to itself fails.
+    #[serde(default)]
+    pub loopback_fails: bool,
+    #[serde(default)]
+    pub lacks_sysfs: bool,
     pub security: Security,
     /// Some other process is keeping a core busy.
     pub busy: bool,

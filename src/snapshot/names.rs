@@ -29,6 +29,9 @@ pub struct Names {
     pub slowest_ms: Option<u64>,
     /// The host's DNS servers, questioned only when a lookup was slow or failed.
     pub servers: Vec<DnsServer>,
+    /// This user may not read `/etc/hosts`.
+    #[serde(default)]
+    pub file_denied: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

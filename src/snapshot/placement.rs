@@ -16,6 +16,8 @@ pub struct Placement {
     pub reserves_threads: bool,
     pub ranks_per_host: Option<u32>,
     pub ranks_per_socket: Option<u32>,
+    /// The least that srun's `--nodes` accepts.
+    pub fewest_hosts: Option<u32>,
     /// Open MPI's `--nolocal`.
     pub spares_launch_host: bool,
     pub mapping: Mapping,

@@ -10,7 +10,7 @@ use crate::agent::token::{RemoveTokens, Token};
 use crate::installation;
 use crate::mpi::{Flavor, Version};
 use crate::search::{Search, SearchPath};
-use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role};
+use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role, Starter};
 use crate::text::hex;
 
 /// Long enough for an automount.
@@ -81,6 +81,7 @@ impl Survey {
         let inherits = is_launch || job.is_scheduler_launched();
         let model = job.model();
         let mut for_ranks = model.as_ref().map_or_else(|| inherited.clone(), |model| model.rank_search(job.launcher()));
+        for_ranks.in_working_directory |= job.placement.starter == Some(Starter::Srun);
         let mut for_daemon = Search::default();
         for_daemon.library_path.prepended = for_ranks.library_path.prepended.clone();
         for search in [&mut for_ranks, &mut for_daemon].into_iter().filter(|_| inherits) {

@@ -36,6 +36,8 @@ pub struct Options {
     pub all_logins: bool,
     /// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
     pub sample_above: usize,
+    /// Of an srun line. Their values stay out of the snapshot.
+    pub srun_options: Vec<String>,
 }
 
 /// Agents on every host that could be reached, and what they have said so far.
@@ -46,6 +48,7 @@ pub struct Survey {
     /// Measure bandwidth even on hosts that are busy.
     pub disturb: bool,
     all_logins: bool,
+    srun_options: Vec<String>,
     login_timeout: Option<Duration>,
     fleet: Fleet,
     secret: Secret,
@@ -83,6 +86,7 @@ impl Survey {
             network: None,
             disturb: false,
             all_logins: options.all_logins,
+            srun_options: options.srun_options.clone(),
             login_timeout: options.limits.login_timeout,
             fleet,
             secret: Secret::generate(),
@@ -104,10 +108,7 @@ impl Survey {
         if wants(&["paths", "mpi", "system", "ssh"]) {
             self.inspect_files();
         }
-        let settings = &self.snapshot.job.settings;
-        let is_chosen =
-            |(_, variable): &(&str, &str)| settings.get(variable).is_some_and(|list| !list.starts_with('^'));
-        if wants(&["mpi"]) && COMPONENT_LISTS.iter().any(is_chosen) {
+        if wants(&["mpi"]) && self.are_components_named() {
             self.learn_build_options();
         }
         if wants(&["placement"]) {
@@ -161,6 +162,13 @@ impl Survey {
     /// By how much to stretch deadlines on this cluster.
     pub fn pace(&self) -> f64 {
         self.fleet.pace()
+    }
+
+    fn are_components_named(&self) -> bool {
+        COMPONENT_LISTS.iter().any(|(_, variable)| {
+            let at_logins = self.snapshot.remotes().filter_map(|host| host.machine.variable(variable));
+            self.snapshot.job.settings.get(variable).into_iter().chain(at_logins).any(|list| !list.starts_with('^'))
+        })
     }
 
     fn learn_build_options(&mut self) -> Option<&BuildOptions> {

@@ -6,7 +6,9 @@ use super::Survey;
 use crate::agent::topology::DescribeCores;
 use crate::installation::query;
 use crate::mpi::Family;
+use crate::mpi::refusal::Refusal;
 use crate::snapshot::{Job, Pmi, PmiKind, Role, Starter};
+use crate::text::shorten;
 
 impl Survey {
     pub(super) fn observe_placement(&mut self) {
@@ -15,7 +17,9 @@ impl Survey {
         }
         self.count_cores();
         if self.snapshot.job.placement.starter == Some(Starter::Srun) {
-            self.snapshot.job.placement.pmi = pmi(&self.snapshot.job);
+            let job = &mut self.snapshot.job;
+            job.placement.pmi = pmi(job);
+            job.refusal = job.refusal.take().or_else(|| srun_refusal(&self.srun_options, job.allocation.is_some()));
             if self.snapshot.nodes.iter().all(|node| node.probe(Role::Program).is_none()) {
                 self.inspect_files();
             }
@@ -27,6 +31,20 @@ impl Survey {
             self.snapshot.nodes[node].topology = Some(topology);
         }
     }
+}
+
+/// `--test-only` starts nothing. It judges a new job, so inside an allocation only some of its complaints apply.
+fn srun_refusal(options: &[String], is_allocated: bool) -> Option<Refusal> {
+    // Whether Slurm has one of the common plug-ins is judged with the program.
+    let is_common = |option: &&str| ["--mpi=none", "--mpi=pmi2", "--mpi=pmix"].contains(option);
+    let options: Vec<&str> = options.iter().map(String::as_str).filter(|option| !is_common(option)).collect();
+    options.first()?;
+    let said = query(Path::new("srun"), &[&["--test-only"], &options[..], &["true"]].concat());
+    let of_the_line = ["plugin name for mpi/", "Invalid generic resource", "Invalid --", "Invalid numeric"];
+    let of_a_new_job = ["failure: Invalid", "configuration is not available"].into_iter().filter(|_| !is_allocated);
+    let complaint =
+        of_the_line.into_iter().chain(of_a_new_job).find_map(|sign| said.lines().find(|line| line.contains(sign)))?;
+    Some(Refusal::BySrun(shorten(complaint.trim_start_matches("srun: error: "), 200)))
 }
 
 /// None if srun does not say.

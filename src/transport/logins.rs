@@ -18,6 +18,7 @@ use crate::wire::{self, Message, SOLE};
 const THROUGH_ONE_SERVER: usize = 8;
 const MOST_TRIES: u32 = 8;
 const MOST_CHATTER_LINES: usize = 100_000;
+const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
@@ -36,6 +37,7 @@ struct Attempt<'a> {
     progressed: Instant,
     chatter: usize,
     uploaded: bool,
+    hung_up: Option<Instant>,
 }
 
 impl Fleet {
@@ -83,7 +85,7 @@ impl Fleet {
                 } else if ending.is_none()
                     && Instant::now() > self.patience.deadline(attempt.progressed, attempt.transcript.stage)
                 {
-                    ending = Some(Err(attempt.transcript.cause_of_silence()));
+                    ending = attempt.give_up().map(Err);
                 }
                 let Some(ending) = ending else { continue };
                 let Attempt { destination, tries, mut stream, transcript, started, .. } = active.swap_remove(index);
@@ -135,6 +137,7 @@ impl<'a> Attempt<'a> {
             progressed: now,
             chatter: 0,
             uploaded: false,
+            hung_up: None,
         }
     }
 
@@ -146,6 +149,7 @@ impl<'a> Attempt<'a> {
             Event::Closed => return Some(Err(self.conclude())),
             Event::Log(line) => self.hear(&line),
             Event::Line(line) => match wire::parse(&line).map(|(_, message)| message) {
+                Some(Message::Shell) if self.hung_up.is_some() => return Some(Err(Cause::Silent)),
                 Some(Message::Shell) if stage < Stage::Shell => {
                     self.transcript.reach(Stage::Shell);
                     self.stream.send(script.clone());
@@ -181,6 +185,14 @@ impl<'a> Attempt<'a> {
             },
         }
         (self.chatter > MOST_CHATTER_LINES).then_some(Err(Cause::Silent))
+    }
+
+    /// A start-up file may have started another shell, as with `exec zsh`. Unlike a slow login, that ends with its input.
+    fn give_up(&mut self) -> Option<Cause> {
+        let may_end = self.transcript.stage == Stage::Accepted
+            && self.hung_up.get_or_insert_with(Instant::now).elapsed() < TIME_TO_EXIT;
+        self.stream.hang_up();
+        (!may_end).then(|| self.transcript.cause_of_silence())
     }
 
     fn hear(&mut self, line: &str) {

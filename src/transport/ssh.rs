@@ -106,7 +106,12 @@ impl Transcript {
         };
         let before_login: [(&[&str], Cause); 8] = [
             (
-                &["Bad owner or permissions", "Bad configuration option", "bad configuration options"],
+                &[
+                    "Bad owner or permissions",
+                    "Bad configuration option",
+                    "bad configuration options",
+                    "command-line and remote command",
+                ],
                 Cause::BadConfiguration,
             ),
             (

@@ -1,15 +1,25 @@
 //! Lines from job scripts, with the real launchers as the judge.
 
+use clustercheck::report::Verdict;
+use clustercheck::text::quote;
+
 use crate::lab::Lab;
+use crate::preflight::alarms;
 
 const FILES: &str = r#"
     printf 'node%d slots=2\n' 1 2 3 >slots; printf 'node1\nnode9\n' >stale; printf 'node1:2\nnode9:2\n' >stale-counts
     mkdir sub ~/.openmpi; cp ring sub/hidden; cp ring /tmp/local; head -c 4000 ring >cut; echo ./ring >bare
-    chmod +x cut bare"#;
+    printf '#!/usr/bin/env absent\n' >script; printf -- '-n %d ./ring\n' 1 2 >app
+    sed '2s/ring/rnig/' app >bad-app; sed '1a# more' app >commented; sed 's/^/-H node2:4 /' commented >placed
+    printf 'node1:0\nnode2:2\n' >zero; chmod +x cut bare script"#;
 
 /// Each case is `LINE => the first error`. The real line must fail exactly if there is one.
 /// A sound one gets a second try, since Open MPI 5 now and then fails it on a busy machine.
 fn judged_as_the_launcher_does(lab: Lab, cases: &[&str]) {
+    judged_under(lab, "", cases);
+}
+
+fn judged_under(lab: Lab, wrapper: &str, cases: &[&str]) {
     let command = |case: &&str| {
         let line = case.split(" =>").next().unwrap();
         format!(
@@ -19,8 +29,8 @@ fn judged_as_the_launcher_does(lab: Lab, cases: &[&str]) {
             echo \"$code\"\n"
         )
     };
-    let outcome =
-        lab.beside_others().nodes(3).run(&format!("{FILES}\n{}", cases.iter().map(command).collect::<String>()));
+    let script: String = cases.iter().map(command).collect();
+    let outcome = lab.beside_others().nodes(3).run(&format!("{FILES}\n{wrapper} bash -c {}", quote(&script)));
     assert_eq!(outcome.stdout.lines().count(), cases.len(), "{outcome:?}");
     let is_wrong = |(case, line): &(&&str, &str)| case.split("=>").nth(1).unwrap().trim() != *line;
     let wrong: Vec<_> = cases.iter().zip(outcome.stdout.lines()).filter(is_wrong).collect();
@@ -30,7 +40,6 @@ fn judged_as_the_launcher_does(lab: Lab, cases: &[&str]) {
 const EITHER_OPEN_MPI: &[&str] = &[
     "timeout 60 nice mpirun --hostfile slots -n 9 ./ring => placement.too-few-slots",
     "OMPI_MCA_btl=tpc,self mpirun -H node1,node2 ./ring => mpi.bad-component",
-    "OMPI_MCA_orte_default_hostfile=stale mpirun -n 4 ./ring => dns.unresolvable",
     "mpirun -H node1,node2 --oversubscibe ./ring => mpi.bad-option",
     "mpirun -H node1,node2 -ppn 1 ./ring => mpi.bad-option",
     "mpirun -H 'node[1-2]' ./ring => mpi.bad-option",
@@ -50,6 +59,11 @@ const EITHER_OPEN_MPI: &[&str] = &[
     "mpirun --hostfile slots -n 3 /tmp/local => paths.missing",
     "mpirun -H node1,node2 ./cut => paths.not-a-program",
     "mpirun -H node1,node2 ./bare => paths.not-a-program",
+    "mpirun -H node1,node2 ./script => paths.missing",
+    "mpirun -H node1,node2 –np 2 ./ring => mpi.bad-option",
+    "mpirun -H node1,node2 --mca coll hcoll ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca coll tuned ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca coll tuned,basic,self,libnbc ./ring =>",
     "mpirun -H node1,node2 sh absent.sh => paths.missing",
     "mpirun --hostfile slots --host node2,node3 -n 4 ./ring => placement.too-few-slots",
     "mpirun --hostfile slots --nolocal -n 6 ./ring => placement.too-few-slots",
@@ -65,6 +79,8 @@ fn lines_are_judged_as_open_mpi_4_does() {
         "mpirun -H node1,node2 --mca pml ob1 --mca pml ob1 ./ring => mpi.bad-option",
         "mpirun -H node1,node2 --mca btl sm,tcp,self ./ring => mpi.bad-component",
         "mpirun -H node1,node2 --mca pml cm ./ring => mpi.bad-component",
+        "OMPI_MCA_orte_default_hostfile=stale mpirun -n 4 ./ring => dns.unresolvable",
+        "mpirun --app placed =>",
         "mpirun -H node1,node2 --max-vm-size 9 ./ring =>",
     ];
     judged_as_the_launcher_does(Lab::new("openmpi-4"), &[EITHER_OPEN_MPI, &own].concat());
@@ -75,6 +91,16 @@ fn lines_are_judged_as_open_mpi_4_does() {
 fn lines_are_judged_as_open_mpi_5_does() {
     let own = [
         "mpirun --hostfile=slots -n 3 --bind-to cores --mca btl sm,tcp,self ./ring =>",
+        "PRTE_MCA_prte_default_hostfile=stale mpirun -n 4 ./ring => dns.unresolvable",
+        "OMPI_MCA_plm_rsh_agent=/bin/false OMPI_MCA_oob_tcp_if_include=ib0 mpirun -H node1,node2 ./ring =>",
+        "mpirun -H node1,node2 --mca oob_tcp_if_include ib0 ./ring => iface.pinned-absent",
+        "mpirun -H node1,node2 --mca orte_tmpdir_base /absent ./ring =>",
+        "mpirun -H node1,node2 --mca prte_tmpdir_base /absent ./ring => system.tmp-unusable",
+        "OMPI_MCA_rmaps_base_oversubscribe=1 mpirun -H node1,node2 -n 3 ./ring => placement.too-few-slots",
+        "mpirun -H node1,node2 --mca osc pt2pt ./ring => mpi.bad-component",
+        "mpirun --hostfile slots --app app =>",
+        "mpirun --hostfile slots --app commented => mpi.bad-option",
+        "mpirun --hostfile slots --app bad-app => paths.missing",
         "mpirun -H node1,node2 --rank-by core ./ring => mpi.bad-option",
         "mpirun -H node1,node2 --mca pml ucx --mca pml_ucx_tls any ./ring =>",
     ];
@@ -87,21 +113,61 @@ fn lines_are_judged_as_hydra_does() {
     let shared = [
         "mpirun -f hosts.txt -n 2 -prepend-rnak ./ring => mpi.bad-option",
         "mpirun -f hosts.txt -n 2 --mca btl tcp ./ring => mpi.bad-option",
+        "mpirun -f hosts.txt -n 2 -ppn 1 -iface lo ./ring => iface.loopback-offered",
+        "mpirun -f hosts.txt -n 2 -outfile-pattern logs/%r ./ring => mpi.bad-option",
+        "mpirun -f hosts.txt -configfile commented =>",
         "mpirun -f stale -n 1 -l ./ring =>",
         "mpirun -machinefile stale-counts -n 2 ./bare =>",
         "mpirun -machinefile stale-counts -n 3 ./ring => dns.unresolvable",
     ];
     let mpich = [
         "HYDRA_HOST_FILE=stale mpirun -n 2 ./ring => dns.unresolvable",
+        "UCX_TLS=tpc mpirun -f hosts.txt -n 2 ./ring => iface.fabric-unusable",
+        "UCX_TLS=^tcp mpirun -f hosts.txt -n 2 ./ring => iface.fabric-unusable",
+        "mpirun -f zero -n 2 ./ring => hostfile.rejected",
+        "mpirun -f zero -n 2 -ppn 1 ./ring =>",
         "mpirun -n 2 -bind-to cores ./ring => mpi.bad-option",
     ];
     let intel = [
         "I_MPI_HYDRA_HOST_FILE=stale mpirun -n 2 -ppn 1 ./ring => dns.unresolvable",
+        "FI_PROVIDER=sockets mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
+        "I_MPI_OFI_PROVIDER=tpc mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
         "mpirun -f hosts.txt -n 2 -ppn 1 -genv I_MPI_FABRICS shm ./ring => iface.fabric-unusable",
     ];
-    for (mpi, own) in [("mpich-4", mpich), ("intel", intel)] {
-        judged_as_the_launcher_does(Lab::new(mpi), &[&shared[..], &own].concat());
+    for (mpi, own) in [("mpich-4", &mpich[..]), ("intel", &intel)] {
+        judged_as_the_launcher_does(Lab::new(mpi), &[&shared[..], own].concat());
     }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn ch3_takes_an_interface_only_from_its_launcher() {
+    let line = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=eth0 mpirun -f hosts.txt -n 2 -ppn 1";
+    let cases = [format!("{line} ./ring => iface.settings-conflict"), format!("{line} -iface eth0 ./ring =>")];
+    for mpi in ["mpich-3", "intel-2018"] {
+        judged_as_the_launcher_does(Lab::new(mpi), &cases.each_ref().map(String::as_str));
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn lines_are_judged_as_srun_does() {
+    let inside = [
+        "srun --mpi=pmi2 -n2 -l --chdir /absent $PWD/ring =>",
+        "srun --mpi=pmi2 -n 2 --kill-on-bad-exit ring =>",
+        "srun --mpi=pmi2 --ntask-per-node=2 ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 --bind-to core ./ring => mpi.bad-option",
+        "srun --mpi=pmix_v9 ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 --gres=gpu:1 ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 -o logs/out ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 -N3 ./ring => placement.too-few-slots",
+    ];
+    let lab = || Lab::new("mpich-4").fault("slurm");
+    judged_under(lab(), "salloc -Q -N2", &inside);
+    let outside = ["srun -p absent ./ring => mpi.bad-option", "srun -N9 ./ring => mpi.bad-option"];
+    judged_as_the_launcher_does(lab(), &outside);
+    let report = lab().run("clustercheck --format json -- srun -N2 --mpi=pmi2 ./ring").report();
+    assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["mpi.no-allocation".to_owned()]));
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod lab;
 mod launch_lines;
 mod manual;
 mod monitoring;
+mod one_node;
 mod placement;
 mod preflight;
 mod slurm;

@@ -108,21 +108,6 @@ fn a_launch_line_is_blocked_exactly_when_it_fails() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn what_only_open_mpi_trips_over_on_one_node() {
-    for (setup, alarm) in [
-        ("install -d -m 700 /tmp/ompi.node2.2000", "system.tmp-unusable node2"),
-        ("echo ulimit -f 100 >/etc/bash.bashrc", "system.tmp-unusable node2"),
-        ("rm $PREFIX/lib/openmpi/mca_btl_tcp.so", "mpi.build-differs node2"),
-        ("echo btl_tcp_if_include=ib0 >>$PREFIX/etc/openmpi-mca-params.conf", "mpi.build-differs node2"),
-        ("ip link set lo down", "iface.no-loopback node2"),
-    ] {
-        let report = Lab::new("openmpi-4").nodes(2).setup(&format!("on node2 '{setup}'")).run(PREFLIGHT).report();
-        assert_eq!(alarms(&report), [alarm], "{setup}");
-    }
-}
-
-#[test]
-#[ignore = "needs root and the lab: run tests/run"]
 fn harmless_set_ups_are_quiet() {
     for fault in
         ["chatty-shell", "tcsh-login-shell", "tmp-noexec", "ssh-config-port", "two-good-networks", "routed-racks"]
@@ -146,6 +131,7 @@ fn a_stranger_on_the_address_is_told_from_a_firewall() {
 fn the_printed_fixes_make_the_job_run() {
     for (mpi, fault, which) in [
         ("intel-2018", "business-card", 0),
+        ("mpich-4", "hosts-file-unreadable", -1),
         ("intel-2018", "business-card", -1),
         ("intel-2018", "own-name-on-localhost-line", -1),
         ("mpich-4", "stale-hosts-entry", -1),

@@ -309,6 +309,15 @@ fn a_full_disk_keeps_the_old_file_and_no_part_of_the_new() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn this_process_may_write_only_small_files() {
+    let script = format!("ulimit -f 1; clustercheck hosts.txt --save big >&2; echo $? >&2; ls big* >&2; {PREFLIGHT}");
+    let outcome = run_tidily(Lab::new("mpich-3"), &script, "");
+    assert_eq!(outcome.report().verdict, Verdict::Ready);
+    assert!(outcome.stderr.contains("File too large (os error 27)\n3\nls: cannot access"), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn stdout_closes_early() {
     let outcome = run_tidily(
         Lab::new("mpich-3").fault("sshd-down"),

@@ -132,7 +132,9 @@ impl Question for Resolve {
             // These are waiting for servers that will never answer.
             lookups.values_mut().filter(|it| **it == Lookup::Unanswered).for_each(|it| *it = Lookup::NotFound);
         }
-        Names { asked: lookups.len(), lookups, slowest_ms, servers }
+        let file_denied =
+            std::fs::File::open("/etc/hosts").is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+        Names { asked: lookups.len(), lookups, slowest_ms, servers, file_denied }
     }
 }
 

@@ -14,6 +14,11 @@ pub fn true_address(context: &Context, host: Reached) -> Option<IpAddr> {
 
 /// A command that makes `name` mean `host` on the hosts `on`. With `replace`, it first takes the name off other lines.
 pub fn hosts_entry(context: &Context, name: &str, host: Reached, on: &[NodeId], replace: bool) -> Option<Fix> {
+    if on.iter().all(|&node| context.snapshot.nodes[node].names.as_ref().is_some_and(|names| names.file_denied)) {
+        return Some(
+            Fix::run("for good, let users read /etc/hosts", "chmod 644 /etc/hosts").as_root().on(context.hosts_of(on)),
+        );
+    }
     let add = format!("echo {} >> /etc/hosts", quote(&format!("{} {name}", true_address(context, host)?)));
     let pattern = regex::escape(name).replace("\\-", "-");
     let remove = format!("sed -i -E {}", quote(&format!(r"s/\s{pattern}(\s|$)/\1/; /^[0-9a-f.:]+\s*$/d")));

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod choices;
+mod logins;
 mod settings;
 
 use std::collections::HashSet;

@@ -12,8 +12,14 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let is_readable = crate::checks::mpi::components(context).is_none();
     let transports =
         [missing_self(context), absent_fabric(context), offered_loopback(context)].map(|it| it.filter(|_| is_readable));
-    let single = [conflict(context)].into_iter().chain(transports).chain([no_loopback(context)]);
-    single.flatten().chain(absent_pins(context)).collect()
+    let single =
+        [conflict(context), second_address(context)].into_iter().chain(transports).chain([no_loopback(context)]);
+    let mut judged: Vec<Judged> = single.flatten().collect();
+    judged.extend(absent_pins(context).filter(|_| judged.iter().all(|it| it.finding.code != "iface.loopback-offered")));
+    if is_readable && judged.iter().all(|it| it.finding.severity != Severity::Error) {
+        judged.extend(super::logins::judge(context));
+    }
+    judged
 }
 
 fn missing_self(context: &Context) -> Option<Judged> {
@@ -28,11 +34,17 @@ fn offered_loopback(context: &Context) -> Option<Judged> {
     let matters = context.ranks_span_hosts() && !context.on_fabric && context.model.conflict().is_none();
     let mended =
         context.snapshot.workers().filter(|_| matters).find_map(|it| context.model.offers_loopback(it.machine))?;
-    let finding =
-        Finding::new(Severity::Error, "iface.loopback-offered", "the list of interfaces lets the ranks use loopback")
-            .seen_all(context.source_of(mended.name))
-            .effect("a rank dials its peers at 127.0.0.1, reaches its own host, and the job hangs or aborts");
-    Some(finding.cured_by(Remedy::Exactly(mended)))
+    let finding = Finding::new(
+        Severity::Error,
+        "iface.loopback-offered",
+        "the choice of interfaces lets MPI use loopback between hosts",
+    )
+    .seen_all(context.source_of(mended.name))
+    .effect("a host dials its peers at 127.0.0.1, reaches itself, and the job hangs or aborts");
+    Some(match mended.value {
+        Some(_) => finding.cured_by(Remedy::Exactly(mended)),
+        None => context.without(finding, mended.name),
+    })
 }
 
 fn no_loopback(context: &Context) -> Option<Judged> {
@@ -53,6 +65,16 @@ fn conflict(context: &Context) -> Option<Judged> {
         .effect("Open MPI refuses the two together, and is left without TCP")
         .or_note(!context.on_fabric || !include.contains("btl"), ON_FABRIC);
     Some(context.without(finding, exclude))
+}
+
+fn second_address(context: &Context) -> Option<Judged> {
+    let variable = context.model.second_address().filter(|_| context.ranks_span_hosts() && !context.on_fabric)?;
+    let finding =
+        Finding::new(Severity::Error, "iface.settings-conflict", "the ranks are given an interface, but mpirun is not")
+            .seen_all(context.source_of(variable))
+            .effect("mpirun gives each rank a host name too, and MPI_Init refuses to have both")
+            .fix(Fix::advice("to choose an interface, give it to mpirun with `-iface`"));
+    Some(context.without(finding, variable))
 }
 
 fn absent_fabric(context: &Context) -> Option<Judged> {
@@ -77,18 +99,17 @@ fn absent_fabric(context: &Context) -> Option<Judged> {
     })
 }
 
-fn absent_pins(context: &Context) -> Vec<Judged> {
+fn absent_pins(context: &Context) -> Option<Judged> {
     let snapshot = context.snapshot;
     let hosts = snapshot.all_reached().filter(|_| snapshot.nodes.len() > 1);
     let pins = hosts.flat_map(|host| context.model.absent_pins(host).into_iter().map(move |pin| (pin, host)));
     let pins = group(pins.filter(|(pin, host)| {
         pin.layer == Layer::Daemons || (!host.node.listed.is_empty() && context.is_multi_host())
     }));
-    let Some((pin, hosts)) = pins.into_iter().min_by_key(|(pin, _)| !(pin.is_binding && context.matters(pin.layer)))
-    else {
-        return Vec::new();
-    };
-    let Some(setting) = snapshot.job.settings.setting(pin.variable) else { return Vec::new() };
+    let (pin, hosts) = pins.into_iter().min_by_key(|(pin, _)| !(pin.is_binding && context.matters(pin.layer)))?;
+    let setting = snapshot.job.settings.setting(pin.variable)?;
+    let is_unknown = |item: &&str| !item.contains('/') && hosts[0].machine.interface(item).is_none();
+    let absent = setting.value.split(',').find(is_unknown).unwrap_or(&setting.value);
     let nodes = distinct(hosts.iter().map(|host| host.id));
     let has = hosts.iter().map(|host| {
         let interfaces: Vec<String> =
@@ -102,7 +123,7 @@ fn absent_pins(context: &Context) -> Vec<Judged> {
             match setting.value.parse::<std::net::IpAddr>() {
                 Ok(address) => format!("MPI is pinned to {address}, which is neither an interface nor a subnet"),
                 Err(_) => {
-                    format!("MPI is pinned to `{}`, which does not exist on {}", setting.value, context.names(&nodes))
+                    format!("MPI is pinned to `{absent}`, which does not exist on {}", context.names(&nodes))
                 }
             },
             &nodes,
@@ -114,5 +135,5 @@ fn absent_pins(context: &Context) -> Vec<Judged> {
             pin.is_binding && context.matters(pin.layer),
             if pin.is_binding { ON_FABRIC } else { "the setting is silently ignored there" },
         );
-    vec![finding.cured_by(context.network_remedy())]
+    Some(finding.cured_by(context.network_remedy()))
 }

@@ -4,7 +4,7 @@ use crate::checks::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Failure, Remedy};
 use crate::snapshot::{LAUNCH, Node, NodeId, PathProbe, PathState, Reached, Role};
-use crate::text::{list, quote};
+use crate::text::quote;
 
 fn is_missing(probe: &PathProbe) -> bool {
     matches!(probe.state, PathState::Missing { .. } | PathState::Denied { .. } | PathState::Stale { .. })
@@ -80,6 +80,7 @@ pub fn absent(context: &Context) -> Option<Finding> {
         is_missing(probe) && host.node.probe(Role::DaemonBesideLauncher).is_none_or(is_missing)
     };
     let (name, hosts, nodes) = daemons(context, is_absent)?;
+    let own_prefix = launcher.directory.trim_end_matches("/bin");
     let seen = hosts.iter().map(|host| match &host.node.mpi_version {
         Some(other) => (host.id, format!("{} holds {other}, and no usable {name}", launcher.directory)),
         None => (host.id, format!("there is no usable {name}")),
@@ -93,19 +94,19 @@ pub fn absent(context: &Context) -> Option<Finding> {
         )
         .seen_all(context.observations(seen))
         .effect(context.model.symptom(Failure::Login))
-        .fix(Fix::advice(format!(
-            "install the same build in {} there, or use an MPI in a shared directory",
-            launcher.directory.trim_end_matches("/bin")
-        )));
+        .fix(Fix::advice(
+            match context.snapshot.job.settings.prefix.as_deref().filter(|&prefix| prefix != own_prefix) {
+                Some(prefix) => format!("correct or remove `--prefix {prefix}`; here MPI is in {own_prefix}"),
+                None => format!("install the same build in {own_prefix} there, or use an MPI in a shared directory"),
+            },
+        ));
     Some(finding)
 }
 
 pub fn cannot_load(context: &Context) -> Option<Finding> {
-    let missing = |probe: &PathProbe| probe.libraries().map(|it| list(&it.missing)).filter(|names| !names.is_empty());
+    let missing = |probe: &PathProbe| probe.libraries()?.complaint();
     let (name, hosts, nodes) = daemons(context, |_, probe| missing(probe).is_some())?;
-    let seen = hosts.iter().filter_map(|host| {
-        Some((host.id, format!("the loader cannot find {}", missing(host.node.probe(Role::Daemon)?)?)))
-    });
+    let seen = hosts.iter().filter_map(|host| Some((host.id, missing(host.node.probe(Role::Daemon)?)?)));
     let advice = "install them there, or set LD_LIBRARY_PATH at the top of ~/.bashrc; a daemon does not get this shell's environment";
     let finding = context
         .finding(
@@ -172,10 +173,13 @@ pub fn files_differ(context: &Context) -> Option<Finding> {
     let mut seen: Vec<(bool, NodeId, String)> = Vec::new();
     for host in context.snapshot.remotes().filter(|host| daemon(host.node) == daemon(launch)).filter(loads_program) {
         for probe in host.node.paths.iter().filter(|probe| probe.role == Role::MpiFile) {
-            let Some(original) = launch.probe_at(Role::MpiFile, &probe.path).and_then(PathProbe::file) else {
-                continue;
-            };
+            let Some(at_launch) = launch.probe_at(Role::MpiFile, &probe.path) else { continue };
+            let Some(original) = at_launch.file() else { continue };
+            let is_helper = probe.path.contains("/bin/") && !is_missing(at_launch);
             match probe.file() {
+                _ if is_helper && is_missing(probe) => {
+                    seen.push((true, host.id, format!("there is no usable {}", probe.path)))
+                }
                 Some(file)
                     if file.stamp.bytes == original.stamp.bytes
                         && (file.digest.is_none() || file.is_same_as(original)) => {}

@@ -6,7 +6,7 @@ mod program;
 
 pub use self::daemon::lacks_installation;
 use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
-pub use self::options::components;
+pub use self::options::{components, flawed_components};
 use self::program::{linked, not_inspected, wrong_library};
 use super::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
@@ -15,7 +15,7 @@ use crate::snapshot::Role;
 pub fn judge(context: &Context) -> Vec<Judged> {
     let mut judged = Vec::from_iter(unknown_mpi(context).map(Judged::from));
     judged.extend(options::refused(context).map(Judged::from).into_iter().chain(components(context)));
-    judged.extend(options::outside_slurm(context));
+    judged.extend(options::outside_slurm(context).or_else(|| options::unallocated(context).map(Judged::from)));
     judged.extend(not_on_path(context));
     judged.extend(
         [absent(context), cannot_load(context), differs(context), wrong_library(context)]

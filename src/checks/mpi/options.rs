@@ -2,17 +2,20 @@
 
 use crate::checks::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
+use crate::hosts::Source;
 use crate::mpi::launch_line::{Syntax, known_options};
 use crate::mpi::refusal::{self, Refusal};
-use crate::mpi::{Assignment, Family, Flavor, Remedy};
-use crate::snapshot::LAUNCH;
+use crate::mpi::{Assignment, Family, Flavor, Remedy, Settings};
+use crate::snapshot::{LAUNCH, Starter};
 use crate::text::{list, shorten, suggestion};
 
-const STOPS: &str = "mpirun stops before it starts any rank";
+const PROVIDERS: &str =
+    "tcp sockets net udp shm sm2 verbs mlx ucx psm psm2 psm3 opx efa cxi gni usnic lnx lpp ofi_rxm ofi_rxd";
+const STOPS: &str = "the launcher stops, and the job does not run";
 
 pub fn refused(context: &Context) -> Option<Finding> {
     let job = &context.snapshot.job;
-    let (title, flavor) = (&job.mpi.as_ref()?.title, context.model.flavor());
+    let (title, flavor) = (job.mpi.as_ref().map_or("the launcher", |mpi| &mpi.title), context.model.flavor());
     let (summary, advice) = match job.refusal.as_ref()? {
         Refusal::UnknownOption(option) => {
             let name = option.trim_start_matches('-');
@@ -42,6 +45,17 @@ pub fn refused(context: &Context) -> Option<Finding> {
             "the launch line names no program".to_owned(),
             "add it; a shell variable that should hold it may be empty".to_owned(),
         ),
+        Refusal::LongDash => (
+            "an option starts with a long dash, so it is taken for the program".to_owned(),
+            "retype it with `-`".to_owned(),
+        ),
+        Refusal::LineWithoutProgram => {
+            (format!("{title} takes no comment or blank line in the file of `--app`"), "remove those lines".to_owned())
+        }
+        Refusal::NoOutputFolder(folder) => {
+            (format!("the ranks' output is to go in {folder}, which does not exist"), "make that directory".to_owned())
+        }
+        Refusal::BySrun(said) => (format!("srun refuses the line: {said}"), "correct or remove that option".to_owned()),
         Refusal::AsRoot => {
             let finding = Finding::new(Severity::Error, "mpi.run-as-root", format!("{title} does not run as root"));
             return Some(finding.effect(STOPS).fix(Fix::advice("launch as another user, or add --allow-run-as-root")));
@@ -61,20 +75,37 @@ pub fn outside_slurm(context: &Context) -> Option<Judged> {
     Some(context.without(finding, variable))
 }
 
-/// What is wrong with one of Open MPI's lists of components, and the list mended; none to drop the setting.
-struct Flaw {
-    summary: String,
+pub fn unallocated(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let is_open = job.placement.starter == Some(Starter::Srun) && job.hosts.source == Source::ThisMachine;
+    let finding =
+        Finding::unknown("mpi.no-allocation", "srun has yet to choose the hosts, so only this machine was checked")
+            .effect("nothing is known of the hosts that the job will get")
+            .fix(Fix::advice("run this inside `salloc`, or in the batch script before srun"));
+    (is_open && job.refusal.is_none()).then_some(finding)
+}
+
+/// What is wrong with one of the lists of components, and the list mended; none to drop the setting.
+pub struct Flaw {
+    pub summary: String,
     mended: Option<String>,
 }
 
+pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    if context.snapshot.job.flavor()?.family() != Family::OpenMpi {
+        return context.model.provider_lists().iter().find_map(|&name| Some((name, absent_provider(settings, name)?)));
+    }
+    crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
+        let value = settings.get(variable)?;
+        let flaw = misplaced_caret(framework, value)
+            .or_else(|| absent(context, framework, value))
+            .or_else(|| too_few_collectives(framework, value));
+        Some((variable, flaw.or_else(|| unusable_pml(context, settings, framework, value))?))
+    })
+}
+
 pub fn components(context: &Context) -> Option<Judged> {
-    let job = &context.snapshot.job;
-    job.flavor().filter(|flavor| flavor.family() == Family::OpenMpi)?;
-    let (variable, flaw) = crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
-        let value = job.settings.get(variable)?;
-        let flaw = misplaced_caret(framework, value).or_else(|| absent(context, framework, value));
-        Some((variable, flaw.or_else(|| unusable_pml(context, framework, value))?))
-    })?;
+    let (variable, flaw) = flawed_components(context, &context.snapshot.job.settings)?;
     let finding = Finding::new(Severity::Error, "mpi.bad-component", flaw.summary)
         .seen_all(context.source_of(variable))
         .effect("every rank stops in MPI_Init");
@@ -113,7 +144,10 @@ fn absent(context: &Context, framework: &str, value: &str) -> Option<Flaw> {
     let lacking: Vec<String> = items().filter(|item| !exists(item)).map(|item| format!("`{item}`")).collect();
     let kept: Vec<String> = items().map(current_name).filter(|name| exists(name)).collect();
     // With no way left between hosts, Open MPI's own choice is better than the rest of the list.
-    let is_enough = framework != "btl" || kept.iter().any(|name| !["self", "vader", "sm"].contains(&name.as_str()));
+    let is_enough = match framework {
+        "btl" => kept.iter().any(|name| !["self", "vader", "sm"].contains(&name.as_str())),
+        _ => too_few_collectives(framework, &kept.join(",")).is_none(),
+    };
     let title = &job.mpi.as_ref()?.title;
     (!lacking.is_empty()).then(|| Flaw {
         summary: format!("{title} has no usable `{framework}` component {}", shorten(&list(&lacking), 100)),
@@ -121,8 +155,29 @@ fn absent(context: &Context, framework: &str, value: &str) -> Option<Flaw> {
     })
 }
 
+fn too_few_collectives(framework: &str, value: &str) -> Option<Flaw> {
+    let lacking = ["basic", "libnbc"].into_iter().find(|needed| !value.split(',').any(|item| item == *needed))?;
+    (framework == "coll" && !value.starts_with('^')).then(|| Flaw {
+        summary: format!("the list of `coll` components lacks `{lacking}`, which some operations need"),
+        mended: None,
+    })
+}
+
+/// One provider of the list is enough. A fabric's may be built in, so only `sockets` is sought among the files.
+fn absent_provider(settings: &Settings, variable: &str) -> Option<Flaw> {
+    let value = settings.get(variable).filter(|list| !list.starts_with('^'))?.to_lowercase();
+    let is_gone = |name: &str| {
+        name == "sockets" && !settings.providers.is_empty() && !settings.providers.iter().any(|it| it == name)
+    };
+    let exists = |name: &str| {
+        PROVIDERS.split(' ').any(|it| it == name) && !is_gone(name) || settings.providers.iter().any(|it| it == name)
+    };
+    (!value.split([',', ';']).any(exists))
+        .then(|| Flaw { summary: format!("libfabric has no provider `{}`", shorten(&value, 100)), mended: None })
+}
+
 /// Of a list of `pml` components only the first is ever tried.
-fn unusable_pml(context: &Context, framework: &str, value: &str) -> Option<Flaw> {
+fn unusable_pml(context: &Context, settings: &Settings, framework: &str, value: &str) -> Option<Flaw> {
     let job = &context.snapshot.job;
     let build = job.settings.build.as_ref().filter(|build| framework == "pml" && !build.components.is_empty())?;
     let plain = context.snapshot.workers().filter(|host| host.machine.fabric.is_empty() && !host.machine.has_gpu);
@@ -130,7 +185,7 @@ fn unusable_pml(context: &Context, framework: &str, value: &str) -> Option<Flaw>
     // Since 4.1.1 UCX is used over TCP only on request.
     let version = job.launcher()?.version.as_ref()?;
     let spares_tcp = version.series() >= (4, 1) && version.number != "4.1.0";
-    let is_requested = job.settings.any(&["OMPI_MCA_pml_ucx_tls", "OMPI_MCA_opal_common_ucx_tls"]).is_some();
+    let is_requested = settings.any(&["OMPI_MCA_pml_ucx_tls", "OMPI_MCA_opal_common_ucx_tls"]).is_some();
     let summary = match value.split(',').next()? {
         "cm" if !build.components.iter().chain(&build.unloadable).any(|it| it.starts_with("mtl:")) => {
             "`pml cm` needs an `mtl` component, and this build has none".to_owned()

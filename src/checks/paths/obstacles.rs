@@ -5,7 +5,7 @@ use std::path::Path;
 use super::copy_to;
 use crate::checks::context::{Context, distinct, group};
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::{Entry, LAUNCH, Mount, NodeId, PathProbe, PathState, Reached, Role};
+use crate::snapshot::{Entry, LAUNCH, Mount, NodeId, PathProbe, PathState, Reached, Role, Starter};
 use crate::text::quote;
 
 /// Each of these is one finding.
@@ -50,7 +50,7 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
             let stops_job = |inner: &&PathProbe| {
                 inner.role != Role::Home
                     && (inner.role != Role::WorkingDirectory
-                        || context.model.needs().working_directory
+                        || (context.model.needs().working_directory && job.placement.starter != Some(Starter::Srun))
                         || job.demands_directory)
             };
             let is_fatal =
@@ -157,13 +157,15 @@ fn way_out(
             as_root(Fix::run("remount it", format!("umount -l {0} && mount {0}", quote(&mount.point))))
         }
         (Obstacle::Stale, ..) => None,
+        (Obstacle::Missing, _, None) if !probe.path.contains('/') && probe.role == Role::Program => {
+            Some(Fix::advice(format!(
+                "for a file in this directory, write ./{}; otherwise correct the name, or load its module",
+                probe.path
+            )))
+        }
         (Obstacle::Missing, _, None) => {
-            let sought = Path::new(&context.snapshot.job.working_directory).join(&probe.path);
-            let sought = if probe.path.contains('/') {
-                sought.components().collect()
-            } else {
-                std::path::PathBuf::from(&probe.path)
-            };
+            let sought: std::path::PathBuf =
+                Path::new(&context.snapshot.job.working_directory).join(&probe.path).components().collect();
             Some(Fix::advice(format!("correct the path; this machine has no {} either", sought.display())))
         }
         (Obstacle::Missing, _, Some(entry)) if !probe.path.contains('/') && probe.role == Role::Program => {

@@ -4,7 +4,7 @@ use super::copy_to;
 use crate::checks::context::{Context, Judged, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Family, Remedy};
-use crate::snapshot::{File, Format, LAUNCH, NodeId, Role, is_mpi_library};
+use crate::snapshot::{File, Format, LAUNCH, Libraries, NodeId, Role, is_mpi_library};
 use crate::text::{list, operand, quote, size};
 
 /// The program, and each `--path` that is a file.
@@ -105,7 +105,7 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
 }
 
 fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Judged> {
-    let mut missing: Vec<(NodeId, &Vec<String>)> = Vec::new();
+    let mut missing: Vec<(NodeId, &Libraries)> = Vec::new();
     for host in context.rank_hosts() {
         let libraries =
             [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
@@ -115,10 +115,10 @@ fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Jud
         };
         let lacking = libraries
             .filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded && !is_explained(&it.missing));
-        missing.extend(lacking.take(1).map(|libraries| (host.id, &libraries.missing)));
+        missing.extend(lacking.take(1).map(|libraries| (host.id, libraries)));
     }
     let nodes = distinct(missing.iter().map(|(node, _)| *node));
-    let names = crate::text::shorten(&list(missing.first()?.1), 120);
+    let names = crate::text::shorten(&list(&missing.first()?.1.missing), 120);
     let is_forwarded = context.snapshot.job.settings.forwarded.iter().any(|name| name == "LD_LIBRARY_PATH");
     if if_forwarded
         && (is_forwarded || context.model.rank_search(context.snapshot.job.launcher()).unforwarded.is_none())
@@ -128,9 +128,10 @@ fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Jud
     let finding = |code, summary: String| {
         context
             .finding(Severity::Error, code, summary, &nodes)
-            .seen_all(context.observations(
-                missing.iter().map(|(node, names)| (*node, format!("the loader cannot find {}", list(names)))),
-            ))
+            .seen_all(
+                context
+                    .observations(missing.iter().filter_map(|(node, libraries)| Some((*node, libraries.complaint()?)))),
+            )
             .effect("the ranks there exit with \"error while loading shared libraries\", and the job stops or hangs")
     };
     Some(match if_forwarded {
@@ -142,7 +143,7 @@ fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Jud
         .cured_by(Remedy::ForwardLibraryPath),
         false => finding(
             "paths.library-missing",
-            format!("{program} needs {names}, which cannot be found on {}", context.names(&nodes)),
+            format!("{program} needs {names}, which cannot be loaded on {}", context.names(&nodes)),
         )
         .fix(Fix::advice("install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH"))
         .into(),

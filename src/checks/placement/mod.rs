@@ -13,7 +13,7 @@ use crate::text::{count, shorten};
 
 pub fn judge(context: &Context) -> Vec<Judged> {
     let forecast = Forecast::new(context.snapshot, context.model.flavor()).ok();
-    let mut findings = Vec::from_iter(pmi::judge(context));
+    let mut findings = Vec::from_iter(pmi::judge(context).into_iter().chain(too_few_hosts(context)));
     findings.extend(rankfile::judge(context, forecast.as_ref()));
     if let Some(forecast) = forecast.filter(|_| findings.iter().all(|it| it.severity != Severity::Error)) {
         let scene = Scene { context, forecast };
@@ -37,6 +37,16 @@ pub fn describe(context: &Context) -> Result<String, String> {
         if is_known && seats.len() > 1 { format!(", as {}", scene.spread(|seat| seat.ranks)) } else { String::new() };
     let cpus = count(seats.iter().map(capacity).sum::<u64>() as usize, "CPU");
     Ok(format!("{}{each} on {cpus}{spread}", count(*ranks as usize, "rank")))
+}
+
+fn too_few_hosts(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let held = job.allocation.as_ref()?.hosts.len();
+    // srun lowers the number of hosts to that of the ranks.
+    let asked = job.placement.fewest_hosts?.min(job.ranks.unwrap_or(u32::MAX));
+    let summary = format!("srun is asked for {asked} hosts, but the allocation holds {held}");
+    let finding = Finding::new(Severity::Error, "placement.too-few-slots", summary).effect("srun refuses to start");
+    (asked as usize > held).then(|| finding.fix(Fix::advice("lower `-N`, or ask for a larger allocation")))
 }
 
 /// Inside an allocation the scheduler has the last word on what a host can bear.

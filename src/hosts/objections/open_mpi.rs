@@ -84,6 +84,10 @@ fn stray_word(found: &mut Objections, line: &Line, entry: &Entry, detail: &Detai
     }
 }
 
+fn comma_after<'a>(line: &Line<'a>, word: &str) -> Option<&'a str> {
+    line.content.matches(',').find(|comma| comma.as_ptr() == word.as_bytes().as_ptr_range().end)
+}
+
 fn setting(found: &mut Objections, line: &Line, entry: &Entry, detail: &Detail, is_repeat: bool) {
     match detail.meaning {
         Meaning::Binding | Meaning::InterfaceName => found.rejects(line, detail.key, "has no such setting"),
@@ -92,6 +96,9 @@ fn setting(found: &mut Objections, line: &Line, entry: &Entry, detail: &Detail, 
         }
         _ if detail.key.contains(char::is_uppercase) => {
             found.rejects(line, detail.key, &format!("knows only `{}`, in lower case", detail.key.to_lowercase()));
+        }
+        Meaning::Slots(_) | Meaning::MaxSlots(_) if let Some(comma) = comma_after(line, detail.text) => {
+            found.rejects(line, comma, "takes the comma for part of the count; remove it");
         }
         Meaning::Slots(_) if is_repeat => {
             found.rejects(line, detail.text, "rejects a count for a host that an earlier line names; merge the lines");

@@ -1,0 +1,99 @@
+//! Room for MPI's session directory and shared memory.
+
+use crate::checks::context::{Context, Judged};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::Remedy;
+use crate::snapshot::{NodeId, PathProbe, PathState, Reached, Role};
+use crate::text::size;
+
+const FEWEST_INODES: u64 = 8;
+/// Shared-memory transports map from 4 to 16 MiB for each rank.
+const SHARED_BYTES_PER_RANK: u64 = 4 << 20;
+
+/// Why a directory cannot take `bytes` more; none if it can, or is not known.
+fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
+    let why = match &probe.state {
+        PathState::Missing { creatable: true, .. } if probe.role == Role::Temporary => return None,
+        PathState::Hung { .. } => return None,
+        PathState::Missing { .. } => "does not exist".to_owned(),
+        PathState::Denied { .. } => "may not be entered".to_owned(),
+        PathState::Stale { error, .. } => format!("fails with: {error}"),
+        PathState::Found(entry) => match &entry.directory {
+            None => "is not a directory".to_owned(),
+            Some(_) if entry.mount.as_ref().is_some_and(|mount| mount.has("ro")) => "is mounted read-only".to_owned(),
+            Some(_) if !entry.writable => format!("has mode {:o}, and you may not write to it", entry.owner.mode),
+            Some(directory) if directory.free_inodes.is_some_and(|free| free < FEWEST_INODES) => {
+                "has no inodes left".to_owned()
+            }
+            Some(directory) => format!("has {} free", size(directory.free_bytes.filter(|&free| free < bytes)?)),
+        },
+    };
+    Some(format!("{} {why}", probe.path))
+}
+
+pub fn temporary(context: &Context) -> Option<Judged> {
+    let needed = context.model.needs().temporary_bytes;
+    let bytes = needed.unwrap_or(1);
+    let lacking = |host: Reached| {
+        let mut paths = context.model.temporary_directories(host.machine);
+        paths.extend(paths.is_empty().then(|| "/tmp".to_owned()));
+        Some((host.id, paths.iter().find_map(|path| lack(host.node.probe_at(Role::Temporary, path)?, bytes))?))
+    };
+    let seen: Vec<(NodeId, String)> = context.snapshot.all_reached().filter_map(lacking).collect();
+    let is_usable = |host: Reached, path| {
+        host.node.paths.iter().any(|it| it.path == path && it.directory().is_some() && lack(it, bytes).is_none())
+    };
+    let failing = || seen.iter().filter_map(|(node, _)| context.snapshot.reached(*node));
+    let is_in_use = |path: &str| {
+        failing().any(|host| context.model.temporary_directories(host.machine).iter().any(|it| it == path))
+    };
+    let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
+        .into_iter()
+        .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
+    let advice = match seen.iter().all(|(_, why)| why.contains("/ompi.")) {
+        true => "for good, have that leftover directory removed",
+        false => "for good, make room in it, or make it writable",
+    };
+    let finding = context.about(
+        Severity::Error,
+        "system.tmp-unusable",
+        |hosts| format!("the temporary directory is unusable on {hosts}"),
+        seen,
+    )?;
+    let hosts = finding.hosts.clone();
+    let finding = finding
+        .effect("Open MPI cannot make its session directory there, and stops")
+        .fix(Fix::advice(advice).on(hosts))
+        .or_note(needed.is_some(), "this MPI does not need it, but your program may");
+    Some(finding.cured_by(elsewhere.map(|path| Remedy::TemporaryDirectory(path.to_owned()))))
+}
+
+pub fn shared_memory(context: &Context) -> Option<Finding> {
+    let lacking = |fewest_ranks: u32, bytes_per_rank: u64| -> Vec<(NodeId, String)> {
+        let hosts = context.snapshot.workers().filter(|&host| context.ranks_on(host) >= fewest_ranks);
+        let bytes = |host| u64::from(context.ranks_on(host)) * bytes_per_rank;
+        hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
+    };
+    // A lone rank creates its files there, but never touches their pages.
+    let fatal =
+        context.model.needs().shared_memory_from.map(|ranks| lacking(ranks, if ranks > 1 { 64 << 10 } else { 0 }));
+    let (severity, seen, effect) = match (fatal.unwrap_or_default(), lacking(2, SHARED_BYTES_PER_RANK)) {
+        (fatal, _) if !fatal.is_empty() => (Severity::Error, fatal, "the ranks there die in MPI_Init"),
+        (_, crowded) if !crowded.is_empty() => {
+            (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
+        }
+        _ => (
+            Severity::Note,
+            lacking(1, SHARED_BYTES_PER_RANK),
+            "harmless with one rank there; give the launch line to have more judged",
+        ),
+    };
+    let finding = context
+        .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?
+        .effect(effect);
+    let fix =
+        Fix::run("remove what dead jobs have left in /dev/shm, or remount it", "mount -o remount,rw,size=50% /dev/shm")
+            .as_root()
+            .on(finding.hosts.clone());
+    Some(finding.fixes((severity != Severity::Note).then_some(fix)))
+}
