@@ -10,7 +10,7 @@ const FILES: &str = r#"
     printf 'node%d slots=2\n' 1 2 3 >slots; printf 'node1\nnode9\n' >stale; printf 'node1:2\nnode9:2\n' >stale-counts
     mkdir sub ~/.openmpi; cp ring sub/hidden; cp ring /tmp/local; head -c 4000 ring >cut; echo ./ring >bare
     printf '#!/usr/bin/env absent\n' >script; printf -- '-n %d ./ring\n' 1 2 >app
-    sed '2s/ring/rnig/' app >bad-app; sed '1a# more' app >commented; sed 's/^/-H node2:4 /' commented >placed
+    sed '2s/ring/rnig/' app >bad-app; sed '1a# more' app >commented; sed 's/^-/-H node2:4 -/' commented >placed
     printf 'node1:0\nnode2:2\n' >zero; chmod +x cut bare script"#;
 
 /// Each case is `LINE => the first error`. The real line must fail exactly if there is one.
