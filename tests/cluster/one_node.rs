@@ -22,13 +22,14 @@ fn assert_stops_the_job(mpi: &str, setup: &str, code: &str) {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn limits_of_its_logins() {
+fn what_its_logins_run() {
     for (mpi, line, code) in [
         ("openmpi-4", "ulimit -f 100", "system.tight-limit"),
         ("openmpi-4", "umask 177", "system.tight-limit"),
         ("mpich-4", "ulimit -f 1000", "system.tight-limit"),
         ("intel-2018", "ulimit -s 512", "system.tight-limit"),
         ("openmpi-5", "ulimit -v 60000", "system.tight-limit"),
+        ("openmpi-4", "export LD_LIBRARY_PATH=/opt/mpi/openmpi-4.0/lib", "mpi.version-differs"),
         ("mpich-3", "exec tcsh", "ssh.startup-fails"),
     ] {
         assert_stops_the_job(mpi, &at_login(line), code);

@@ -7,7 +7,7 @@ mod program;
 pub use self::daemon::lacks_installation;
 use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
 pub use self::options::{components, flawed_components};
-use self::program::{linked, not_inspected, wrong_library};
+use self::program::{linked, mixed_libraries, not_inspected, wrong_library};
 use super::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
 use crate::snapshot::Role;
@@ -24,7 +24,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .map(Judged::from),
     );
     if judged.iter().all(|it| it.finding.severity == Severity::Note) {
-        judged.extend(files_differ(context).map(Judged::from));
+        judged.extend(files_differ(context).or_else(|| mixed_libraries(context)).map(Judged::from));
     }
     judged.extend(not_inspected(context).map(Judged::from));
     judged

@@ -1,6 +1,6 @@
 //! Whether the program was built for this MPI.
 
-use crate::checks::context::Context;
+use crate::checks::context::{Context, minority};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::Family;
 use crate::snapshot::{Format, Libraries, PathProbe, Role, is_mpi_library};
@@ -74,6 +74,40 @@ pub fn wrong_library(context: &Context) -> Option<Finding> {
             .map(|path| Fix::advice(format!("launch it with its own MPI's launcher, {}", quote(&path))).tentative()),
     )
     .fix(Fix::advice(format!("or rebuild it with {}", quote(&format!("{}/mpicc", launcher.directory)))));
+    Some(finding)
+}
+
+/// A host's own `LD_LIBRARY_PATH` can lead the program to another release, while the daemon is the right one.
+pub fn mixed_libraries(context: &Context) -> Option<Finding> {
+    let loaded = context.rank_hosts().filter_map(|host| {
+        let libraries =
+            [Role::Extension, Role::Program].into_iter().find_map(|role| host.node.probe(role)?.libraries())?;
+        Some((host.id, &libraries.mpi.iter().find(|it| it.name.starts_with("libmpi.so."))?.real_path))
+    });
+    // In libmpi.so.40.30.6, the first two numbers stand for a series of Open MPI.
+    let differing = |numbers: usize| {
+        let release =
+            |path: &str| Some(path.rsplit_once(".so.")?.1.split('.').take(numbers).collect::<Vec<_>>().join("."));
+        Some(minority(loaded.clone().filter_map(|(node, path)| Some((node, release(path)?))))?.1)
+    };
+    let (severity, code, effect, nodes) =
+        match differing(2).filter(|_| context.model.flavor().family() == Family::OpenMpi) {
+            Some(nodes) => {
+                (Severity::Error, "mpi.version-differs", "ranks of the two releases cannot reach each other", nodes)
+            }
+            None => (
+                Severity::Warning,
+                "mpi.build-differs",
+                "the job may start, but releases are not made to be mixed",
+                differing(3)?,
+            ),
+        };
+    let summary = format!("the program loads another release of MPI on {}", context.names(&nodes));
+    let finding = context
+        .finding(severity, code, summary, &nodes)
+        .seen_all(context.observations(loaded.map(|(node, path)| (node, path.clone()))))
+        .effect(effect)
+        .fix(Fix::advice("take the other MPI off LD_LIBRARY_PATH in the start-up files there"));
     Some(finding)
 }
 
