@@ -88,6 +88,10 @@ impl Launch {
             self.refusal = refusal::find(&self.line, syntax, flavor, &self.settings, is_root)
                 .or_else(|| absent_folder(&self.line, syntax));
         }
+        if let Some(path) = self.line.program.first().filter(|_| self.line.has(&["multi-prog"])) {
+            let text = text::read(Path::new(path), MOST_APP_FILE_BYTES)?;
+            self.line.take_programs_by_rank(&text);
+        }
         if is_known && self.line.refusal.is_some() {
             // Past an option that the launcher lacks, there is no telling a value from the program.
             let LaunchLine { hostfile, hosts, .. } = std::mem::take(&mut self.line);

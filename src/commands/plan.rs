@@ -10,7 +10,7 @@ use super::launch::Launch;
 use super::target::{Hosts, Work};
 use crate::agent::machine::hostname;
 use crate::hosts::{HostList, Source, fold};
-use crate::mpi::launch_line::Syntax;
+use crate::mpi::launch_line::{LaunchLine, OtherProgram, Syntax};
 use crate::mpi::{Family, command};
 use crate::placement::{forecast, request};
 use crate::process::which;
@@ -92,7 +92,8 @@ impl Plan {
             hosts,
             allocation,
             program: line.program.first().cloned(),
-            other_programs: line.other_programs.clone(),
+            other_programs: line.other_programs.iter().map(|other| locate(other, line, &here)).collect(),
+            sends_program: launch.syntax == Some(Syntax::Srun) && line.has(&["bcast"]),
             demands_directory: line.working_directory.is_some() && launch.syntax != Some(Syntax::Srun),
             refusal: launch.refusal,
             mpi: launch.mpi,
@@ -105,6 +106,15 @@ impl Plan {
         };
         Ok(Self { job, options, inputs })
     }
+}
+
+/// The name under which another program of the line is found from the first one's directory.
+fn locate(other: &OtherProgram, line: &LaunchLine, here: &Path) -> String {
+    if other.working_directory == line.working_directory || !other.name.contains('/') {
+        return other.name.clone();
+    }
+    let path = here.join(other.working_directory.as_deref().unwrap_or(".")).join(&other.name);
+    path.components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
 fn placement(launch: &Launch, work: &Work, environment: &Environment) -> Result<Placement> {

@@ -1,6 +1,8 @@
 //! Reading an `mpirun`, `mpiexec` or `srun` command without running it.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
 
 use super::refusal::Refusal;
 use super::{Family, Flavor, Origin, Settings};
@@ -10,17 +12,24 @@ pub struct LaunchLine {
     pub hostfile: Option<String>,
     pub hosts: Option<String>,
     pub ranks: Option<u32>,
+    /// The first program's.
     pub working_directory: Option<String>,
     /// The first program, with its arguments.
     pub program: Vec<String>,
     /// How many programs it joins with `:`.
     pub programs: usize,
-    /// The names of those after the first.
-    pub other_programs: Vec<String>,
+    /// Those after the first.
+    pub other_programs: Vec<OtherProgram>,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
     /// The first word that the launcher cannot read.
     pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OtherProgram {
+    pub name: String,
+    pub working_directory: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +120,7 @@ impl LaunchLine {
         let mut line = Self::default();
         for segment in arguments.split(|word| word == ":") {
             line.programs += 1;
+            let first_option = line.options.len();
             let mut words = segment.iter().peekable();
             while let Some(word) = words.next_if(|word| word.starts_with('-')) {
                 let option = word.trim_start_matches('-');
@@ -133,12 +143,19 @@ impl LaunchLine {
                 }
                 line.take(syntax, option, values)?;
             }
+            let is_directory =
+                |option: &str| ["wdir", "wd", "chdir"].contains(&option) || (option, syntax) == ("D", Syntax::Srun);
+            let own = line.options[first_option..].iter().rfind(|(option, _)| is_directory(option));
+            let working_directory =
+                own.and_then(|(_, values)| values.first().cloned()).or(line.value(&["gwdir"]).map(str::to_owned));
             if line.program.is_empty() {
+                line.working_directory = working_directory;
                 let has_long_dash = words.peek().is_some_and(|word| word.starts_with(['–', '—', '−']));
                 line.refusal = line.refusal.or(has_long_dash.then_some(Refusal::LongDash));
                 line.program = words.cloned().collect();
             } else {
-                line.other_programs.extend(words.next().cloned());
+                line.other_programs
+                    .extend(words.next().map(|name| OtherProgram { name: name.clone(), working_directory }));
             }
         }
         Ok(line)
@@ -157,9 +174,12 @@ impl LaunchLine {
         let words = programs.join(&":".to_owned());
         let mut line = Self::parse(&[arguments, &words].concat(), syntax, ask)?;
         match flavor {
-            // It ignores hosts that are named outside the file.
             Some(Flavor::OpenMpi4) if !line.has(&["default-hostfile"]) => {
                 let inner = Self::parse(&words, syntax, &|_| None)?;
+                ensure!(
+                    inner.names_hosts() || !line.names_hosts(),
+                    "beside `--app`, Open MPI 4 ignores the hosts of the line, and runs everything here; name them with `--default-hostfile`"
+                );
                 (line.hostfile, line.hosts) = (inner.hostfile, inner.hosts);
             }
             Some(Flavor::OpenMpi5) if programs.len() < file.lines().count() => {
@@ -167,7 +187,26 @@ impl LaunchLine {
             }
             _ => {}
         }
+        if 1 + line.other_programs.len() < programs.len() && flavor != Some(Flavor::Intel2018) {
+            line.refusal.get_or_insert(Refusal::NoProgram);
+        }
         Ok(line)
+    }
+
+    /// `file` is that of srun's `--multi-prog`, with ranks and a program on each line.
+    pub fn take_programs_by_rank(&mut self, file: &str) {
+        let lines = file.lines().filter_map(shlex::split).filter_map(|words| Some(words.get(1..)?.to_vec()));
+        // A name with `%t` in it is another for each rank.
+        let mut programs = lines.filter(|words| words.first().is_some_and(|name| !name.contains('%')));
+        self.program = programs.next().unwrap_or_default();
+        let names: BTreeSet<String> =
+            programs.map(|mut words| words.remove(0)).filter(|name| *name != self.program[0]).collect();
+        let other = |name| OtherProgram { name, working_directory: self.working_directory.clone() };
+        self.other_programs = names.into_iter().map(other).collect();
+    }
+
+    fn names_hosts(&self) -> bool {
+        self.hostfile.is_some() || self.hosts.is_some()
     }
 
     /// Notes whether the launcher would refuse the option in `word`, and returns how many values it takes.
@@ -208,7 +247,6 @@ impl LaunchLine {
             ("H" | "host" | "hosts" | "hostlist" | "nodelist", _) | ("w", Syntax::Srun) => {
                 self.hosts = self.hosts.take().into_iter().chain(value).reduce(|all, more| format!("{all},{more}"));
             }
-            ("wdir" | "wd" | "gwdir" | "chdir", _) | ("D", Syntax::Srun) => self.working_directory = value,
             _ => {}
         }
         self.options.push((option.to_owned(), values));

@@ -9,6 +9,7 @@ mod mpich;
 mod netmod;
 mod openmpi;
 mod openmpi_pairing;
+mod openmpi_parameters;
 pub mod refusal;
 mod settings;
 mod version;
@@ -17,7 +18,7 @@ pub mod wiring;
 use serde::{Deserialize, Serialize};
 
 pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Remedy};
-pub use self::openmpi::COMPONENT_LISTS;
+pub use self::openmpi_parameters::COMPONENT_LISTS;
 pub use self::settings::{Assignment, BuildOptions, Origin, Settings};
 pub use self::version::{Family, Version};
 use crate::hosts::Dialect;

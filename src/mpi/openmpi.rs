@@ -4,98 +4,17 @@ use std::net::IpAddr;
 
 use super::netmod::Netmod;
 use super::openmpi_pairing::{self, Filter, is_readable};
+use super::openmpi_parameters::{
+    FORWARDED, NO_FAMILY, Parameters, RANK_EXCLUDE, RANK_INCLUDE, Spellings, VERSION_4, VERSION_5,
+};
 use super::{
-    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Origin, Pin, Remedy,
-    Settings, Version,
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
 
-/// The variables that one version reads for a parameter; a cure prefers the first.
-type Spellings = &'static [&'static str];
-
-struct Parameters {
-    daemon_include: Spellings,
-    daemon_exclude: Spellings,
-    daemon_ports: Spellings,
-    plm: Spellings,
-    ssh: Spellings,
-    ssh_arguments: Spellings,
-    flat: Spellings,
-    radix: Spellings,
-    full_names: Spellings,
-    temporary: Spellings,
-}
-
-const VERSION_4: Parameters = Parameters {
-    daemon_include: &["OMPI_MCA_oob_tcp_if_include"],
-    daemon_exclude: &["OMPI_MCA_oob_tcp_if_exclude"],
-    daemon_ports: &["OMPI_MCA_oob_tcp_dynamic_ipv4_ports", "OMPI_MCA_oob_tcp_static_ipv4_ports"],
-    plm: &["OMPI_MCA_plm"],
-    ssh: &["OMPI_MCA_plm_rsh_agent"],
-    ssh_arguments: &["OMPI_MCA_plm_rsh_args"],
-    flat: &["OMPI_MCA_plm_rsh_no_tree_spawn"],
-    radix: &["OMPI_MCA_routed_radix"],
-    full_names: &["OMPI_MCA_orte_keep_fqdn_hostnames"],
-    temporary: &["OMPI_MCA_orte_tmpdir_base"],
-};
-
-/// PRRTE also takes version 4's names, where [`reads`] says so.
-const VERSION_5: Parameters = Parameters {
-    daemon_include: &["PRTE_MCA_prte_if_include", "PRTE_MCA_oob_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"],
-    daemon_exclude: &["PRTE_MCA_prte_if_exclude", "PRTE_MCA_oob_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"],
-    daemon_ports: &[
-        "PRTE_MCA_oob_tcp_dynamic_ipv4_ports",
-        "PRTE_MCA_oob_tcp_static_ipv4_ports",
-        "OMPI_MCA_oob_tcp_dynamic_ipv4_ports",
-        "OMPI_MCA_oob_tcp_static_ipv4_ports",
-    ],
-    plm: &["PRTE_MCA_plm", "OMPI_MCA_plm"],
-    ssh: &["PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
-    ssh_arguments: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
-    flat: &["PRTE_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_rsh_no_tree_spawn"],
-    radix: &["PRTE_MCA_rml_base_radix", "OMPI_MCA_rml_base_radix"],
-    full_names: &[
-        "PRTE_MCA_prte_keep_fqdn_hostnames",
-        "OMPI_MCA_prte_keep_fqdn_hostnames",
-        "OMPI_MCA_orte_keep_fqdn_hostnames",
-    ],
-    temporary: &["PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_prte_tmpdir_base", "OMPI_MCA_orte_tmpdir_base"],
-};
-
-/// The frameworks whose components job scripts choose by name, and the variable that lists them.
-pub const COMPONENT_LISTS: [(&str, &str); 5] = [
-    ("pml", "OMPI_MCA_pml"),
-    ("btl", "OMPI_MCA_btl"),
-    ("mtl", "OMPI_MCA_mtl"),
-    ("coll", "OMPI_MCA_coll"),
-    ("osc", "OMPI_MCA_osc"),
-];
-
-const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
-const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
-const NO_FAMILY: &str = "OMPI_MCA_btl_tcp_disable_family";
-const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
-
 /// mpirun binds every port of the daemons' range, so the ranks need the rest.
 const PORTS_FOR_DAEMONS: u16 = 4;
-
-/// Version 5's launcher took over version 4's parameters from the environment and Open MPI's files in 5.0.5, but from
-/// 5.0.7 on takes them only from `--mca`, and those named `orte_` not even there.
-pub fn reads(version: &Version, variable: &str, origin: &Origin) -> bool {
-    let Some((owner, parameter)) = variable.split_once("_MCA_").filter(|_| version.series() >= (5, 0)) else {
-        return true;
-    };
-    let patch = version.number.split('.').nth(2).and_then(|patch| patch.parse::<u32>().ok());
-    let translates = version.series() == (5, 0) && patch < Some(7);
-    match parameter.split('_').next() {
-        _ if parameter.starts_with("rmaps_base_") => false,
-        _ if translates || owner == "PRTE" => true,
-        Some("orte") => false,
-        Some("plm" | "oob" | "prte" | "rml" | "routed" | "rmaps" | "hwloc") => *origin == Origin::LaunchLine,
-        _ => true,
-    }
-}
 
 pub struct OpenMpi<'a> {
     is_5: bool,

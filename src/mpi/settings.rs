@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Version, openmpi};
+use super::{Version, openmpi_parameters};
 
 /// Only these are kept, so that a snapshot holds no secret.
-const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT \
+const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT I_MPI_PMI_LIBRARY SLURM_MPI_TYPE \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
     HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE \
     MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPICH_PORT_RANGE MPIEXEC_PORT_RANGE MPIR_CVAR_CH4_NETMOD \
@@ -156,7 +156,7 @@ impl Settings {
 
     /// Drops what this release of Open MPI does not read.
     pub fn forget_unread(&mut self, version: &Version) {
-        self.values.retain(|name, setting| openmpi::reads(version, name, &setting.origin));
+        self.values.retain(|name, setting| openmpi_parameters::reads(version, name, &setting.origin));
     }
 
     pub fn setting(&self, name: &str) -> Option<&Setting> {

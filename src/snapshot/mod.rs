@@ -79,6 +79,9 @@ pub struct Job {
     /// Those that a launch line joins to it with `:`.
     #[serde(default)]
     pub other_programs: Vec<String>,
+    /// The launcher copies the program to the hosts.
+    #[serde(default)]
+    pub sends_program: bool,
     /// Why the launcher would turn its line down.
     #[serde(default)]
     pub refusal: Option<Refusal>,

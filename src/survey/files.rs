@@ -91,9 +91,8 @@ impl Survey {
         }
         let folders = job.settings.program_path.clone().into_iter().chain(for_ranks.path.prepended.take());
         for_ranks.path.prepended = folders.reduce(|first, rest| format!("{first}:{rest}"));
-        queries.extend(
-            job.program.iter().chain(&job.other_programs).map(|path| program(Role::Program, path, for_ranks.clone())),
-        );
+        let programs = job.program.iter().chain(&job.other_programs).filter(|_| is_launch || !job.sends_program);
+        queries.extend(programs.map(|path| program(Role::Program, path, for_ranks.clone())));
         queries.extend(extension.map(|path| program(Role::Extension, path, for_ranks.clone())));
         if let (Some(model), Some(launcher)) = (&model, job.launcher()) {
             queries.extend(model.files(launcher).into_iter().map(|path| Query::new(Role::MpiFile, path)));

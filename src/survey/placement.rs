@@ -55,7 +55,7 @@ pub fn pmi(job: &Job) -> Option<Pmi> {
     if offered.is_empty() {
         return None;
     }
-    let default = std::env::var("SLURM_MPI_TYPE").ok().or_else(|| {
+    let default = job.settings.get("SLURM_MPI_TYPE").map(str::to_owned).or_else(|| {
         let configuration = query(Path::new("scontrol"), &["show", "config"]);
         let line = configuration.lines().find_map(|line| line.strip_prefix("MpiDefault"))?;
         Some(line.trim_start_matches([' ', '=']).trim().to_owned())
@@ -73,6 +73,6 @@ fn has_own_library(job: &Job) -> bool {
     match flavor.family() {
         Family::OpenMpi => says("ompi_info", &[], &["MCA pmix: s1", "MCA pmix: s2", "MCA pmix: cray"]),
         Family::Mpich => says("mpichversion", &[], &configured) || says("mpiname", &["-a"], &configured),
-        Family::Intel => std::env::var_os("I_MPI_PMI_LIBRARY").is_some_and(|path| !path.is_empty()),
+        Family::Intel => job.settings.get("I_MPI_PMI_LIBRARY").is_some(),
     }
 }

@@ -11,6 +11,7 @@ const FILES: &str = r#"
     mkdir sub ~/.openmpi; cp ring sub/hidden; cp ring /tmp/local; head -c 4000 ring >cut; echo ./ring >bare
     printf '#!/usr/bin/env absent\n' >script; printf -- '-n %d ./ring\n' 1 2 >app
     sed '2s/ring/rnig/' app >bad-app; sed '1a# more' app >commented; sed 's/^-/-H node2:4 -/' commented >placed
+    printf '0 ./ring\n# more\n1 sub/hidden\n' >by-rank; sed '1i-f hosts.txt' app >headed
     printf 'node1:0\nnode2:2\n' >zero; chmod +x cut bare script"#;
 
 /// Each case is `LINE => the first error`. The real line must fail exactly if there is one.
@@ -59,6 +60,8 @@ const EITHER_OPEN_MPI: &[&str] = &[
     "mpirun --hostfile slots -n 3 /tmp/local => paths.missing",
     "mpirun -H node1,node2 ./cut => paths.not-a-program",
     "mpirun -H node1,node2 ./bare => paths.not-a-program",
+    "mpirun --hostfile slots -n 1 ./ring : -n 2 --wdir sub ./hidden =>",
+    "mpirun --hostfile slots -n 1 --wdir sub ./hidden : -n 2 ./ring =>",
     "mpirun -H node1,node2 ./script => paths.missing",
     "mpirun -H node1,node2 –np 2 ./ring => mpi.bad-option",
     "mpirun -H node1,node2 --mca coll hcoll ./ring => mpi.bad-component",
@@ -116,6 +119,9 @@ fn lines_are_judged_as_hydra_does() {
         "mpirun -f hosts.txt -n 2 -ppn 1 -iface lo ./ring => iface.loopback-offered",
         "mpirun -f hosts.txt -n 2 -outfile-pattern logs/%r ./ring => mpi.bad-option",
         "mpirun -f hosts.txt -configfile commented =>",
+        "mpirun -configfile headed => mpi.bad-option",
+        "mpirun -f hosts.txt -n 1 -wdir $PWD/sub ./hidden : -n 2 ./ring =>",
+        "mpirun -f hosts.txt -n 1 ./ring : -n 2 -wdir $PWD/sub ./hidden =>",
         "mpirun -f stale -n 1 -l ./ring =>",
         "mpirun -machinefile stale-counts -n 2 ./bare =>",
         "mpirun -machinefile stale-counts -n 3 ./ring => dns.unresolvable",
@@ -155,6 +161,8 @@ fn lines_are_judged_as_srun_does() {
     let inside = [
         "srun --mpi=pmi2 -n2 -l --chdir /absent $PWD/ring =>",
         "srun --mpi=pmi2 -n 2 --kill-on-bad-exit ring =>",
+        "SLURM_MPI_TYPE=pmi2 srun -n2 --multi-prog by-rank =>",
+        "srun --mpi=pmi2 --bcast=/tmp/sent /tmp/local =>",
         "srun --mpi=pmi2 --ntask-per-node=2 ./ring => mpi.bad-option",
         "srun --mpi=pmi2 --bind-to core ./ring => mpi.bad-option",
         "srun --mpi=pmix_v9 ./ring => mpi.bad-option",

@@ -42,7 +42,7 @@ pub fn refused(context: &Context) -> Option<Finding> {
             "name each host, or add `--write-hostfile FILE` to this command, and launch with that file".to_owned(),
         ),
         Refusal::NoProgram => (
-            "the launch line names no program".to_owned(),
+            "the launch line, or a line of its file, names no program".to_owned(),
             "add it; a shell variable that should hold it may be empty".to_owned(),
         ),
         Refusal::LongDash => (

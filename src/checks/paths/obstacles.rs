@@ -84,7 +84,7 @@ pub fn unusable(context: &Context) -> Vec<Finding> {
             Role::Home if is_harmless => "the job starts, but without your start-up and settings files there",
             _ if is_harmless => "the ranks there start in another directory, so relative paths go astray",
             Role::Extra => "the job fails when it needs that path",
-            _ => "mpirun cannot start the program there, and stops or hangs",
+            _ => "the launcher cannot start the program there, and stops or hangs",
         };
         context
             .finding(

@@ -70,7 +70,7 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
         .collect();
     let error = |code, summary: &str, seen: Vec<(NodeId, String)>| {
         let finding = context.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
-        Some(finding.effect("mpirun cannot start the program there"))
+        Some(finding.effect("the launcher cannot start the program there"))
     };
     let has_crlf = uninterpreted.iter().any(|(_, seen)| seen.contains('\r'));
     let mend_script = match has_crlf {
