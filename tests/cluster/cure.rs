@@ -19,12 +19,12 @@ fn the_settings_make_the_job_run_and_clear_the_verdict() {
         ("openmpi-4", "only-full-names-resolve"),
         ("openmpi-4", "mpi-path-interactive-only"),
         ("openmpi-4", "firewall-open-range"),
-        ("openmpi-5", "tmp-full"),
-        ("openmpi-5", "library-from-module"),
         ("mpich-3", "own-name-loopback"),
         ("mpich-4", "second-network-unplugged"),
         ("intel", "docker-bridge"),
         ("intel", "no-login-between-nodes"),
+        ("openmpi-5", "tmp-full"),
+        ("openmpi-5", "library-from-module"),
     ] {
         let script = format!(
             "settings=$(clustercheck env hosts.txt --find-ports -- ./ring) && eval \"$settings\" && job >&2 && {PREFLIGHT}"
@@ -61,7 +61,7 @@ fn prints_nothing_where_nothing_is_needed_or_can_help() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn ranks_on_a_fabric_are_left_on_it() {
-    let lab = |mpi, fault| Lab::new(mpi).fault(fault).setup(INFINIBAND);
+    let lab = |mpi, fault| Lab::new(mpi).beside_others().fault(fault).setup(INFINIBAND);
     let report = lab("openmpi-5", "docker-bridge").run(PREFLIGHT).report();
     assert_ne!(report.verdict, Verdict::Blocked, "{:?}", alarms(&report));
     assert!(report.findings.iter().any(|finding| finding.code == "iface.fabric-not-exercised"));

@@ -12,6 +12,9 @@ use tempfile::NamedTempFile;
 /// Printed once the cluster stands, to tell its failure from the script's.
 const STARTED: &str = "lab: the script starts";
 
+/// The one that runs alone comes last, so that the others need not wait for its turn.
+pub const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "mpich-3", "mpich-4", "intel-2018", "intel", "openmpi-5"];
+
 pub struct Lab {
     alone: bool,
     options: Vec<OsString>,

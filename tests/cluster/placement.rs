@@ -1,8 +1,7 @@
 //! `place` and the preflight's `placement` area, with the real launchers as the judge.
 
-use crate::lab::Lab;
+use crate::lab::{Lab, MPIS};
 
-const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "openmpi-5", "mpich-3", "mpich-4", "intel-2018", "intel"];
 const ALLOCATE: &str = "salloc -Q -N3 --ntasks-per-node=3";
 
 /// `./where` prints its rank and host, `landed` folds those lines into one, and `ranks` writes a rankfile.

@@ -3,7 +3,7 @@
 use clustercheck::finding::Severity;
 use clustercheck::report::{Report, Verdict};
 
-use crate::lab::Lab;
+use crate::lab::{Lab, MPIS};
 
 pub const PREFLIGHT: &str = "clustercheck hosts.txt --format json -- ./ring";
 
@@ -20,8 +20,8 @@ pub fn detail<'a>(report: &'a Report, area: &str) -> &'a str {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_healthy_cluster_is_ready_under_every_mpi() {
-    for mpi in ["openmpi-4.0", "openmpi-4", "openmpi-5", "mpich-3", "mpich-4", "intel-2018", "intel"] {
-        let outcome = Lab::new(mpi).run(PREFLIGHT);
+    for mpi in MPIS {
+        let outcome = Lab::new(mpi).beside_others().run(PREFLIGHT);
         let report = outcome.report();
         assert_eq!((report.verdict, outcome.status, alarms(&report)), (Verdict::Ready, 0, vec![]), "{mpi}");
         assert_eq!(detail(&report, "ports"), "12 of 12 directions connect");

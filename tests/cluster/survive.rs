@@ -223,7 +223,7 @@ fn a_node_has_only_busybox() {
     let busybox = r#"on node3 'mkdir /run/bin; cp /bin/busybox /run/bin; for a in $(busybox --list); do ln -s busybox /run/bin/$a 2>/dev/null || :; done
         sed -i "/^user:/s,/bin/bash,/bin/sh," /etc/passwd; mount -t tmpfs -o uid=2000 tmpfs /srv
         mkdir -p /home/user/.cache; mount --bind /srv /home/user/.cache; chown 2000 /srv; mount --bind /run/bin /usr/bin'"#;
-    let report = Lab::new("openmpi-5").setup(busybox).run(PREFLIGHT).report();
+    let report = Lab::new("openmpi-5").beside_others().setup(busybox).run(PREFLIGHT).report();
     assert_eq!(
         (report.verdict, detail(&report, "ports")),
         (Verdict::Ready, "12 of 12 directions connect"),

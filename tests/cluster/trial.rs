@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
-
-const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "openmpi-5", "mpich-3", "mpich-4", "intel-2018", "intel"];
+use crate::lab::{Lab, MPIS};
 
 /// Lists on stderr every file and process that the script has added to a node.
 const WATCHED: &str = r#"
@@ -39,7 +37,7 @@ fn a_trial_shows_the_wiring_and_passes_messages_under_every_mpi() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_trial_works_in_an_allocation_and_where_tmp_allows_no_program() {
-    for mpi in ["openmpi-5", "mpich-4", "intel-2018"] {
+    for mpi in ["mpich-4", "intel-2018", "openmpi-5"] {
         let lab = Lab::new(mpi).fault("tmp-noexec").fault("slurm");
         let (trial, _) = trial(lab, "salloc -Q -N3 --ntasks-per-node=2 clustercheck trial --format json");
         assert_eq!(trial["verdict"], "ready", "{mpi}: {trial:#}");
