@@ -61,6 +61,13 @@ pub struct Needs {
     pub sysfs: bool,
 }
 
+/// Where a launcher keeps its files on a host. Each directory must be writable, or possible to create.
+pub struct Temporary {
+    pub base: String,
+    /// The one inside it, if every job has the same.
+    pub session: Option<String>,
+}
+
 /// A change of behaviour that settings may be able to bring about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -192,9 +199,8 @@ pub trait Launcher: Sync {
 
     fn ports(&self, layer: Layer) -> PortRange;
 
-    /// Each must be writable, or possible to create.
-    fn temporary_directories(&self, _machine: &Machine) -> Vec<String> {
-        Vec::new()
+    fn temporary(&self, _machine: &Machine) -> Option<Temporary> {
+        None
     }
 
     fn needs(&self) -> Needs;

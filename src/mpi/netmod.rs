@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use super::settings::admits;
 use super::{Assignment, Layer, Pin, Remedy, Settings};
 use crate::snapshot::{Interface, Machine, PortRange};
 
@@ -61,10 +62,8 @@ impl Netmod {
             }),
             Self::Ucx => {
                 let list = settings.get("UCX_TLS")?;
-                let names =
-                    |wanted: &[&str]| list.trim_start_matches('^').split(',').any(|item| wanted.contains(&item));
-                let is_barred = if list.starts_with('^') { names(&["tcp"]) } else { !names(&["tcp", "all", "ugni"]) };
-                is_barred.then_some("UCX_TLS")
+                let has_another = !list.starts_with('^') && (admits(list, "all") || admits(list, "ugni"));
+                (!admits(list, "tcp") && !has_another).then_some("UCX_TLS")
             }
         }
     }
@@ -130,9 +129,7 @@ fn ucx_list(settings: &Settings) -> Option<&str> {
 
 fn ucx_devices<'a>(settings: &'a Settings, host: &'a Machine) -> impl Iterator<Item = &'a Interface> {
     let (list, bridges) = (ucx_list(settings), settings.is_on(&["UCX_TCP_BRIDGE_ENABLE"]));
-    let is_listed = move |name: &str| {
-        list.is_none_or(|list| list.trim_start_matches('^').split(',').any(|it| it == name) != list.starts_with('^'))
-    };
+    let is_listed = move |name: &str| list.is_none_or(|list| admits(list, name));
     host.outward()
         .filter(move |interface| interface.carrier && (bridges || !interface.bridge) && is_listed(&interface.name))
 }

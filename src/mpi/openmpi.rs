@@ -7,8 +7,10 @@ use super::openmpi_pairing::{self, Filter, is_readable};
 use super::openmpi_parameters::{
     FORWARDED, NO_FAMILY, Parameters, RANK_EXCLUDE, RANK_INCLUDE, Spellings, VERSION_4, VERSION_5,
 };
+use super::settings::admits;
 use super::{
     Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
+    Temporary,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
@@ -58,9 +60,7 @@ impl<'a> OpenMpi<'a> {
 
     /// Whether a list such as `btl` or `pml` leaves `component` available.
     fn allows(&self, list: &str, component: &str) -> bool {
-        self.settings.get(list).is_none_or(|list| {
-            list.trim_start_matches('^').split(',').any(|it| it == component) != list.starts_with('^')
-        })
+        self.settings.get(list).is_none_or(|list| admits(list, component))
     }
 
     fn allows_by_name(&self, btl: &str) -> bool {
@@ -290,12 +290,12 @@ impl Launcher for OpenMpi<'_> {
         }
     }
 
-    fn temporary_directories(&self, machine: &Machine) -> Vec<String> {
+    fn temporary(&self, machine: &Machine) -> Option<Temporary> {
         let from_login = ["TMPDIR", "TEMP", "TMP"].iter().find_map(|name| machine.variable(name));
         let base = self.settings.any(self.names.temporary).or(from_login).unwrap_or("/tmp");
         // Version 4's name has no process id in it, so one left by another account stays in the way.
         let session = (!self.is_5).then(|| format!("{base}/ompi.{}.{}", short_name(&machine.hostname), machine.uid));
-        [base.to_owned()].into_iter().chain(session).collect()
+        Some(Temporary { base: base.to_owned(), session })
     }
 
     fn needs(&self) -> Needs {

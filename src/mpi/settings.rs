@@ -122,6 +122,16 @@ fn is_modelled(name: &str) -> bool {
     }
 }
 
+/// An item of a list of forwarded variables may carry a value of its own.
+fn without_secret(item: &str) -> &str {
+    item.split_once('=').map(|(name, _)| name).filter(|name| !is_modelled(name)).unwrap_or(item)
+}
+
+/// Whether a list such as `a,b`, or `^a,b` for all but those, lets `name` in.
+pub fn admits(list: &str, name: &str) -> bool {
+    list.trim_start_matches('^').split(',').any(|it| it == name) != list.starts_with('^')
+}
+
 impl Settings {
     /// Ignored if the models do not read `name`, or a higher origin has set it.
     pub fn set(&mut self, name: &str, value: &str, origin: Origin) {
@@ -129,18 +139,7 @@ impl Settings {
             return;
         }
         let value = match name.ends_with("mca_base_env_list") {
-            // Its items may carry values of their own.
-            true => value
-                .split(';')
-                .map(|item| {
-                    if is_modelled(item.split('=').next().unwrap_or(item)) {
-                        item
-                    } else {
-                        item.split('=').next().unwrap_or(item)
-                    }
-                })
-                .collect::<Vec<_>>()
-                .join(";"),
+            true => value.split(';').map(without_secret).collect::<Vec<_>>().join(";"),
             false => value.to_owned(),
         };
         self.values.insert(name.to_owned(), Setting { value, origin });

@@ -102,7 +102,8 @@ impl Survey {
             queries.extend(beside.filter(|_| !is_launch).map(|path| Query::new(Role::DaemonBesideLauncher, path)));
         }
 
-        let chosen = job.models().into_iter().flat_map(|model| model.temporary_directories(host.machine));
+        let chosen = job.models().into_iter().filter_map(|model| model.temporary(host.machine));
+        let chosen = chosen.flat_map(|it| [it.base].into_iter().chain(it.session));
         let mut temporary: Vec<String> = chosen.chain(TEMPORARY_DIRECTORIES.map(String::from)).collect();
         temporary.sort();
         temporary.dedup();

@@ -9,8 +9,7 @@ use super::{Query, Source, condense, digest, value_of_key};
 use crate::agent::{mounts, processes, read_small};
 use crate::quantity::Quantity;
 use crate::snapshot::{Reading, Value};
-use crate::text::size;
-use crate::text::wildcard_matches;
+use crate::text::{size, wildcard_matches};
 use crate::yaml::FromText;
 
 const MOST_FILE_BYTES: u64 = 4 << 20;

@@ -8,7 +8,7 @@ use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 
 use crate::agent::read_small;
-use crate::process::{self};
+use crate::process;
 use crate::snapshot::DnsServer;
 
 pub const SERVER_TIMEOUT: Duration = Duration::from_millis(1200);

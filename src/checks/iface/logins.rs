@@ -1,8 +1,9 @@
 //! Settings that a host's own start-up files make, which the launching shell does not show.
 
+use super::may_leave_fabric;
 use crate::checks::context::{Context, Judged};
 use crate::finding::{Fix, Severity};
-use crate::mpi::{Origin, Remedy};
+use crate::mpi::{Assignment, Origin, Remedy};
 use crate::snapshot::{LAUNCH, NodeId, RANK_SETTINGS, Reached};
 use crate::text::{quote, shorten};
 
@@ -11,6 +12,22 @@ struct Harm {
     variable: &'static str,
     why: String,
     remedy: Option<Remedy>,
+}
+
+impl Harm {
+    fn overruled(variable: &'static str, why: &str) -> Self {
+        Self { variable, why: why.to_owned(), remedy: Some(Remedy::Overrule(variable)) }
+    }
+
+    /// To unset the variable here would leave the host's own value in force.
+    fn mended(assignment: Assignment, why: &str) -> Self {
+        let overruled = Self::overruled(assignment.name, why);
+        if assignment.value.is_some() {
+            Self { remedy: Some(Remedy::Exactly(assignment)), ..overruled }
+        } else {
+            overruled
+        }
+    }
 }
 
 pub fn judge(context: &Context) -> Option<Judged> {
@@ -42,31 +59,18 @@ fn harm(context: &Context, host: Reached) -> Option<Harm> {
         settings.set(name, host.machine.variable(name)?, Origin::Environment);
     }
     let model = context.model.flavor().model(&settings);
-    let overruled =
-        |variable, why: &str| Harm { variable, why: why.to_owned(), remedy: Some(Remedy::Overrule(variable)) };
-
-    let component = crate::checks::mpi::flawed_components(context, &settings)
-        .map(|(variable, flaw)| overruled(variable, &flaw.summary));
+    let component = crate::checks::mpi::flawed_components(context, &settings);
+    let component = component.map(|(variable, flaw)| Harm::overruled(variable, &flaw.summary));
     let fabric = model.fabric_demand().filter(|_| host.machine.fabric.is_empty()).map(|variable| Harm {
-        // Where the other hosts have a fabric, the cure is not to take them all off it.
-        remedy: context.snapshot.workers().all(|it| it.machine.fabric.is_empty()).then_some(Remedy::Overrule(variable)),
-        ..overruled(variable, "it rules out TCP, and no RDMA port is active")
+        remedy: may_leave_fabric(context).then_some(Remedy::Overrule(variable)),
+        ..Harm::overruled(variable, "it rules out TCP, and no RDMA port is active")
     });
     let pins = model.absent_pins(host).into_iter().filter(|pin| pin.is_binding);
-    let pins = pins.map(|pin| overruled(pin.variable, "there is no such interface"));
     let conflict = model.conflict().into_iter().flatten();
-    let conflict = conflict.map(|variable| overruled(variable, "interfaces are both included and excluded"));
-    let lists = [
-        (model.missing_self(), "it lacks `self`"),
-        (model.offers_loopback(host.machine), "it lets ranks use loopback"),
-    ];
-    let lists = lists.into_iter().filter_map(|(mended, why)| {
-        let (mended, variable) = mended.map(|it| (it.value.is_some().then(|| it.clone()), it.name))?;
-        Some(Harm {
-            remedy: Some(mended.map_or(Remedy::Overrule(variable), Remedy::Exactly)),
-            ..overruled(variable, why)
-        })
-    });
-    let over_tcp = pins.chain(conflict).chain(lists).filter(|_| !context.on_fabric);
+    let over_tcp = (pins.map(|pin| Harm::overruled(pin.variable, "there is no such interface")))
+        .chain(conflict.map(|variable| Harm::overruled(variable, "interfaces are both included and excluded")))
+        .chain(model.missing_self().map(|list| Harm::mended(list, "it lacks `self`")))
+        .chain(model.offers_loopback(host.machine).map(|list| Harm::mended(list, "it lets ranks use loopback")))
+        .filter(|_| !context.on_fabric);
     component.into_iter().chain(fabric).chain(over_tcp).find(|harm| is_own(&harm.variable))
 }

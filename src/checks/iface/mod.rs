@@ -86,6 +86,11 @@ pub fn evidence(context: &Context, faults: &[Fault]) -> Vec<String> {
     }))
 }
 
+/// Where some hosts have a fabric, the cure for one that lacks it is not to take them all off it.
+fn may_leave_fabric(context: &Context) -> bool {
+    context.snapshot.workers().all(|host| host.machine.fabric.is_empty())
+}
+
 fn works_instead(context: &Context) -> Option<String> {
     context.networks.first().map(|network| format!("{} does join all hosts", network.describe(context.snapshot)))
 }

@@ -1,6 +1,6 @@
 //! Settings that ask for a network that is not there.
 
-use super::ON_FABRIC;
+use super::{ON_FABRIC, may_leave_fabric};
 use crate::checks::context::{Context, Judged, distinct, group};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Layer, Remedy};
@@ -10,12 +10,11 @@ use crate::text::list;
 pub fn judge(context: &Context) -> Vec<Judged> {
     // A list of components that Open MPI cannot read says nothing of the transports that were meant.
     let is_readable = crate::checks::mpi::components(context).is_none();
-    let transports =
-        [missing_self(context), absent_fabric(context), offered_loopback(context)].map(|it| it.filter(|_| is_readable));
-    let single =
-        [conflict(context), second_address(context)].into_iter().chain(transports).chain([no_loopback(context)]);
-    let mut judged: Vec<Judged> = single.flatten().collect();
-    judged.extend(absent_pins(context).filter(|_| judged.iter().all(|it| it.finding.code != "iface.loopback-offered")));
+    let [no_self, no_fabric, loopback] =
+        [missing_self, absent_fabric, offered_loopback].map(|check| check(context).filter(|_| is_readable));
+    let pins = absent_pins(context).filter(|_| loopback.is_none());
+    let all = [conflict(context), second_address(context), no_self, no_fabric, loopback, no_loopback(context), pins];
+    let mut judged: Vec<Judged> = all.into_iter().flatten().collect();
     if is_readable && judged.iter().all(|it| it.finding.severity != Severity::Error) {
         judged.extend(super::logins::judge(context));
     }
@@ -90,8 +89,7 @@ fn absent_fabric(context: &Context) -> Option<Judged> {
         )
         .seen_all(context.source_of(variable))
         .effect("the ranks cannot reach each other, and MPI_Init or the first message fails");
-    // Where the other hosts have a fabric, the cure is not to take them all off it.
-    Some(match nodes.len() == context.snapshot.workers().count() {
+    Some(match may_leave_fabric(context) {
         true => context.without(finding, variable),
         false => finding
             .fix(Fix::run("see to the port, or leave the host out", "ibstat").on(context.hosts_of(&nodes)))

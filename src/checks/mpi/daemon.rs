@@ -3,8 +3,10 @@
 use crate::checks::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Failure, Remedy};
-use crate::snapshot::{LAUNCH, Node, NodeId, PathProbe, PathState, Reached, Role};
+use crate::snapshot::{File, LAUNCH, Node, NodeId, PathProbe, PathState, Reached, Role};
 use crate::text::quote;
+
+const ONE_BUILD: &str = "install one build on every host, or use an MPI in a shared directory";
 
 fn is_missing(probe: &PathProbe) -> bool {
     matches!(probe.state, PathState::Missing { .. } | PathState::Denied { .. } | PathState::Stale { .. })
@@ -159,7 +161,7 @@ pub fn differs(context: &Context) -> Option<Finding> {
     };
     let fix = match hosts.iter().all(|&host| has_own_beside_launcher(context, host)) {
         true => format!("start mpirun by its full path, {}, so that every host uses this one", quote(&launcher.path)),
-        false => "install one build on every host, or use an MPI in a shared directory".to_owned(),
+        false => ONE_BUILD.to_owned(),
     };
     Some(finding.seen_all(context.observations(seen)).fix(Fix::advice(fix)))
 }
@@ -170,49 +172,35 @@ pub fn files_differ(context: &Context) -> Option<Finding> {
     let daemon = |node: &'_ Node| Some(node.probe(Role::Daemon)?.entry()?.real_path.clone());
     let loads_program =
         |host: &Reached| host.node.paths.iter().filter_map(PathProbe::libraries).all(|it| it.missing.is_empty());
-    let mut seen: Vec<(bool, NodeId, String)> = Vec::new();
+    let (mut fatal, mut differing) = (Vec::new(), Vec::new());
     for host in context.snapshot.remotes().filter(|host| daemon(host.node) == daemon(launch)).filter(loads_program) {
         for probe in host.node.paths.iter().filter(|probe| probe.role == Role::MpiFile) {
             let Some(at_launch) = launch.probe_at(Role::MpiFile, &probe.path) else { continue };
             let Some(original) = at_launch.file() else { continue };
-            let is_helper = probe.path.contains("/bin/") && !is_missing(at_launch);
+            let path = &probe.path;
+            let is_helper = path.contains("/bin/") && !is_missing(at_launch);
+            let is_same = |file: &File| {
+                file.stamp.bytes == original.stamp.bytes && (file.digest.is_none() || file.is_same_as(original))
+            };
             match probe.file() {
-                _ if is_helper && is_missing(probe) => {
-                    seen.push((true, host.id, format!("there is no usable {}", probe.path)))
-                }
-                Some(file)
-                    if file.stamp.bytes == original.stamp.bytes
-                        && (file.digest.is_none() || file.is_same_as(original)) => {}
-                Some(_) => seen.push((false, host.id, format!("{} is not the launch host's", probe.path))),
+                _ if is_helper && is_missing(probe) => fatal.push((host.id, format!("there is no usable {path}"))),
+                Some(file) if is_same(file) => {}
+                Some(_) => differing.push((host.id, format!("{path} is not the launch host's"))),
                 None if matches!(probe.state, PathState::Hung { .. }) => {}
-                None => seen.push((
-                    probe.path.contains(".so") && !context.on_fabric,
-                    host.id,
-                    format!("{} is missing", probe.path),
-                )),
+                None if path.contains(".so") && !context.on_fabric => {
+                    fatal.push((host.id, format!("{path} is missing")))
+                }
+                None => differing.push((host.id, format!("{path} is missing"))),
             }
         }
     }
-    let is_fatal = seen.iter().map(|(is_fatal, ..)| *is_fatal).max()?;
-    seen.retain(|(own, ..)| *own == is_fatal);
-    let nodes = distinct(seen.iter().map(|(_, node, _)| *node));
-    let (severity, what, effect) = match is_fatal {
-        true => (Severity::Error, "is incomplete", "the ranks there cannot start, or cannot reach the others"),
-        false => (
-            Severity::Warning,
-            "differs",
-            "the ranks there may behave differently; settings files of other hosts are not read",
-        ),
+    let (severity, what, effect, seen) = match fatal.is_empty() {
+        false => (Severity::Error, "is incomplete", "the ranks there cannot start, or cannot reach the others", fatal),
+        true => {
+            let effect = "the ranks there may behave differently; settings files of other hosts are not read";
+            (Severity::Warning, "differs", effect, differing)
+        }
     };
-    let finding = context
-        .finding(
-            severity,
-            "mpi.build-differs",
-            format!("the MPI installation {what} on {}", context.names(&nodes)),
-            &nodes,
-        )
-        .seen_all(context.observations(seen.into_iter().map(|(_, node, what)| (node, what))))
-        .effect(effect)
-        .fix(Fix::advice("install one build on every host, or use an MPI in a shared directory"));
-    Some(finding)
+    let summary = |hosts: &str| format!("the MPI installation {what} on {hosts}");
+    Some(context.about(severity, "mpi.build-differs", summary, seen)?.effect(effect).fix(Fix::advice(ONE_BUILD)))
 }

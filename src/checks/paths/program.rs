@@ -72,7 +72,7 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
         let finding = context.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
         Some(finding.effect("the launcher cannot start the program there"))
     };
-    let has_crlf = uninterpreted.iter().any(|(_, seen)| seen.contains('\r'));
+    let has_crlf = formats().any(|(_, format)| matches!(format, Format::Script { interpreter, interpreter_exists: false } if interpreter.contains('\r')));
     let mend_script = match has_crlf {
         true => Fix::run(
             "it was saved on Windows; convert its line ends",

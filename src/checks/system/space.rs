@@ -34,23 +34,20 @@ fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
 pub fn temporary(context: &Context) -> Option<Judged> {
     let needed = context.model.needs().temporary_bytes;
     let bytes = needed.unwrap_or(1);
-    let lacking = |host: Reached| {
-        let mut paths = context.model.temporary_directories(host.machine);
-        paths.extend(paths.is_empty().then(|| "/tmp".to_owned()));
-        Some((host.id, paths.iter().find_map(|path| lack(host.node.probe_at(Role::Temporary, path)?, bytes))?))
-    };
+    let chosen = |host: Reached| context.model.temporary(host.machine);
+    let lack_at = |host: Reached, path: &str| lack(host.node.probe_at(Role::Temporary, path)?, bytes);
+    let in_base = |host: Reached| lack_at(host, chosen(host).as_ref().map_or("/tmp", |it| &it.base));
+    let lacking = |host: Reached| Some((host.id, in_base(host).or_else(|| lack_at(host, &chosen(host)?.session?))?));
     let seen: Vec<(NodeId, String)> = context.snapshot.all_reached().filter_map(lacking).collect();
     let is_usable = |host: Reached, path| {
         host.node.paths.iter().any(|it| it.path == path && it.directory().is_some() && lack(it, bytes).is_none())
     };
     let failing = || seen.iter().filter_map(|(node, _)| context.snapshot.reached(*node));
-    let is_in_use = |path: &str| {
-        failing().any(|host| context.model.temporary_directories(host.machine).iter().any(|it| it == path))
-    };
+    let is_in_use = |path: &str| failing().filter_map(chosen).any(|it| it.base == path);
     let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
         .into_iter()
         .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
-    let advice = match seen.iter().all(|(_, why)| why.contains("/ompi.")) {
+    let advice = match failing().all(|host| in_base(host).is_none()) {
         true => "for good, have that leftover directory removed",
         false => "for good, make room in it, or make it writable",
     };
