@@ -138,23 +138,27 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
     for (name, value) in environment {
         settings.set(name, value, Origin::Environment);
     }
-    if mpi.and_then(|mpi| mpi.flavor) == Some(Flavor::Intel) {
-        settings.providers = providers(prefix, environment);
+    if mpi.and_then(|mpi| mpi.flavor).is_some_and(|flavor| flavor.family() == Family::OpenMpi) {
+        settings.login_shell = login_shell();
+    }
+    let has_other_libfabric = environment.keys().any(|name| name.starts_with("I_MPI_OFI_LIBRARY"));
+    if mpi.and_then(|mpi| mpi.flavor) == Some(Flavor::Intel) && !has_other_libfabric {
+        settings.fi_info = fi_info(prefix);
     }
     settings
 }
 
-/// From files such as `libtcp-fi.so`, wherever Intel has kept them. Another libfabric has its providers built in.
-fn providers(prefix: &str, environment: &BTreeMap<String, String>) -> Vec<String> {
-    if environment.keys().any(|name| name.starts_with("I_MPI_OFI_LIBRARY")) {
-        return Vec::new();
-    }
-    let own = ["lib", "libfabric/lib/prov", "opt/mpi/libfabric/lib/prov"].map(|folder| Path::new(prefix).join(folder));
-    let named = environment.get("FI_PROVIDER_PATH").into_iter().flat_map(std::env::split_paths);
-    let files = own.into_iter().chain(named).flat_map(std::fs::read_dir).flatten().flatten();
-    files
-        .filter_map(|file| Some(file.file_name().to_str()?.strip_prefix("lib")?.strip_suffix("-fi.so")?.to_owned()))
-        .collect()
+/// Not `$SHELL`, which the user may have changed since logging in.
+fn login_shell() -> Option<String> {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let account = process::run(process::system_tool("getent").args(["passwd", &uid]), Duration::from_secs(2), 4096);
+    Some(account.stdout.lines().next()?.split(':').nth(6)?.to_owned())
+}
+
+/// Wherever Intel has kept it. The one in `bin` is a script that may run another.
+fn fi_info(prefix: &str) -> Option<String> {
+    let paths = ["opt/mpi/libfabric/bin", "libfabric/bin", "bin/libfabric"].map(|it| format!("{prefix}/{it}/fi_info"));
+    paths.into_iter().find(|path| which(path).is_some())
 }
 
 /// For a Python interpreter, the extension through which mpi4py loads MPI. The user's script is not run.

@@ -230,7 +230,7 @@
 
 - code: ssh.startup-fails
   title: a login succeeds, but the shell fails before the command
-  meaning: A shell start-up file exits or has an error, or the remote shell is not the kind that the launcher wrote its command for.
+  meaning: A shell start-up file exits, has an error or leaves `set -u` on, or the remote shell is not the kind that the launcher wrote its command for.
   effect: The host's daemon never starts.
   fixes:
     - do: See what the shell prints

@@ -12,9 +12,9 @@ use rustix::process::Resource;
 use serde::{Deserialize, Serialize};
 
 use super::{Question, processes, read_small, security};
-use crate::snapshot::{Interface, Limit, Machine, RANK_SETTINGS, Route};
+use crate::snapshot::{Interface, Limit, Machine, RANK_SETTINGS, Route, Shell};
 
-const VARIABLES: [&str; 6] = ["HOME", "PATH", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP"];
+const VARIABLES: [&str; 7] = ["HOME", "PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP"];
 const MOST_ROUTES: usize = 64;
 /// The kernel completes such a connection within the call, however busy it is.
 const LOOPBACK_LIMIT: Duration = Duration::from_millis(300);
@@ -62,6 +62,7 @@ impl Question for Describe {
             local_ports: local_ports(),
             loopback_fails: loopback_fails(),
             lacks_sysfs: !Path::new("/sys/class/net").exists(),
+            shell: shell(),
             security: security::observe(Path::new("/"), &processes),
             busy: processes.iter().any(processes::Process::is_heavy),
             clock: now(),
@@ -76,6 +77,12 @@ pub fn hostname() -> String {
 fn user_name() -> String {
     let id = crate::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
     id.stdout.trim().to_owned()
+}
+
+/// sshd sets the first variable, and bootstrap.sh the second.
+fn shell() -> Option<Shell> {
+    let [path, options] = ["SHELL", "CLUSTERCHECK_SHELL_OPTIONS"].map(std::env::var);
+    Some(Shell { path: path.ok()?, refuses_unset: options.ok()?.contains('u') })
 }
 
 fn umask() -> Option<u32> {

@@ -93,7 +93,11 @@ impl Plan {
             allocation,
             program: line.program.first().cloned(),
             other_programs: line.other_programs.iter().map(|other| locate(other, line, &here)).collect(),
-            sends_program: launch.syntax == Some(Syntax::Srun) && line.has(&["bcast"]),
+            sends_program: match launch.syntax {
+                Some(Syntax::Srun) => line.has(&["bcast"]),
+                Some(Syntax::OpenMpi) => line.has(&["preload-binary", "s"]),
+                Some(Syntax::Hydra) | None => false,
+            },
             demands_directory: line.working_directory.is_some() && launch.syntax != Some(Syntax::Srun),
             refusal: launch.refusal,
             mpi: launch.mpi,

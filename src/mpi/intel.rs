@@ -166,7 +166,11 @@ impl Launcher for Intel<'_> {
     }
 
     fn provider_lists(&self) -> &'static [&'static str] {
-        if self.is_old { &[] } else { &["FI_PROVIDER", "I_MPI_OFI_PROVIDER"] }
+        if self.is_old || self.settings.get(FABRICS) == Some("shm") {
+            &[]
+        } else {
+            &["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]
+        }
     }
 
     fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {

@@ -61,6 +61,14 @@ pub struct Needs {
     pub sysfs: bool,
 }
 
+/// Shell code that a launcher has each login run ahead of its daemon, to set the library paths.
+pub struct Preamble {
+    /// It is written for the first remote host's shell, and not the launch host's.
+    pub asks_for_shell: bool,
+    /// Its form for `sh` reads variables that may not be set.
+    pub reads_unset: bool,
+}
+
 /// Where a launcher keeps its files on a host. Each directory must be writable, or possible to create.
 pub struct Temporary {
     pub base: String,
@@ -76,6 +84,7 @@ pub enum Remedy {
     Ports(Option<PortRange>),
     TemporaryDirectory(String),
     FlatTree,
+    AskForShell,
     FullNames,
     ForwardLibraryPath,
     Daemon(String),
@@ -138,6 +147,10 @@ pub trait Launcher: Sync {
 
     /// A path, or a name that the remote shell must find.
     fn daemon(&self, launcher: &LauncherFile) -> String;
+
+    fn preamble(&self, _launcher: &LauncherFile) -> Option<Preamble> {
+        None
+    }
 
     /// Files of the installation that ranks need. Those that the launch host lacks are not looked for elsewhere.
     fn files(&self, launcher: &LauncherFile) -> Vec<String>;

@@ -17,7 +17,7 @@ pub mod wiring;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Remedy, Temporary};
+pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy, Temporary};
 pub use self::openmpi_parameters::COMPONENT_LISTS;
 pub use self::settings::{Assignment, BuildOptions, Origin, Settings};
 pub use self::version::{Family, Version};

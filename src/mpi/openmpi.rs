@@ -9,8 +9,8 @@ use super::openmpi_parameters::{
 };
 use super::settings::admits;
 use super::{
-    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Remedy, Settings,
-    Temporary,
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy,
+    Settings, Temporary,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
@@ -166,6 +166,15 @@ impl Launcher for OpenMpi<'_> {
             Some(prefix) if !name.contains('/') => format!("{prefix}/bin/{name}"),
             _ => name.to_owned(),
         }
+    }
+
+    fn preamble(&self, launcher: &LauncherFile) -> Option<Preamble> {
+        self.prefix(launcher)?;
+        let same_shell = self.names.same_shell;
+        Some(Preamble {
+            asks_for_shell: self.settings.any(same_shell).is_some() && !self.settings.is_on(same_shell),
+            reads_unset: !matches!(launcher.version.as_ref()?.release(), [4, 0, (7..)] | [4, 1, (2..)]),
+        })
     }
 
     fn files(&self, launcher: &LauncherFile) -> Vec<String> {
@@ -347,6 +356,7 @@ impl Launcher for OpenMpi<'_> {
             Remedy::Overrule(name) if name.starts_with("UCX_") => {
                 [Netmod::Ucx.cure(remedy), self.forward(name)].concat()
             }
+            Remedy::AskForShell => vec![Assignment::set(self.spelling(self.names.same_shell), 0)],
             Remedy::FlatTree => vec![Assignment::set(self.names.flat[0], 1)],
             Remedy::FullNames => vec![Assignment::set(self.names.full_names[0], 1)],
             Remedy::ForwardLibraryPath => self.forward("LD_LIBRARY_PATH"),

@@ -12,6 +12,7 @@ pub struct Parameters {
     pub plm: Spellings,
     pub ssh: Spellings,
     pub ssh_arguments: Spellings,
+    pub same_shell: Spellings,
     pub flat: Spellings,
     pub radix: Spellings,
     pub full_names: Spellings,
@@ -25,6 +26,7 @@ pub const VERSION_4: Parameters = Parameters {
     plm: &["OMPI_MCA_plm"],
     ssh: &["OMPI_MCA_plm_rsh_agent"],
     ssh_arguments: &["OMPI_MCA_plm_rsh_args"],
+    same_shell: &["OMPI_MCA_plm_rsh_assume_same_shell"],
     flat: &["OMPI_MCA_plm_rsh_no_tree_spawn"],
     radix: &["OMPI_MCA_routed_radix"],
     full_names: &["OMPI_MCA_orte_keep_fqdn_hostnames"],
@@ -44,6 +46,11 @@ pub const VERSION_5: Parameters = Parameters {
     plm: &["PRTE_MCA_plm", "OMPI_MCA_plm"],
     ssh: &["PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
     ssh_arguments: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
+    same_shell: &[
+        "PRTE_MCA_plm_ssh_assume_same_shell",
+        "OMPI_MCA_plm_ssh_assume_same_shell",
+        "OMPI_MCA_plm_rsh_assume_same_shell",
+    ],
     flat: &["PRTE_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_rsh_no_tree_spawn"],
     radix: &["PRTE_MCA_rml_base_radix", "OMPI_MCA_rml_base_radix"],
     full_names: &[
@@ -74,8 +81,7 @@ pub fn reads(version: &Version, variable: &str, origin: &Origin) -> bool {
     let Some((owner, parameter)) = variable.split_once("_MCA_").filter(|_| version.series() >= (5, 0)) else {
         return true;
     };
-    let patch = version.number.split('.').nth(2).and_then(|patch| patch.parse::<u32>().ok());
-    let translates = version.series() == (5, 0) && patch < Some(7);
+    let translates = version.release() < [5, 0, 7];
     match parameter.split('_').next() {
         _ if parameter.starts_with("rmaps_base_") => false,
         _ if translates || owner == "PRTE" => true,

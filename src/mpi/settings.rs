@@ -14,7 +14,7 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMEN
     MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
     I_MPI_HYDRA_IFACE I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS \
     I_MPI_HYDRA_BRANCH_COUNT I_MPI_PORT_RANGE I_MPI_TCP_NETMASK I_MPI_FABRICS I_MPI_OFI_PROVIDER \
-    FI_PROVIDER FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
+    FI_PROVIDER FI_PROVIDER_PATH FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
     UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME \
     OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM PRTE_ALLOW_RUN_AS_ROOT PRTE_ALLOW_RUN_AS_ROOT_CONFIRM";
 
@@ -28,7 +28,7 @@ const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rma
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
     oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports \
     plm plm_rsh_agent plm_ssh_agent plm_rsh_args plm_ssh_args plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn \
-    routed routed_radix rml_base_radix orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames \
+    plm_rsh_assume_same_shell plm_ssh_assume_same_shell routed routed_radix rml_base_radix orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames \
     orte_tmpdir_base prte_tmpdir_base orte_launch_agent mca_base_env_list";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,8 +41,10 @@ pub struct Settings {
     pub prefix: Option<String>,
     /// Where the launch line has the program sought, ahead of `PATH`.
     pub program_path: Option<String>,
-    /// The libfabric providers that Intel MPI has as files. Empty if they are not known.
-    pub providers: Vec<String>,
+    /// That of the user's account on the launch host, which Open MPI takes for every host's.
+    pub login_shell: Option<String>,
+    /// The `fi_info` of the libfabric that the ranks load, if it is known.
+    pub fi_info: Option<String>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }

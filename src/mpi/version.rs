@@ -38,10 +38,15 @@ impl Version {
         }
     }
 
-    /// Its major and minor numbers.
-    pub fn series(&self) -> (u32, u32) {
+    /// Its major, minor and patch numbers.
+    pub fn release(&self) -> [u32; 3] {
         let mut numbers = self.number.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
-        (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+        std::array::from_fn(|_| numbers.next().unwrap_or(0))
+    }
+
+    pub fn series(&self) -> (u32, u32) {
+        let [major, minor, _] = self.release();
+        (major, minor)
     }
 
     /// `device` is MPICH's or MVAPICH's own account of its build, such as `ch4:ucx ofi`.

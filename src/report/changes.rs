@@ -69,7 +69,7 @@ impl Changes {
 pub fn render(report: &Report, changes: &Changes, width: Option<usize>) -> String {
     let (verdict, tally) = (report.verdict.name(), tally(&report.findings));
     if changes.is_empty() {
-        return format!("{verdict}: {tally}; no change since the last run\n");
+        return format!("{verdict}: {tally}; nothing new\n");
     }
     let mut out = format!("{BOLD}{verdict}{BOLD:#}: {tally}\n{}\n", wrap(&heading(report), "", "", width));
     let describe = |alarm: &Alarm| {

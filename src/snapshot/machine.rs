@@ -23,6 +23,14 @@ pub const RANK_SETTINGS: [&str; 13] = [
     "I_MPI_FABRICS",
 ];
 
+/// The user's login shell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shell {
+    pub path: String,
+    /// A start-up file has left `set -u` on.
+    pub refuses_unset: bool,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     pub hostname: String,
@@ -60,6 +68,8 @@ pub struct Machine {
     pub loopback_fails: bool,
     #[serde(default)]
     pub lacks_sysfs: bool,
+    /// None unless it was reached by a login.
+    pub shell: Option<Shell>,
     pub security: Security,
     /// Some other process is keeping a core busy.
     pub busy: bool,

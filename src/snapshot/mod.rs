@@ -10,7 +10,7 @@ mod readings;
 mod site;
 mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
@@ -130,6 +130,9 @@ pub struct Node {
     /// What its own launcher says, asked only if its MPI files differ from the launch host's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mpi_version: Option<Version>,
+    /// For each list of providers that its ranks would be given, those that libfabric then offers there.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers: BTreeMap<String, BTreeSet<String>>,
     /// Asked only if the job has a placement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,

@@ -7,6 +7,7 @@ mod names;
 mod network;
 pub mod placement;
 mod port_search;
+mod providers;
 pub mod speed;
 mod tree;
 
@@ -110,6 +111,9 @@ impl Survey {
         }
         if wants(&["mpi"]) && self.are_components_named() {
             self.learn_build_options();
+        }
+        if wants(&["mpi", "iface"]) {
+            self.ask_for_providers();
         }
         if wants(&["placement"]) {
             self.observe_placement();

@@ -62,10 +62,10 @@ impl Bootstrap {
         format!("{} mode={mode} tag={tag}\n{}\n", self.variables, lines.collect::<Vec<_>>().join("\n"))
     }
 
-    /// Reads the same in sh, csh and fish. It announces itself and then reads `script`, which need not.
+    /// Runs in sh, csh and fish. It announces itself and then reads `script`, whose `$1` is the options of a shell like sh.
     pub fn remote_command(script: &str) -> String {
         let read_script = format!("eval \"$(PATH=$PATH:/usr/bin:/bin head -c {})\"", script.len());
-        format!("exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}'")
+        format!("exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}' sh `eval 'echo $-'`")
     }
 
     /// Where home is shared, one write here spares every node an upload.

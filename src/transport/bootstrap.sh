@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC3067
 # Finds or receives the agent, and runs it. The variables come from bootstrap.rs.
+[ "$mode" != both ] || export CLUSTERCHECK_SHELL_OPTIONS="$1"
 login_path=$PATH
 PATH=$PATH:/usr/bin:/bin
 say() { printf '\n%s %s %s\n' "$mark" "$tag" "$*"; }

@@ -137,12 +137,26 @@ fn lines_are_judged_as_hydra_does() {
     let intel = [
         "I_MPI_HYDRA_HOST_FILE=stale mpirun -n 2 -ppn 1 ./ring => dns.unresolvable",
         "FI_PROVIDER=sockets mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
+        "FI_PROVIDER=cxi mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
+        "FI_PROVIDER=^tcp,psm3 mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
+        "FI_PROVIDER=cxi,TCP mpirun -f hosts.txt -n 2 -ppn 1 ./ring =>",
+        "FI_PROVIDER=cxi I_MPI_FABRICS=shm mpirun -n 2 ./ring =>",
+        "FI_PROVIDER=shm mpirun -n 2 ./ring =>",
         "I_MPI_OFI_PROVIDER=tpc mpirun -f hosts.txt -n 2 -ppn 1 ./ring => mpi.bad-component",
         "mpirun -f hosts.txt -n 2 -ppn 1 -genv I_MPI_FABRICS shm ./ring => iface.fabric-unusable",
     ];
     for (mpi, own) in [("mpich-4", &mpich[..]), ("intel", &intel)] {
         judged_as_the_launcher_does(Lab::new(mpi), &[&shared[..], own].concat());
     }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_program_that_mpirun_is_to_copy_is_not_called_ready() {
+    let line = "mpirun -H node1,node2 --preload-binary ./ring";
+    let script = format!("clustercheck --format json -- {line}; ! timeout -k 1 5 {line} >&2 || echo the job runs");
+    let report = Lab::new("openmpi-4").beside_others().nodes(2).run(&script).report();
+    assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["mpi.bad-option".to_owned()]));
 }
 
 #[test]

@@ -30,6 +30,7 @@ fn what_its_logins_run() {
         ("intel-2018", "ulimit -s 512", "system.tight-limit"),
         ("openmpi-5", "ulimit -v 60000", "system.tight-limit"),
         ("openmpi-4", "export LD_LIBRARY_PATH=/opt/mpi/openmpi-4.0/lib", "mpi.version-differs"),
+        ("openmpi-5", "set -u", "ssh.startup-fails"),
         ("mpich-3", "exec tcsh", "ssh.startup-fails"),
     ] {
         assert_stops_the_job(mpi, &at_login(line), code);
@@ -63,6 +64,30 @@ fn a_settings_file_of_its_own_is_a_warning() {
     assert_eq!(alarms(&report), ["mpi.build-differs node2"]);
 }
 
+/// Called by its full path, Open MPI has each login run shell code of its own.
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn its_login_shell() {
+    let script = r#"line="$(type -P mpirun) -H node1,node2 ./ring"
+        judge() {
+            clustercheck --skip pingpong --format json -- $line | jq -j '.verdict, " ", .findings[0].code // "-", " "'
+            timeout -k 1 20 $line 2>&1 | grep -ac 'ring ok'
+        }
+        judge; eval "$(clustercheck env -- $line)"; judge"#;
+    let tcsh_on = |node: &str| format!("on {node} 'usermod -s /bin/tcsh user'");
+    let (blocked, ready) = ("blocked ssh.startup-fails 0\n", "ready - 1\n");
+    for (mpi, setup, expected) in [
+        ("openmpi-4", tcsh_on("node1"), [blocked, ready]),
+        ("openmpi-4", tcsh_on("node2"), [blocked, ready]),
+        ("openmpi-4", format!("{}; {}", tcsh_on("node1"), tcsh_on("node2")), [ready, ready]),
+        ("openmpi-4", at_login("set -u"), [ready, ready]),
+        ("openmpi-4.0", at_login("set -u"), [blocked, blocked]),
+    ] {
+        let outcome = Lab::new(mpi).nodes(2).setup(&setup).run(script);
+        assert_eq!(outcome.stdout, expected.concat(), "{mpi}, {setup}: {outcome:?}");
+    }
+}
+
 /// Each setting is tried in node2's logins alone, and then in this shell as well, where `unset` would not be enough.
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
@@ -78,6 +103,7 @@ fn settings_of_its_logins_are_found_and_overruled() {
         ("mpich-4", "UCX_TLS=rc"),
         ("mpich-4", "UCX_NET_DEVICES=ib0"),
         ("intel", "FI_PROVIDER=verbs"),
+        ("intel", "FI_PROVIDER=cxi"),
         ("intel-2018", "I_MPI_FABRICS=shm:ofa"),
     ] {
         let outcome = Lab::new(mpi).nodes(2).setup(&at_login(&format!("export {setting}"))).run(script);

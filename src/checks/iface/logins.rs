@@ -2,6 +2,7 @@
 
 use super::may_leave_fabric;
 use crate::checks::context::{Context, Judged};
+use crate::checks::mpi::{barren_providers, flawed_components};
 use crate::finding::{Fix, Severity};
 use crate::mpi::{Assignment, Origin, Remedy};
 use crate::snapshot::{LAUNCH, NodeId, RANK_SETTINGS, Reached};
@@ -59,12 +60,14 @@ fn harm(context: &Context, host: Reached) -> Option<Harm> {
         settings.set(name, host.machine.variable(name)?, Origin::Environment);
     }
     let model = context.model.flavor().model(&settings);
-    let component = crate::checks::mpi::flawed_components(context, &settings);
+    let component = flawed_components(context, &settings);
     let component = component.map(|(variable, flaw)| Harm::overruled(variable, &flaw.summary));
     let fabric = model.fabric_demand().filter(|_| host.machine.fabric.is_empty()).map(|variable| Harm {
         remedy: may_leave_fabric(context).then_some(Remedy::Overrule(variable)),
         ..Harm::overruled(variable, "it rules out TCP, and no RDMA port is active")
     });
+    let providers =
+        barren_providers(context, &settings, host).map(|it| Harm::overruled(it, "libfabric finds no network under it"));
     let pins = model.absent_pins(host).into_iter().filter(|pin| pin.is_binding);
     let conflict = model.conflict().into_iter().flatten();
     let over_tcp = (pins.map(|pin| Harm::overruled(pin.variable, "there is no such interface")))
@@ -72,5 +75,5 @@ fn harm(context: &Context, host: Reached) -> Option<Harm> {
         .chain(model.missing_self().map(|list| Harm::mended(list, "it lacks `self`")))
         .chain(model.offers_loopback(host.machine).map(|list| Harm::mended(list, "it lets ranks use loopback")))
         .filter(|_| !context.on_fabric);
-    component.into_iter().chain(fabric).chain(over_tcp).find(|harm| is_own(&harm.variable))
+    component.into_iter().chain(fabric).chain(providers).chain(over_tcp).find(|harm| is_own(&harm.variable))
 }

@@ -1,12 +1,13 @@
 //! Which MPI this is, whether every host has it, and whether the program was built for it.
 
+mod components;
 mod daemon;
 mod options;
 mod program;
 
+pub use self::components::{barren_providers, components, flawed_components};
 pub use self::daemon::lacks_installation;
 use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
-pub use self::options::{components, flawed_components};
 use self::program::{linked, mixed_libraries, not_inspected, wrong_library};
 use super::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
@@ -16,7 +17,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let mut judged = Vec::from_iter(unknown_mpi(context).map(Judged::from));
     judged.extend(options::refused(context).map(Judged::from).into_iter().chain(components(context)));
     judged.extend(options::outside_slurm(context).or_else(|| options::unallocated(context).map(Judged::from)));
-    judged.extend(not_on_path(context));
+    judged.extend(options::preloaded(context).map(Judged::from).into_iter().chain(not_on_path(context)));
     judged.extend(
         [absent(context), cannot_load(context), differs(context), wrong_library(context)]
             .into_iter()

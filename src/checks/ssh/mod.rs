@@ -1,6 +1,7 @@
 //! The launcher's logins, and ours.
 
 mod keys;
+mod shells;
 mod wording;
 
 use super::context::{Context, Judged, distinct, group};
@@ -20,7 +21,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let findings = group(failed)
         .into_iter()
         .filter_map(|((cause, was_accepted), logins)| wording::finding(context, cause, was_accepted, &logins));
-    findings.map(Judged::from).chain(between_nodes(context)).collect()
+    findings.map(Judged::from).chain(shells::judge(context)).chain(between_nodes(context)).collect()
 }
 
 pub fn describe(context: &Context) -> Result<String, String> {

@@ -1,0 +1,153 @@
+//! Lists of Open MPI's components, or of libfabric's providers, that leave the ranks nothing to work with.
+
+use crate::checks::context::{Context, Judged, distinct};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Assignment, Family, Flavor, Remedy, Settings};
+use crate::snapshot::{LAUNCH, Reached};
+use crate::text::{list, shorten};
+
+const PROVIDERS: &str =
+    "tcp sockets net udp shm sm2 verbs mlx ucx psm psm2 psm3 opx efa cxi gni usnic lnx lpp ofi_rxm ofi_rxd";
+
+/// What is wrong with one of the lists of components, and the list mended; none to drop the setting.
+pub struct Flaw {
+    pub summary: String,
+    mended: Option<String>,
+}
+
+pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    if context.snapshot.job.flavor()?.family() != Family::OpenMpi {
+        return context
+            .model
+            .provider_lists()
+            .iter()
+            .find_map(|&name| Some((name, unknown_provider(context, settings.get(name)?)?)));
+    }
+    crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
+        let value = settings.get(variable)?;
+        let flaw = misplaced_caret(framework, value)
+            .or_else(|| absent(context, framework, value))
+            .or_else(|| too_few_collectives(framework, value));
+        Some((variable, flaw.or_else(|| unusable_pml(context, settings, framework, value))?))
+    })
+}
+
+pub fn components(context: &Context) -> Option<Judged> {
+    let Some((variable, flaw)) = flawed_components(context, &context.snapshot.job.settings) else {
+        return unusable_providers(context);
+    };
+    let finding = Finding::new(Severity::Error, "mpi.bad-component", flaw.summary)
+        .seen_all(context.source_of(variable))
+        .effect("every rank stops in MPI_Init");
+    Some(match flaw.mended {
+        Some(value) => finding.cured_by(Remedy::Exactly(Assignment::set(variable, value))),
+        None => context.without(finding, variable),
+    })
+}
+
+fn misplaced_caret(framework: &str, value: &str) -> Option<Flaw> {
+    value.trim_start_matches('^').contains('^').then(|| {
+        let kept = value.split(',').filter(|item| value.starts_with('^') || !item.starts_with('^'));
+        let kept = kept.collect::<Vec<_>>().join(",").replace('^', "");
+        Flaw {
+            summary: format!("in a list of `{framework}` components, `^` may stand only at the start"),
+            mended: Some(if value.starts_with('^') { format!("^{kept}") } else { kept }),
+        }
+    })
+}
+
+fn absent(context: &Context, framework: &str, value: &str) -> Option<Flaw> {
+    let job = &context.snapshot.job;
+    let build = job.settings.build.as_ref().filter(|build| !build.components.is_empty() && !value.starts_with('^'))?;
+    // Where the launch host runs no rank, the others may have the library that it lacks.
+    let may_load_elsewhere = context.snapshot.nodes[LAUNCH].listed.is_empty();
+    let current_name = |item: &str| match (context.model.flavor(), framework, item.trim()) {
+        (Flavor::OpenMpi4, "btl", "sm") => "vader".to_owned(),
+        (.., name) => name.to_owned(),
+    };
+    let exists = |name: &str| {
+        let is_alias = context.model.flavor() == Flavor::OpenMpi5 && (framework, name) == ("btl", "vader");
+        let is_among = |known: &[String]| known.contains(&format!("{framework}:{name}"));
+        is_alias || is_among(&build.components) || (may_load_elsewhere && is_among(&build.unloadable))
+    };
+    let items = || value.split(',').filter(|item| !item.is_empty());
+    let lacking: Vec<String> = items().filter(|item| !exists(item)).map(|item| format!("`{item}`")).collect();
+    let kept: Vec<String> = items().map(current_name).filter(|name| exists(name)).collect();
+    // With no way left between hosts, Open MPI's own choice is better than the rest of the list.
+    let is_enough = match framework {
+        "btl" => kept.iter().any(|name| !["self", "vader", "sm"].contains(&name.as_str())),
+        _ => too_few_collectives(framework, &kept.join(",")).is_none(),
+    };
+    let title = &job.mpi.as_ref()?.title;
+    (!lacking.is_empty()).then(|| Flaw {
+        summary: format!("{title} has no usable `{framework}` component {}", shorten(&list(&lacking), 100)),
+        mended: (is_enough && !kept.is_empty()).then(|| kept.join(",")),
+    })
+}
+
+fn too_few_collectives(framework: &str, value: &str) -> Option<Flaw> {
+    let lacking = ["basic", "libnbc"].into_iter().find(|needed| !value.split(',').any(|item| item == *needed))?;
+    (framework == "coll" && !value.starts_with('^')).then(|| Flaw {
+        summary: format!("the list of `coll` components lacks `{lacking}`, which some operations need"),
+        mended: None,
+    })
+}
+
+/// By name alone, where libfabric could not be asked. One provider of the list is enough.
+fn unknown_provider(context: &Context, list: &str) -> Option<Flaw> {
+    let was_asked = context.snapshot.nodes.iter().any(|node| node.providers.contains_key(list));
+    let exists = |name: &str| PROVIDERS.split(' ').any(|it| it.eq_ignore_ascii_case(name));
+    (!was_asked && !list.starts_with('^') && !list.split([',', ';']).any(exists))
+        .then(|| Flaw { summary: format!("libfabric has no provider `{}`", shorten(list, 100)), mended: None })
+}
+
+/// The setting under which libfabric offers this host's ranks no way to the others.
+pub fn barren_providers(context: &Context, settings: &Settings, host: Reached) -> Option<&'static str> {
+    let is_enough = |provider: &String| !["shm", "sm2"].contains(&provider.as_str()) || !context.ranks_span_hosts();
+    context.model.provider_lists().iter().copied().find(|name| {
+        settings.get(name).and_then(|list| host.node.providers.get(list)).is_some_and(|it| !it.iter().any(is_enough))
+    })
+}
+
+fn unusable_providers(context: &Context) -> Option<Judged> {
+    // The want of an RDMA port says more, and has a finding of its own.
+    let wants_port = context.ranks_span_hosts() && context.model.fabric_demand().is_some();
+    let hosts = context.rank_hosts().filter(|host| !(wants_port && host.machine.fabric.is_empty()));
+    let settings = &context.snapshot.job.settings;
+    let barren: Vec<_> = hosts.filter_map(|host| Some((host.id, barren_providers(context, settings, host)?))).collect();
+    let (variable, nodes) = (barren.first()?.1, distinct(barren.iter().map(|(node, _)| *node)));
+    let list = shorten(settings.get(variable)?, 100);
+    let summary = format!("under `{list}`, libfabric finds no network on {}", context.names(&nodes));
+    let finding = context
+        .finding(Severity::Error, "mpi.bad-component", summary, &nodes)
+        .seen_all(context.source_of(variable))
+        .effect("the ranks there stop in MPI_Init");
+    Some(match nodes.len() == context.rank_hosts().count() {
+        true => context.without(finding, variable),
+        false => {
+            let advice = "leave those hosts out, or have the provider's libraries and driver installed there";
+            finding.fix(Fix::advice(advice)).into()
+        }
+    })
+}
+
+/// Of a list of `pml` components only the first is ever tried.
+fn unusable_pml(context: &Context, settings: &Settings, framework: &str, value: &str) -> Option<Flaw> {
+    let job = &context.snapshot.job;
+    let build = job.settings.build.as_ref().filter(|build| framework == "pml" && !build.components.is_empty())?;
+    let plain = context.snapshot.workers().filter(|host| host.machine.fabric.is_empty() && !host.machine.has_gpu);
+    let plain = distinct(plain.map(|host| host.id));
+    // Since 4.1.1 UCX is used over TCP only on request.
+    let spares_tcp = job.launcher()?.version.as_ref()?.release() >= [4, 1, 1];
+    let is_requested = settings.any(&["OMPI_MCA_pml_ucx_tls", "OMPI_MCA_opal_common_ucx_tls"]).is_some();
+    let summary = match value.split(',').next()? {
+        "cm" if !build.components.iter().chain(&build.unloadable).any(|it| it.starts_with("mtl:")) => {
+            "`pml cm` needs an `mtl` component, and this build has none".to_owned()
+        }
+        "ucx" if spares_tcp && !is_requested && plain.len() == context.snapshot.workers().count() => {
+            format!("`pml ucx` needs an RDMA port, and none is active on {}", context.names(&plain))
+        }
+        _ => return None,
+    };
+    Some(Flaw { summary, mended: None })
+}

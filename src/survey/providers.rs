@@ -1,0 +1,67 @@
+//! Asking libfabric what it offers under the list of providers that a host's ranks would be given.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Survey;
+use crate::agent::command::RunAll;
+use crate::process::{Ending, Output};
+use crate::snapshot::{LAUNCH, NodeId, Reached, Snapshot};
+
+const LONGEST_ANSWER: Duration = Duration::from_secs(4);
+/// Every host has it, so if it is not offered, `fi_info` has failed to find its providers as MPI would.
+const CONTROL: &str = "tcp";
+/// Those by which providers, and their devices, are found.
+const VARIABLES: [&str; 4] = ["LD_LIBRARY_PATH", "FI_PROVIDER_PATH", "UCX_TLS", "UCX_NET_DEVICES"];
+
+impl Survey {
+    pub(super) fn ask_for_providers(&mut self) {
+        let limit = LONGEST_ANSWER.mul_f64(self.pace());
+        let plans: BTreeMap<NodeId, Vec<Query>> = queries(&self.snapshot).unwrap_or_default();
+        let questions = plans.iter().map(|(&node, queries)| {
+            (node, RunAll { commands: queries.iter().map(|it| it.command.clone()).collect(), limit })
+        });
+        for (node, outputs) in self.ask("asking libfabric", questions) {
+            let answers = plans[&node].iter().zip(&outputs);
+            let answers: BTreeMap<_, _> =
+                answers.filter_map(|(it, output)| Some((it.list.clone(), offered(output)?))).collect();
+            if answers.get(CONTROL).is_some_and(|it| it.contains(CONTROL)) {
+                self.snapshot.nodes[node].providers.extend(answers);
+            }
+        }
+    }
+}
+
+struct Query {
+    list: String,
+    command: Vec<String>,
+}
+
+fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
+    let settings = &snapshot.job.settings;
+    let (model, fi_info) = (snapshot.job.model()?, settings.fi_info.as_ref()?);
+    let of_host = |host: Reached| {
+        let value = |name| match host.id == LAUNCH || model.passes_on(name) {
+            true => settings.get(name),
+            false => host.machine.variable(name),
+        };
+        let lists: BTreeSet<&str> =
+            model.provider_lists().iter().filter_map(|name| value(name)).chain([CONTROL]).collect();
+        let query = |list: &str| {
+            let variables = VARIABLES.into_iter().filter_map(|name| Some(format!("{name}={}", value(name)?)));
+            let words = ["env".to_owned(), format!("FI_PROVIDER={list}")].into_iter().chain(variables);
+            Query { list: list.to_owned(), command: words.chain([fi_info.clone()]).collect() }
+        };
+        (lists.len() > 1).then(|| (host.id, lists.into_iter().map(query).collect()))
+    };
+    Some(snapshot.workers().filter_map(of_host).collect())
+}
+
+/// A layered provider, such as `verbs;ofi_rxm`, counts as the one beneath.
+fn offered(output: &Output) -> Option<BTreeSet<String>> {
+    let names = output.stdout.lines().filter_map(|line| line.strip_prefix("provider: ")?.split(';').next());
+    match output.ending {
+        Ending::Exited(0) => Some(names.map(str::to_owned).collect()),
+        _ => output.stderr.contains("fi_getinfo: -61").then(BTreeSet::new),
+    }
+}
