@@ -22,6 +22,7 @@ pub mod quantity;
 pub mod rankfile;
 pub mod report;
 pub mod scaling;
+pub mod scratch;
 pub mod search;
 pub mod snapshot;
 pub mod speed;

@@ -1,11 +1,13 @@
 //! Writing files: whole or not at all, and never over the user's input.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+
+use crate::scratch;
 
 /// Refuses an output that is, under any name, one of the inputs or another output.
 pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
@@ -48,10 +50,9 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
             return fs::File::options().append(true).open(path)?.write_all(contents);
         }
         let path = resolve(path);
-        let mut builder = tempfile::Builder::new();
         // The suffix keeps node_exporter from reading it; the umask applies to the mode.
-        builder.prefix(".clustercheck-").suffix(".part").permissions(Permissions::from_mode(0o666));
-        let mut part = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        let (_janitor, mut part) =
+            scratch::part(path.parent().unwrap_or(Path::new(".")), ".clustercheck-", ".part", 0o666)?;
         if let Ok(old) = path.metadata() {
             part.as_file().set_permissions(old.permissions())?;
         }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crc::{CRC_32_CKSUM, Crc, Table};
 use sha2::{Digest, Sha256};
 
+use crate::scratch;
 use crate::text::{hex, quote};
 use crate::wire::{MARK, SOLE};
 
@@ -92,11 +93,7 @@ impl Bootstrap {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        let mut part = tempfile::Builder::new()
-            .prefix("part.")
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempfile_in(&cache)
-            .ok()?;
+        let (_janitor, mut part) = scratch::part(&cache, "part.", "", 0o700).ok()?;
         part.write_all(&self.binary).ok()?;
         // Closed first: a file that is open for writing cannot be run.
         part.into_temp_path().persist(agent).ok()

@@ -25,6 +25,7 @@ use crate::hosts::{self, Dialect, Host, Source};
 use crate::mpi::{Family, LauncherFile};
 use crate::process::which;
 use crate::report::{SCHEMA_VERSION, Verdict};
+use crate::scratch::Janitor;
 use crate::snapshot::{Job, host_key};
 use crate::text;
 
@@ -69,6 +70,7 @@ struct Stage<'a> {
     launcher: &'a LauncherFile,
     family: Family,
     folder: TempDir,
+    _janitor: Option<Janitor>,
 }
 
 impl<'a> Stage<'a> {
@@ -80,7 +82,8 @@ impl<'a> Stage<'a> {
         launch::catch_interrupts();
         let make = |base: PathBuf| tempfile::Builder::new().prefix("clustercheck-trial-").tempdir_in(base).ok();
         let folder = [std::env::temp_dir(), "/dev/shm".into(), ".".into()].into_iter().find_map(make);
-        Ok(Self { job, title: &mpi.title, launcher, family, folder: folder.context("no directory can be written")? })
+        let folder = folder.context("no directory can be written")?;
+        Ok(Self { job, title: &mpi.title, launcher, family, _janitor: Janitor::watch(folder.path()), folder })
     }
 
     fn write_hosts(&self, name: &str, hosts: &[Host]) -> Result<String> {

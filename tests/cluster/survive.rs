@@ -97,7 +97,9 @@ fn ctrl_c_and_kill_9_leave_nothing() {
         );
         run_tidily(Lab::new("openmpi-4").fault("hung-mount"), &script, "node1 node2 node4");
         let script = format!(
-            "set -m; for wait in 0.1 0.2 0.4 0.8 1.6; do clustercheck hosts.txt >/dev/null & sleep $wait; kill -{signal} -- -$!; wait; done"
+            "set -m; clustercheck hosts.txt >/dev/null &
+            until compgen -G ~/'.cache/clustercheck/*' >/dev/null; do :; done; kill -{signal} -- -$!; wait
+            for wait in 0.1 0.2 0.4 0.8 1.6; do clustercheck hosts.txt >/dev/null & sleep $wait; kill -{signal} -- -$!; wait; done"
         );
         run_tidily(Lab::new("openmpi-4").fault("firewall-drops"), &script, "");
         run_tidily(
