@@ -61,8 +61,12 @@ pub struct Needs {
     pub sysfs: bool,
 }
 
-/// Shell code that a launcher has each login run ahead of its daemon, to set the library paths.
+/// Shell code that a launcher has each login run ahead of its daemon.
 pub struct Preamble {
+    /// It runs `~/.profile`, which a remote `sh` or `ksh` would not.
+    pub runs_profile: bool,
+    /// It sets the library paths, in the language of one kind of shell.
+    pub sets_paths: bool,
     /// It is written for the first remote host's shell, and not the launch host's.
     pub asks_for_shell: bool,
     /// Its form for `sh` reads variables that may not be set.

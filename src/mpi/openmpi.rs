@@ -169,11 +169,19 @@ impl Launcher for OpenMpi<'_> {
     }
 
     fn preamble(&self, launcher: &LauncherFile) -> Option<Preamble> {
-        self.prefix(launcher)?;
         let same_shell = self.names.same_shell;
-        Some(Preamble {
-            asks_for_shell: self.settings.any(same_shell).is_some() && !self.settings.is_on(same_shell),
-            reads_unset: !matches!(launcher.version.as_ref()?.release(), [4, 0, (7..)] | [4, 1, (2..)]),
+        let asks_for_shell = self.settings.any(same_shell).is_some() && !self.settings.is_on(same_shell);
+        // Any other name with "sh" in it, such as dash or fish, is taken for sh.
+        let is_like_sh = |name: &str| name.contains("sh") && !["bash", "zsh", "csh"].iter().any(|it| name.contains(it));
+        let shell = self.settings.login_shell.as_deref().and_then(|path| path.rsplit('/').next());
+        let (runs_profile, sets_paths) =
+            (!asks_for_shell && shell.is_some_and(is_like_sh), self.prefix(launcher).is_some());
+        let is_guarded = matches!(launcher.version.as_ref()?.release(), [4, 0, (7..)] | [4, 1, (2..)]);
+        (runs_profile || sets_paths).then_some(Preamble {
+            runs_profile,
+            sets_paths,
+            asks_for_shell,
+            reads_unset: sets_paths && !is_guarded,
         })
     }
 

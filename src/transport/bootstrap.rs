@@ -21,6 +21,8 @@ pub struct Bootstrap {
     pub binary: Arc<Vec<u8>>,
     name: String,
     variables: String,
+    /// The launcher has each login run `~/.profile`, so ours must too.
+    pub runs_profile: bool,
 }
 
 /// Under srun every task gets the same input, so the hosts that need a copy are first found, and then all sent one.
@@ -44,7 +46,7 @@ impl Bootstrap {
             quote(&source.to_string_lossy()),
             quote(installed.unwrap_or_default()),
         );
-        let bootstrap = Self { binary: Arc::new(binary), name, variables };
+        let bootstrap = Self { binary: Arc::new(binary), name, variables, runs_profile: false };
         if installed.is_none() {
             // Failure costs only an upload.
             let _ = bootstrap.fill_own_cache();
@@ -64,9 +66,10 @@ impl Bootstrap {
     }
 
     /// Runs in sh, csh and fish. It announces itself and then reads `script`, whose `$1` is the options of a shell like sh.
-    pub fn remote_command(script: &str) -> String {
+    pub fn remote_command(&self, script: &str) -> String {
+        let profile = if self.runs_profile { "test ! -r ./.profile || . ./.profile; " } else { "" };
         let read_script = format!("eval \"$(PATH=$PATH:/usr/bin:/bin head -c {})\"", script.len());
-        format!("exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}' sh `eval 'echo $-'`")
+        format!("{profile}exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}' sh `eval 'echo $-'`")
     }
 
     /// Where home is shared, one write here spares every node an upload.

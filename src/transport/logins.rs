@@ -49,7 +49,7 @@ impl Fleet {
         bootstrap: &Bootstrap,
     ) -> Vec<(NodeId, Login)> {
         let script = bootstrap.script(Mode::FindOrReceive, SOLE);
-        let remote_command = Bootstrap::remote_command(&script);
+        let remote_command = bootstrap.remote_command(&script);
         let script = Arc::new(script.into_bytes());
         let mut progress = Progress::new("logging in", destinations.len());
         let mut queue: VecDeque<(Destination, u32)> = destinations.into_iter().map(|it| (it, 1)).collect();

@@ -26,30 +26,33 @@ impl Language {
 pub fn judge(context: &Context) -> Option<Judged> {
     let job = &context.snapshot.job;
     let preamble = context.model.preamble(job.launcher()?).filter(|_| !job.is_scheduler_launched())?;
-    let (example, path) = match preamble.asks_for_shell {
-        true => shells(context).next().map(|(host, shell)| (host, &shell.path)),
-        false => context.launch().zip(job.settings.login_shell.as_ref()),
-    }?;
-    let written = match Language::of(path) {
-        Language::Csh => Language::Csh,
-        Language::Sh | Language::Fish => Language::Sh,
-    };
-    other_language(context, example, written).or_else(|| unset_variable(context, &preamble))
+    other_language(context, &preamble).or_else(|| unset_variable(context, &preamble))
 }
 
 fn shells<'a>(context: &Context<'a>) -> impl Iterator<Item = (Reached<'a>, &'a Shell)> {
     context.snapshot.remotes().filter_map(|host| Some((host, host.machine.shell.as_ref()?)))
 }
 
-fn other_language(context: &Context, example: Reached, written: Language) -> Option<Judged> {
-    let others = || shells(context).filter(|(_, shell)| Language::of(&shell.path) != written);
-    let seen = others().map(|(host, shell)| (host.id, format!("your login shell is {}", shell.path)));
+fn other_language(context: &Context, preamble: &Preamble) -> Option<Judged> {
+    let (example, path) = match preamble.asks_for_shell {
+        true => shells(context).next().map(|(host, shell)| (host, &shell.path)),
+        false => context.launch().zip(context.snapshot.job.settings.login_shell.as_ref()),
+    }?;
+    let is_for_csh = Language::of(path) == Language::Csh;
+    let fails = |shell: &Shell| match Language::of(&shell.path) {
+        Language::Fish => true,
+        language => preamble.sets_paths && (language == Language::Csh) != is_for_csh,
+    };
+    let seen = shells(context)
+        .filter(|(_, shell)| fails(shell))
+        .map(|(host, shell)| (host.id, format!("your login shell is {}", shell.path)));
     let summary = |hosts: &str| format!("your shell on {hosts} cannot read the command that starts the daemon");
     let finding = context.about(Severity::Error, "ssh.startup-fails", summary, seen)?;
-    let (name, shell) = if written == Language::Csh { ("csh", "/bin/tcsh") } else { ("sh", "/bin/bash") };
-    let fix = Fix::run("for good, have one shell everywhere", format!("chsh -s {shell}")).on(&finding.hosts);
+    let (name, shell) = if is_for_csh { ("csh", "/bin/tcsh") } else { ("sh", "/bin/bash") };
+    let fix =
+        Fix::run(format!("for good, have a shell like {name} there"), format!("chsh -s {shell}")).on(&finding.hosts);
     let finding = finding
-        .seen(format!("mpirun writes it for {name}, going by your account on {}", example.name()))
+        .seen(format!("on {} it is {path}, so mpirun writes for {name}", example.name()))
         .effect(context.model.symptom(Failure::Login))
         .fix(fix);
     let are_all = |language| shells(context).all(|(_, shell)| Language::of(&shell.path) == language);
