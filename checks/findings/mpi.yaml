@@ -246,7 +246,7 @@
 
 - code: mpi.bad-option
   title: the launcher does not understand its command line
-  meaning: Options differ between MPIs and between versions, so a script written for one fails under another.
+  meaning: Options differ between MPIs and between versions, so a script written for one fails under another. An option may also have a value that cannot be read, or be given twice.
   effect: The launcher stops before it logs in anywhere.
   fixes:
     - do: Check that this is the launcher that the script was written for
@@ -280,7 +280,7 @@
 - code: mpi.bad-component
   title: MPI is told to use a component that it cannot
   meaning: A list such as `--mca btl`, `OMPI_MCA_pml` or `FI_PROVIDER` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
-  effect: Every rank stops in MPI_Init.
+  effect: The job stops as it starts.
   fixes:
     - do: Leave the choice to MPI; under Open MPI, name only what this lists
       run: ompi_info | grep -E 'MCA (pml|btl|mtl|coll|osc)'
@@ -302,8 +302,8 @@
       example: As of version 3.0.0, the "sm" BTL is no longer available in Open MPI.
 
 - code: mpi.no-allocation
-  title: the launcher is told to use Slurm outside an allocation
-  meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to `slurm`, which suits a batch job and not a login shell. A line of srun has no hosts there either.
+  title: the launcher is told to use a scheduler outside an allocation
+  meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to a scheduler such as `slurm` or `pbs`, which suits a batch job and not a login shell. A line of srun has no hosts there either.
   effect: The job fails or waits in the queue, and the hosts that it would get were not checked.
   fixes:
     - do: Unset that variable, or launch inside `salloc` or `sbatch`

@@ -188,3 +188,14 @@
       rank: cause
       blames_speaker: true
       example: '[mpiexec@head] HYDU_sock_listen (sock.c:93): no port to bind'
+
+- code: ports.bad-range
+  title: the launcher cannot read its range of ports
+  meaning: MPICH and Intel MPI take a range only as `low:high`. A hyphen, a comma or one port alone is refused.
+  effect: The launcher stops before it starts any rank.
+  fixes:
+    - do: Write the range with a colon, as in `MPIR_CVAR_CH3_PORT_RANGE=20000:20199`
+  messages:
+    - pattern: error parsing port range
+      rank: cause
+      example: '[mpiexec@head] HYDU_sock_listen (lib/utils/sock.c:45): error parsing port range'

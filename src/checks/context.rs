@@ -196,6 +196,14 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The finding, cured by changing a setting, or with no value by dropping it.
+    pub(super) fn mended(&self, finding: Finding, assignment: Assignment) -> Judged {
+        match assignment.value {
+            Some(_) => finding.cured_by(Remedy::Exactly(assignment)),
+            None => self.without(finding, assignment.name),
+        }
+    }
+
     pub(super) fn names_unreached_host(&self, finding: &Finding) -> bool {
         let unreached: HashSet<&str> =
             self.snapshot.nodes.iter().filter(|node| !node.is_reached()).map(|node: &Node| &*node.name).collect();

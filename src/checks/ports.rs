@@ -9,7 +9,7 @@ use super::faults::{Fault, Kind};
 use super::{iface, security};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Layer, Remedy, wiring};
-use crate::snapshot::{NodeId, Outcome, PortRange, Reached};
+use crate::snapshot::{NodeId, Outcome, PortRange, Reached, Starter};
 use crate::text::count;
 
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
@@ -30,6 +30,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
         .filter_map(|check| check(context))
         .map(Judged::from)
         .collect();
+    judged.extend(unreadable_range(context));
     for (outcome, targets) in by_outcome {
         let targets: HashSet<NodeId> = targets.into_iter().collect();
         let own: Vec<Fault> = faults
@@ -117,6 +118,15 @@ fn needed_ports(context: &Context) -> PortRange {
         .flat_map(|layer| wiring::port_ranges(context.snapshot, context.model, layer));
     let ranges = ranges.map(|range| if range == PortRange::ANY { UNPRIVILEGED } else { range });
     ranges.reduce(|a, b| PortRange { low: a.low.min(b.low), high: a.high.max(b.high) }).unwrap_or(UNPRIVILEGED)
+}
+
+fn unreadable_range(context: &Context) -> Option<Judged> {
+    let is_for_mpirun = context.snapshot.job.placement.starter != Some(Starter::Srun);
+    let mended = context.model.unreadable_ports().filter(|_| is_for_mpirun)?;
+    let finding = Finding::new(Severity::Error, "ports.bad-range", "mpirun reads a range of ports only as `low:high`")
+        .seen_all(context.source_of(mended.name))
+        .effect("the launcher stops before it starts any rank");
+    Some(context.mended(finding, mended))
 }
 
 fn loopback_blocked(context: &Context) -> Option<Finding> {

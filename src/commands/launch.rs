@@ -86,7 +86,8 @@ impl Launch {
         if is_known {
             let is_root = rustix::process::geteuid().is_root();
             self.refusal = refusal::find(&self.line, syntax, flavor, &self.settings, is_root)
-                .or_else(|| absent_folder(&self.line, syntax));
+                .or_else(|| absent_folder(&self.line, syntax))
+                .or_else(|| absent_file(&self.line, self.mpi.as_ref()?));
         }
         if let Some(path) = self.line.program.first().filter(|_| self.line.has(&["multi-prog"])) {
             let text = text::read(Path::new(path), MOST_APP_FILE_BYTES)?;
@@ -101,10 +102,16 @@ impl Launch {
     }
 }
 
-/// These launchers do not make the folder for the ranks' output.
+/// Only Open MPI makes the folder for the ranks' output.
 fn absent_folder(line: &LaunchLine, syntax: Syntax) -> Option<Refusal> {
     let (options, start): (&[&str], _) = match syntax {
-        Syntax::OpenMpi => return None,
+        Syntax::OpenMpi => {
+            let path = line.value(&["output-filename"])?.split(':').next()?;
+            let absolute = std::path::absolute(path).ok()?;
+            let nearest = absolute.ancestors().skip(1).find(|it| it.exists())?;
+            let is_barred = !absolute.exists() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_err();
+            return is_barred.then(|| Refusal::NoOutputFolder(path.to_owned()));
+        }
         Syntax::Hydra => (&["outfile-pattern", "errfile-pattern"], None),
         Syntax::Srun => (&["o", "output", "e", "error"], line.working_directory.as_deref()),
     };
@@ -113,6 +120,17 @@ fn absent_folder(line: &LaunchLine, syntax: Syntax) -> Option<Refusal> {
         !folder.is_empty() && !folder.contains('%') && !Path::new(start.unwrap_or(".")).join(folder).is_dir()
     };
     folders.find(is_absent).map(|folder| Refusal::NoOutputFolder(folder.to_owned()))
+}
+
+/// Version 4 passes over a file of parameters that is not there. The installation has some files of its own.
+fn absent_file(line: &LaunchLine, mpi: &Installation) -> Option<Refusal> {
+    let options: &[&str] =
+        if mpi.flavor? == Flavor::OpenMpi5 { &["preload-files", "tune", "am"] } else { &["preload-files"] };
+    let own = Path::new(&mpi.launcher.as_ref()?.directory).join("../share/openmpi/amca-param-sets");
+    let mut paths = options.iter().filter_map(|&option| line.value(&[option])).flat_map(|list| list.split(','));
+    paths
+        .find(|path| !Path::new(path).exists() && !own.join(path).exists())
+        .map(|path| Refusal::NoFile(path.to_owned()))
 }
 
 fn installation(

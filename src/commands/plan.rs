@@ -98,6 +98,7 @@ impl Plan {
                 Some(Syntax::OpenMpi) => line.has(&["preload-binary", "s"]),
                 Some(Syntax::Hydra) | None => false,
             },
+            sends_files: line.has(&["preload-files"]),
             demands_directory: line.working_directory.is_some() && launch.syntax != Some(Syntax::Srun),
             refusal: launch.refusal,
             mpi: launch.mpi,

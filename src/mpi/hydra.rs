@@ -24,6 +24,20 @@ pub fn port_range(settings: &Settings, variables: &[&str]) -> PortRange {
     settings.any(variables).and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
 }
 
+/// Hydra takes only `low:high`, and from `least` up.
+pub fn unreadable_ports(settings: &Settings, variables: &[&'static str], least: u16) -> Option<Assignment> {
+    let (name, value) = settings.first(variables)?;
+    let ends =
+        value.split_once(':').and_then(|(low, high)| low.trim().parse::<u16>().ok().zip(high.trim().parse().ok()));
+    let meant = value.replace(',', ":").parse::<PortRange>().ok().filter(|range| range.size() > 1);
+    let mended = meant.map_or(Assignment::unset(name), |range| set_ports(name, range));
+    ends.is_none_or(|(low, high)| low < least || low > high).then_some(mended)
+}
+
+pub fn other_starter(settings: &Settings, launcher: &[&'static str]) -> Option<&'static str> {
+    settings.first(launcher).filter(|(_, value)| !["ssh", "rsh", "fork"].contains(value)).map(|(name, _)| name)
+}
+
 pub fn set_ports(variable: &'static str, range: PortRange) -> Assignment {
     Assignment::set(variable, format!("{}:{}", range.low, range.high))
 }

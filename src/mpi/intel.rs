@@ -26,6 +26,11 @@ impl<'a> Intel<'a> {
         Self { is_old: flavor == Flavor::Intel2018, settings }
     }
 
+    /// The launcher's own, in order of precedence.
+    fn port_variables(&self) -> Vec<&'static str> {
+        [&[PORTS], &hydra::PORT_VARIABLES[if self.is_old { 0 } else { 3 }..]].concat()
+    }
+
     /// The setting that gives an old rank its address.
     fn old_pin(&self) -> Option<(&'static str, &str)> {
         [NETMASK, IFACE].into_iter().find_map(|name| Some((name, self.settings.get(name)?)))
@@ -75,8 +80,8 @@ impl Launcher for Intel<'_> {
         )
     }
 
-    fn slurm_demand(&self) -> Option<&'static str> {
-        self.settings.first(BOOTSTRAP).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    fn other_starter(&self) -> Option<&'static str> {
+        hydra::other_starter(self.settings, BOOTSTRAP)
     }
 
     fn is_held_to_ssh(&self) -> bool {
@@ -201,13 +206,14 @@ impl Launcher for Intel<'_> {
 
     fn ports(&self, layer: Layer) -> PortRange {
         match layer {
-            Layer::Daemons if self.is_old => {
-                hydra::port_range(self.settings, &[&[PORTS], &hydra::PORT_VARIABLES[..]].concat())
-            }
-            Layer::Daemons => hydra::port_range(self.settings, &[PORTS]),
+            Layer::Daemons => hydra::port_range(self.settings, &self.port_variables()),
             Layer::Ranks if self.is_old => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
             Layer::Ranks => Netmod::Libfabric.ports(self.settings),
         }
+    }
+
+    fn unreadable_ports(&self) -> Option<Assignment> {
+        hydra::unreadable_ports(self.settings, &self.port_variables(), (!self.is_old).into())
     }
 
     fn needs(&self) -> Needs {

@@ -120,7 +120,7 @@ impl LaunchLine {
         let mut line = Self::default();
         for segment in arguments.split(|word| word == ":") {
             line.programs += 1;
-            let first_option = line.options.len();
+            let (first_option, earlier_ranks) = (line.options.len(), line.ranks.take());
             let mut words = segment.iter().peekable();
             while let Some(word) = words.next_if(|word| word.starts_with('-')) {
                 let option = word.trim_start_matches('-');
@@ -143,6 +143,7 @@ impl LaunchLine {
                 }
                 line.take(syntax, option, values)?;
             }
+            line.ranks = line.ranks.into_iter().chain(earlier_ranks).reduce(u32::saturating_add);
             let is_directory =
                 |option: &str| ["wdir", "wd", "chdir"].contains(&option) || (option, syntax) == ("D", Syntax::Srun);
             let own = line.options[first_option..].iter().rfind(|(option, _)| is_directory(option));
@@ -238,7 +239,7 @@ impl LaunchLine {
         let value = values.first().cloned();
         match (option, syntax) {
             ("n" | "np" | "ntasks", _) | ("c", Syntax::OpenMpi) => match value.as_deref().map(str::parse::<u32>) {
-                Some(Ok(ranks)) => self.ranks = Some(self.ranks.unwrap_or(0).saturating_add(ranks)),
+                Some(Ok(ranks)) => self.ranks = Some(ranks),
                 _ => bail!("`-{option} {}` on the launch line is not a number of ranks", value.unwrap_or_default()),
             },
             ("hostfile" | "machinefile" | "machine" | "default-hostfile", _) | ("f", Syntax::Hydra) => {

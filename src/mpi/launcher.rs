@@ -140,8 +140,8 @@ pub trait Launcher: Sync {
     /// Whether the user has told it to use ssh even inside an allocation.
     fn is_held_to_ssh(&self) -> bool;
 
-    /// The setting, if any, that has it start its daemons through Slurm even outside an allocation.
-    fn slurm_demand(&self) -> Option<&'static str>;
+    /// The setting, if any, that has it start its daemons by other means than a login, even outside an allocation.
+    fn other_starter(&self) -> Option<&'static str>;
 
     /// Who starts whose daemon, as (parent, child), for these hosts in their listed order. Those left out are
     /// started by the launcher itself.
@@ -215,6 +215,11 @@ pub trait Launcher: Sync {
     fn absent_pins(&self, host: Reached) -> Vec<Pin>;
 
     fn ports(&self, layer: Layer) -> PortRange;
+
+    /// A range of ports that it cannot read, and the range mended.
+    fn unreadable_ports(&self) -> Option<Assignment> {
+        None
+    }
 
     fn temporary(&self, _machine: &Machine) -> Option<Temporary> {
         None

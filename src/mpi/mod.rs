@@ -10,6 +10,7 @@ mod netmod;
 mod openmpi;
 mod openmpi_pairing;
 mod openmpi_parameters;
+pub mod option_values;
 pub mod refusal;
 mod settings;
 mod version;

@@ -46,8 +46,8 @@ impl Launcher for Mpich<'_> {
         )
     }
 
-    fn slurm_demand(&self) -> Option<&'static str> {
-        self.settings.first(LAUNCHER).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    fn other_starter(&self) -> Option<&'static str> {
+        hydra::other_starter(self.settings, LAUNCHER)
     }
 
     fn is_held_to_ssh(&self) -> bool {
@@ -125,6 +125,10 @@ impl Launcher for Mpich<'_> {
             (Layer::Ranks, None) => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
             (Layer::Ranks, Some(netmod)) => netmod.ports(self.settings),
         }
+    }
+
+    fn unreadable_ports(&self) -> Option<Assignment> {
+        hydra::unreadable_ports(self.settings, &hydra::PORT_VARIABLES, 0)
     }
 
     fn needs(&self) -> Needs {

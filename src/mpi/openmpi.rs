@@ -54,8 +54,9 @@ impl<'a> OpenMpi<'a> {
     }
 
     fn forward(&self, variable: &str) -> Vec<Assignment> {
-        // A list that the user has set may hold values that we do not keep, so it cannot be extended.
-        Vec::from_iter(self.settings.get(FORWARDED).is_none().then(|| Assignment::set(FORWARDED, variable)))
+        // A list that the user has set may hold values that we do not keep, and version 4 refuses one beside `-x`.
+        let is_free = self.settings.get(FORWARDED).is_none() && (self.is_5 || self.settings.forwarded.is_empty());
+        Vec::from_iter(is_free.then(|| Assignment::set(FORWARDED, variable)))
     }
 
     /// Whether a list such as `btl` or `pml` leaves `component` available.
@@ -134,8 +135,9 @@ impl Launcher for OpenMpi<'_> {
         [agent.unwrap_or_else(|| vec!["ssh".to_owned()]), self.settings.words(self.names.ssh_arguments)].concat()
     }
 
-    fn slurm_demand(&self) -> Option<&'static str> {
-        self.settings.first(self.names.plm).filter(|(_, value)| *value == "slurm").map(|(name, _)| name)
+    fn other_starter(&self) -> Option<&'static str> {
+        let (name, list) = self.settings.first(self.names.plm)?;
+        (!admits(list, "rsh") && !admits(list, "ssh")).then_some(name)
     }
 
     fn is_held_to_ssh(&self) -> bool {

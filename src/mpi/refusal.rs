@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::launch_line::{LaunchLine, Syntax};
-use super::{Family, Flavor, Settings};
+use super::openmpi_parameters::FORWARDED;
+use super::{Family, Flavor, Settings, option_values};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,7 +21,13 @@ pub enum Refusal {
         option: String,
         policy: String,
     },
-    RepeatedParameter(String),
+    BadValue {
+        option: String,
+        value: String,
+        advice: String,
+    },
+    Repeated(String),
+    Conflict([String; 2]),
     /// Such as `node[1-4]`, which only Slurm and clustercheck expand.
     HostRange,
     NoProgram,
@@ -30,58 +37,36 @@ pub enum Refusal {
     /// A comment or a blank line, in the file of `--app`.
     LineWithoutProgram,
     NoOutputFolder(String),
+    /// An option names it, for the launcher to read.
+    NoFile(String),
     /// What srun said of an option.
     BySrun(String),
 }
 
-/// Whether `word` is a policy of `--bind-to`, `--map-by` or `--rank-by`.
-type Reading = fn(word: &str, policy: &str) -> bool;
-
-/// The policies that a launcher has for an option. None where it takes any word.
-pub fn policies(flavor: Flavor, option: &str) -> Option<Vec<&'static str>> {
-    let (own, objects) = match (flavor, option) {
-        (Flavor::OpenMpi4, "bind-to") => ("none socket board cpu-list cpulist", true),
-        (Flavor::OpenMpi4, "map-by") => ("slot node socket seq ppr dist", true),
-        (Flavor::OpenMpi4, "rank-by") => ("slot node socket board", true),
-        (Flavor::OpenMpi5, "bind-to") => ("none package socket", true),
-        (Flavor::OpenMpi5, "map-by") => ("slot node package socket seq ppr rankfile pe-list likwid", true),
-        (Flavor::OpenMpi5, "rank-by") => ("slot node fill span", false),
-        (_, "bind-to") if flavor.family() == Family::Mpich => ("none rr socket", true),
-        _ => return None,
+/// Each program of a `:` line has options of its own, so only a plain line is judged.
+fn repeated(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
+    let once_only = |(option, values): &(String, Vec<String>)| match (flavor, option.as_str()) {
+        (Flavor::OpenMpi4, "mca") => Some(format!("--mca {}", values.first()?)),
+        (Flavor::OpenMpi5, "map-by" | "bind-to" | "rank-by") => Some(format!("--{option}")),
+        (Flavor::OpenMpi4 | Flavor::OpenMpi5, _) => None,
+        (_, "ppn" | "perhost") => Some("-ppn".to_owned()),
+        (_, "n" | "np") if flavor != Flavor::Intel => Some("-n".to_owned()),
+        _ => None,
     };
-    let objects = "core hwthread numa l1cache l2cache l3cache".split(' ').filter(|_| objects);
-    Some(own.split(' ').chain(objects).collect())
+    let (mut seen, mut seen_whole) = (HashSet::new(), HashSet::new());
+    // MPICH 4 minds only two values that differ.
+    let is_new = |option: &_| !matches!(flavor, Flavor::MpichUcx | Flavor::MpichOfi) || seen_whole.insert(*option);
+    let mut options = line.options.iter().filter(|_| line.programs == 1).filter(is_new).filter_map(once_only);
+    options.find(|option| !seen.insert(option.clone())).map(Refusal::Repeated)
 }
 
-fn accepts(flavor: Flavor, option: &str, word: &str) -> bool {
-    let Some(policies) = policies(flavor, option) else { return true };
-    let lower = word.to_lowercase();
-    let is_any = |reads: Reading| policies.iter().any(|policy| reads(&lower, policy));
-    match (flavor, option) {
-        (Flavor::OpenMpi4, "bind-to") => is_any(|word, policy| word == policy),
-        (Flavor::OpenMpi4, _) => is_any(|word, policy| policy.starts_with(word)),
-        (Flavor::OpenMpi5, _) => is_any(|word, policy| policy.starts_with(word) || word.starts_with(policy)),
-        // Hydra takes every name that hwloc has, so only a plural or a capital is sure to be wrong.
-        _ => policies.contains(&word) || !is_any(|word, policy| word.trim_end_matches('s') == policy),
-    }
-}
-
-fn unknown_policy(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
-    line.options.iter().find_map(|(option, values)| {
-        let word = values.first()?.split([':', ',']).next()?;
-        // Modifiers may stand alone, and a rankfile has a check of its own.
-        let is_judged = !word.is_empty() && !word.contains('=') && !word.eq_ignore_ascii_case("rankfile");
-        (is_judged && !accepts(flavor, option, word))
-            .then(|| Refusal::UnknownPolicy { option: option.clone(), policy: word.to_owned() })
-    })
-}
-
-/// Each program of a `:` line has parameters of its own, so only a plain line is judged.
-fn repeated_parameter(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
-    (flavor == Flavor::OpenMpi4 && line.programs == 1).then_some(())?;
-    let mut names = line.options.iter().filter(|(option, _)| option == "mca").filter_map(|(_, values)| values.first());
-    let mut seen = HashSet::new();
-    names.find(|name| !seen.insert(*name)).cloned().map(Refusal::RepeatedParameter)
+fn conflict(line: &LaunchLine, flavor: Flavor, settings: &Settings) -> Option<Refusal> {
+    let forwards_twice = flavor == Flavor::OpenMpi4 && line.has(&["x"]) && settings.get(FORWARDED).is_some();
+    let pairs = [
+        (forwards_twice, ["-x", "mca_base_env_list"]),
+        (line.has(&["oversubscribe"]) && line.has(&["nooversubscribe"]), ["--oversubscribe", "--nooversubscribe"]),
+    ];
+    pairs.into_iter().find(|(has_both, _)| *has_both).map(|(_, pair)| Refusal::Conflict(pair.map(str::to_owned)))
 }
 
 fn as_root(line: &LaunchLine, flavor: Flavor, settings: &Settings, is_root: bool) -> Option<Refusal> {
@@ -104,7 +89,9 @@ pub fn find(
     let plain = has_range.then_some(Refusal::HostRange).or(line.program.is_empty().then_some(Refusal::NoProgram));
     line.refusal.clone().or(plain).or_else(|| {
         let flavor = flavor.filter(|_| is_mpirun)?;
-        (unknown_policy(line, flavor).or_else(|| repeated_parameter(line, flavor)))
+        option_values::refusal(line, flavor)
+            .or_else(|| repeated(line, flavor))
+            .or_else(|| conflict(line, flavor, settings))
             .or_else(|| as_root(line, flavor, settings, is_root))
     })
 }

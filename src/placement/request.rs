@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::cpus;
 use crate::mpi::launch_line::{LaunchLine, Syntax};
 use crate::mpi::{Family, Settings};
 use crate::snapshot::{Binding, HostsGiven, Mapping, Placement, PmiKind, RankfileOption, Starter};
@@ -114,6 +115,8 @@ fn open_mpi(placement: &mut Placement, line: &LaunchLine, settings: &Settings) {
     if let ["ppr", count, "socket" | "package", ..] = parts[..] {
         placement.ranks_per_socket = number(count);
     }
+    placement.highest_cpu =
+        line.value(&["cpu-set", "cpu-list"]).and_then(cpus::parse).and_then(|it| it.into_iter().max());
     placement.spares_launch_host = line.has(&["nolocal"]) || parts.contains(&"nolocal");
     let reserved = parts.iter().find_map(|part| part.strip_prefix("pe="));
     placement.threads = reserved.or(line.value(&["cpus-per-proc", "cpus-per-rank"])).and_then(number);

@@ -82,6 +82,9 @@ pub struct Job {
     /// The launcher copies the program to the hosts.
     #[serde(default)]
     pub sends_program: bool,
+    /// And other files.
+    #[serde(default)]
+    pub sends_files: bool,
     /// Why the launcher would turn its line down.
     #[serde(default)]
     pub refusal: Option<Refusal>,

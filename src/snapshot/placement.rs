@@ -20,6 +20,8 @@ pub struct Placement {
     pub fewest_hosts: Option<u32>,
     /// Open MPI's `--nolocal`.
     pub spares_launch_host: bool,
+    /// The last that Open MPI's `--cpu-set` names.
+    pub highest_cpu: Option<u32>,
     pub mapping: Mapping,
     pub binding: Binding,
     pub oversubscribe: bool,

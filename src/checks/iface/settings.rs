@@ -40,10 +40,7 @@ fn offered_loopback(context: &Context) -> Option<Judged> {
     )
     .seen_all(context.source_of(mended.name))
     .effect("a host dials its peers at 127.0.0.1, reaches itself, and the job hangs or aborts");
-    Some(match mended.value {
-        Some(_) => finding.cured_by(Remedy::Exactly(mended)),
-        None => context.without(finding, mended.name),
-    })
+    Some(context.mended(finding, mended))
 }
 
 fn no_loopback(context: &Context) -> Option<Judged> {

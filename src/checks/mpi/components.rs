@@ -2,8 +2,8 @@
 
 use crate::checks::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::{Assignment, Family, Flavor, Remedy, Settings};
-use crate::snapshot::{LAUNCH, Reached};
+use crate::mpi::{Assignment, Family, Flavor, Settings};
+use crate::snapshot::{LAUNCH, Reached, Starter};
 use crate::text::{list, shorten};
 
 const PROVIDERS: &str =
@@ -23,13 +23,30 @@ pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'st
             .iter()
             .find_map(|&name| Some((name, unknown_provider(context, settings.get(name)?)?)));
     }
-    crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
+    let for_ranks = crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
         let value = settings.get(variable)?;
         let flaw = misplaced_caret(framework, value)
             .or_else(|| absent(context, framework, value))
             .or_else(|| too_few_collectives(framework, value));
         Some((variable, flaw.or_else(|| unusable_pml(context, settings, framework, value))?))
-    })
+    });
+    for_ranks.or_else(|| renamed_starter(context, settings))
+}
+
+/// Version 4's `rsh` is version 5's `ssh`, though up to 5.0.5 old names were translated.
+fn renamed_starter(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    let job = &context.snapshot.job;
+    let (variables, wrong, right): (&[&str], _, _) = match job.launcher()?.version.as_ref()?.release() {
+        _ if job.placement.starter == Some(Starter::Srun) => return None,
+        [4, ..] => (&["OMPI_MCA_plm"], "ssh", "rsh"),
+        release if release >= [5, 0, 7] => (&["PRTE_MCA_plm", "OMPI_MCA_plm"], "rsh", "ssh"),
+        _ => return None,
+    };
+    let (variable, list) = settings.first(variables).filter(|(_, list)| !list.starts_with('^'))?;
+    let summary = format!("{} calls the `plm` component `{right}`, not `{wrong}`", job.mpi.as_ref()?.title);
+    list.split(',')
+        .any(|it| it == wrong)
+        .then(|| (variable, Flaw { summary, mended: Some(list.replace(wrong, right)) }))
 }
 
 pub fn components(context: &Context) -> Option<Judged> {
@@ -38,11 +55,8 @@ pub fn components(context: &Context) -> Option<Judged> {
     };
     let finding = Finding::new(Severity::Error, "mpi.bad-component", flaw.summary)
         .seen_all(context.source_of(variable))
-        .effect("every rank stops in MPI_Init");
-    Some(match flaw.mended {
-        Some(value) => finding.cured_by(Remedy::Exactly(Assignment::set(variable, value))),
-        None => context.without(finding, variable),
-    })
+        .effect("the job stops as it starts");
+    Some(context.mended(finding, Assignment { name: variable, value: flaw.mended }))
 }
 
 fn misplaced_caret(framework: &str, value: &str) -> Option<Flaw> {

@@ -16,7 +16,7 @@ use crate::snapshot::Role;
 pub fn judge(context: &Context) -> Vec<Judged> {
     let mut judged = Vec::from_iter(unknown_mpi(context).map(Judged::from));
     judged.extend(options::refused(context).map(Judged::from).into_iter().chain(components(context)));
-    judged.extend(options::outside_slurm(context).or_else(|| options::unallocated(context).map(Judged::from)));
+    judged.extend(options::outside_scheduler(context).or_else(|| options::unallocated(context).map(Judged::from)));
     judged.extend(options::preloaded(context).map(Judged::from).into_iter().chain(not_on_path(context)));
     judged.extend(
         [absent(context), cannot_load(context), differs(context), wrong_library(context)]

@@ -3,9 +3,9 @@
 use crate::checks::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::Source;
-use crate::mpi::Flavor;
 use crate::mpi::launch_line::{Syntax, known_options};
-use crate::mpi::refusal::{self, Refusal};
+use crate::mpi::refusal::Refusal;
+use crate::mpi::{Flavor, option_values};
 use crate::snapshot::{LAUNCH, Starter};
 use crate::text::{list, shorten, suggestion};
 
@@ -30,10 +30,19 @@ pub fn refused(context: &Context) -> Option<Finding> {
         }
         Refusal::UnknownPolicy { option, policy } => (
             format!("{title} has no `--{option} {}`", shorten(policy, 40)),
-            format!("choose from {}", list(&refusal::policies(job.flavor()?, option)?)),
+            format!("choose from {}", list(&option_values::policies(job.flavor()?, option)?)),
         ),
-        Refusal::RepeatedParameter(name) => {
-            (format!("the launch line sets `--mca {name}` twice"), "keep one of the two".to_owned())
+        Refusal::BadValue { option, value, advice } => {
+            (format!("{title} cannot read `{}` as the value of `{option}`", shorten(value, 60)), advice.clone())
+        }
+        Refusal::Repeated(option) => {
+            (format!("the launch line gives `{option}` twice"), "keep one of the two".to_owned())
+        }
+        Refusal::Conflict([one, other]) => {
+            (format!("{title} does not take `{one}` together with `{other}`"), "keep one of the two".to_owned())
+        }
+        Refusal::NoFile(path) => {
+            (format!("the launch line names the file {path}, which does not exist"), "correct the path".to_owned())
         }
         Refusal::HostRange => (
             format!("{title} does not expand a range of hosts"),
@@ -50,9 +59,10 @@ pub fn refused(context: &Context) -> Option<Finding> {
         Refusal::LineWithoutProgram => {
             (format!("{title} takes no comment or blank line in the file of `--app`"), "remove those lines".to_owned())
         }
-        Refusal::NoOutputFolder(folder) => {
-            (format!("the ranks' output is to go in {folder}, which does not exist"), "make that directory".to_owned())
-        }
+        Refusal::NoOutputFolder(folder) => (
+            format!("the ranks' output is to go in {folder}, which does not exist"),
+            "make that directory, or name another".to_owned(),
+        ),
         Refusal::BySrun(said) => (format!("srun refuses the line: {said}"), "correct or remove that option".to_owned()),
         Refusal::AsRoot => {
             let finding = Finding::new(Severity::Error, "mpi.run-as-root", format!("{title} does not run as root"));
@@ -62,14 +72,17 @@ pub fn refused(context: &Context) -> Option<Finding> {
     Some(Finding::new(Severity::Error, "mpi.bad-option", summary).effect(STOPS).fix(Fix::advice(advice)))
 }
 
-/// srun may find the hosts free and take them, so it is not known that the job fails.
-pub fn outside_slurm(context: &Context) -> Option<Judged> {
+/// A scheduler may find the hosts free and take them, so it is not known that the job fails.
+pub fn outside_scheduler(context: &Context) -> Option<Judged> {
     let is_outside = context.snapshot.job.allocation.is_none() && context.snapshot.nodes.len() > 1;
-    let variable = context.model.slurm_demand().filter(|_| is_outside)?;
-    let finding =
-        Finding::unknown("mpi.no-allocation", "mpirun is told to start through Slurm, outside any allocation")
-            .seen_all(context.source_of(variable))
-            .effect("the job fails, or waits in the queue; the logins that were checked are not the way that it takes");
+    let variable = context.model.other_starter().filter(|_| is_outside)?;
+    let starter = shorten(context.snapshot.job.settings.get(variable)?, 40);
+    let finding = Finding::unknown(
+        "mpi.no-allocation",
+        format!("mpirun is told to start through `{starter}` and not ssh, outside any allocation"),
+    )
+    .seen_all(context.source_of(variable))
+    .effect("the job fails, or waits in the queue; the logins that were checked are not the way that it takes");
     Some(context.without(finding, variable))
 }
 
@@ -87,8 +100,12 @@ pub fn unallocated(context: &Context) -> Option<Finding> {
 pub fn preloaded(context: &Context) -> Option<Finding> {
     let job = &context.snapshot.job;
     let is_copied = context.model.flavor() == Flavor::OpenMpi5 || context.rank_hosts().any(|host| host.id != LAUNCH);
-    let finding = Finding::unknown("mpi.bad-option", "mpirun is to copy the program to the hosts, which often fails")
-        .effect("in every Open MPI that was tried, the launcher crashes, or cannot find its own copy")
-        .fix(Fix::advice("drop `--preload-binary`, and put the program in a directory that every host has"));
-    (job.sends_program && job.placement.starter == Some(Starter::Mpirun) && is_copied).then_some(finding)
+    let copies_files = job.sends_files && context.model.flavor() == Flavor::OpenMpi5;
+    let finding = Finding::unknown("mpi.bad-option", "mpirun is to copy files to the hosts, which often fails")
+        .effect("in the builds that were tried, the launcher crashes, or cannot find its own copy")
+        .fix(Fix::advice("drop the `--preload` option, and put the files in a directory that every host has"));
+    (job.refusal.is_none()
+        && job.placement.starter == Some(Starter::Mpirun)
+        && (copies_files || (job.sends_program && is_copied)))
+        .then_some(finding)
 }

@@ -17,7 +17,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     findings.extend(rankfile::judge(context, forecast.as_ref()));
     if let Some(forecast) = forecast.filter(|_| findings.iter().all(|it| it.severity != Severity::Error)) {
         let scene = Scene { context, forecast };
-        match scene.too_few_slots().or_else(|| scene.unbindable()) {
+        match scene.too_few_slots().or_else(|| scene.absent_cpus()).or_else(|| scene.unbindable()) {
             Some(refusal) => findings.push(refusal),
             None => {
                 let slips = [scene.counts_ignored(), scene.rank_order(), scene.oversubscribed(), scene.idle_hosts()];
@@ -92,6 +92,22 @@ impl Scene<'_> {
     ) -> Option<Finding> {
         let seen = self.forecast.seats.iter().filter_map(|it| Some((it.node, seen(it)?)));
         self.context.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
+    }
+
+    /// Version 5 mostly passes over such a CPU.
+    fn absent_cpus(&self) -> Option<Finding> {
+        let highest = self.context.snapshot.job.placement.highest_cpu.filter(|_| self.flavor() == Flavor::OpenMpi4)?;
+        let finding =
+            self.about(Severity::Error, "placement.binding", &format!("there is no CPU {highest} on"), |seat| {
+                let cpus: usize = seat.topology.cores.iter().map(|core| core.cpus.len()).sum();
+                (seat.ranks > 0 && cpus <= highest as usize)
+                    .then(|| format!("it has {}, numbered from 0", count(cpus, "CPU")))
+            })?;
+        Some(
+            finding
+                .effect("mpirun stops, often without a word")
+                .fix(Fix::advice("shorten the list of CPUs on the launch line")),
+        )
     }
 
     fn too_few_slots(&self) -> Option<Finding> {
