@@ -61,7 +61,7 @@ pub fn find_settings(mut patient: Patient) -> Result<Cure> {
         };
         let job = &mut patient.snapshot().job;
         let mut cure = job.model().map(|model| model.cure(&remedy)).unwrap_or_default();
-        cure.retain(|assignment| job.settings.get(assignment.name) != assignment.value.as_deref());
+        cure.retain(|assignment| job.settings.is_changed_by(assignment));
         if cure.is_empty() {
             continue;
         }

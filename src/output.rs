@@ -14,6 +14,9 @@ pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
     let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| (file.dev(), file.ino()));
     let stdin = identity(Path::new("/dev/stdin"));
     for (index, output) in outputs.iter().enumerate() {
+        if *output == Path::new("-") {
+            bail!("`-` is not a file to write; to print it, name /dev/stdout");
+        }
         let own = identity(output);
         if own.is_some() && (own == stdin || inputs.iter().any(|input| identity(input) == own)) {
             bail!("{} is an input of this command, and will not be overwritten; name another file", output.display());
@@ -76,6 +79,7 @@ mod tests {
         let inputs = [input];
         assert!(ensure_apart(&[&link], &inputs).is_err());
         assert!(ensure_apart(&[&other, &folder.path().join("./other")], &inputs).is_err());
+        assert!(ensure_apart(&[Path::new("-")], &inputs).is_err());
         assert!(ensure_apart(&[&other], &inputs).is_ok());
     }
 }

@@ -149,6 +149,8 @@ fn bind(address: IpAddr, port: u16) -> io::Result<TcpListener> {
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
     }
+    // A port in TIME-WAIT is then free to us exactly if it is to the MPI that left it so.
+    socket.set_reuse_address(port != 0)?;
     socket.bind(&address.into())?;
     socket.listen(1024)?;
     Ok(socket.into())

@@ -166,6 +166,17 @@ impl<'a> Context<'a> {
         examples(groups.iter().map(|(what, nodes)| format!("{}: {what}", self.names(nodes))))
     }
 
+    /// The start-up file that the launcher's login to a host reads.
+    pub fn startup_file(&self, host: Reached) -> &'static str {
+        match host.machine.shell.as_ref().and_then(|shell| shell.path.rsplit('/').next()) {
+            Some("csh" | "tcsh") => "~/.cshrc",
+            Some("zsh") => "~/.zshenv",
+            Some("fish") => "~/.config/fish/config.fish",
+            _ if self.snapshot.job.runs_profile() => "~/.profile",
+            _ => "~/.bashrc",
+        }
+    }
+
     /// Pinning every layer to the best network that was seen to work.
     pub fn network_remedy(&self) -> Option<Remedy> {
         Some(Remedy::Network(self.networks.first()?.choice(self.snapshot, !self.on_fabric)?))

@@ -193,6 +193,6 @@ fn range_too_small(context: &Context) -> Option<Finding> {
                 &nodes,
             )
             .effect("each rank needs a port of its own; those left without one fail in MPI_Init")
-            .fix(Fix::advice("widen the range"))
+            .fix(Fix::advice("widen the range; UCX_TCP_PORT_RANGE takes it only as `low-high`"))
     })
 }

@@ -130,6 +130,16 @@ impl Job {
         }
     }
 
+    /// None also where the launcher would make no login.
+    pub fn preamble(&self) -> Option<Preamble> {
+        self.model()?.preamble(self.launcher()?).filter(|_| !self.is_scheduler_launched())
+    }
+
+    /// Whether the launcher would have each login run `~/.profile`.
+    pub fn runs_profile(&self) -> bool {
+        self.preamble().is_some_and(|it| it.runs_profile)
+    }
+
     /// Whether the scheduler, not ssh, would start the daemons.
     pub fn is_scheduler_launched(&self) -> bool {
         self.allocation.is_some() && !self.model().is_some_and(|model| model.is_held_to_ssh())

@@ -90,7 +90,8 @@ impl Netmod {
 
     pub fn ports(self, settings: &Settings) -> PortRange {
         let range = match self {
-            Self::Ucx => settings.get("UCX_TCP_PORT_RANGE").map(str::to_owned),
+            // It stops reading at a colon.
+            Self::Ucx => settings.get("UCX_TCP_PORT_RANGE").and_then(|it| it.split(':').next()).map(str::to_owned),
             Self::Libfabric => settings
                 .get("FI_TCP_PORT_LOW_RANGE")
                 .zip(settings.get("FI_TCP_PORT_HIGH_RANGE"))

@@ -114,12 +114,41 @@ fn mend_number(flavor: Flavor, option: &str, value: &str) -> Option<String> {
     (!is_readable).then(|| "write a whole number above 0, with no unit".to_owned())
 }
 
+/// From the smallest up, as version 5 orders them.
+fn level(object: &str) -> Option<usize> {
+    let object = if object == "socket" { "package" } else { object };
+    ["hwthread", "core", "l1cache", "l2cache", "l3cache", "numa", "package"].iter().position(|it| *it == object)
+}
+
+/// The option that Open MPI refuses beside this mapping.
+fn clash(line: &LaunchLine, flavor: Flavor, mapping: &str) -> Option<String> {
+    let (is_5, parts) = (flavor == Flavor::OpenMpi5, Vec::from_iter(mapping.split([':', ','])));
+    // Version 5 turns each of these into a mapping of its own.
+    let count = ["N", "npernode", "pernode", "npersocket"].into_iter().find(|&it| line.has(&[it]));
+    if let Some(option) = count.filter(|_| is_5 && !parts[0].is_empty()) {
+        return Some(format!("-{option}"));
+    }
+    let binding = line.value(&["bind-to"])?.split(':').next()?.to_lowercase();
+    let object = if parts[0] == "ppr" { parts.get(2)? } else { parts[0] };
+    let clashes = match parts.iter().any(|part| part.starts_with("pe=")) {
+        true => level(&binding) > level("core") || (is_5 && binding == "none"),
+        false => is_5 && level(object).is_some_and(|mapped| level(&binding) > Some(mapped)),
+    };
+    clashes.then(|| format!("--bind-to {binding}"))
+}
+
+fn combination(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
+    let mapping = line.value(&["map-by"]).filter(|_| flavor.family() == Family::OpenMpi && line.programs == 1)?;
+    Some(Refusal::Conflict([clash(line, flavor, &mapping.to_lowercase())?, format!("--map-by {mapping}")]))
+}
+
 pub fn refusal(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
-    line.options.iter().find_map(|(option, values)| {
+    let alone = line.options.iter().find_map(|(option, values)| {
         let value = values.first()?;
         unknown_policy(flavor, option, value).or_else(|| {
             let advice = mend_number(flavor, option, value).or_else(|| mend_modifiers(flavor, option, value))?;
             Some(Refusal::BadValue { option: option.clone(), value: value.clone(), advice })
         })
-    })
+    });
+    alone.or_else(|| combination(line, flavor))
 }

@@ -155,6 +155,13 @@ impl Settings {
         }
     }
 
+    pub fn is_changed_by(&self, assignment: &Assignment) -> bool {
+        match &assignment.value {
+            Some(value) => self.get(assignment.name) != Some(value),
+            None => self.values.contains_key(assignment.name),
+        }
+    }
+
     /// Drops what this release of Open MPI does not read.
     pub fn forget_unread(&mut self, version: &Version) {
         self.values.retain(|name, setting| openmpi_parameters::reads(version, name, &setting.origin));

@@ -30,8 +30,7 @@ impl Survey {
         self.snapshot.via =
             options.via.unwrap_or(if in_slurm && job.is_scheduler_launched() { Via::Srun } else { Via::Ssh });
         let mut bootstrap = Bootstrap::new(options.agent.as_deref())?;
-        let preamble = job.model().zip(job.launcher()).and_then(|(model, launcher)| model.preamble(launcher));
-        bootstrap.runs_profile = !job.is_scheduler_launched() && preamble.is_some_and(|it| it.runs_profile);
+        bootstrap.runs_profile = job.runs_profile();
         if self.snapshot.via == Via::Srun {
             ensure!(in_slurm, "--via srun works only inside a Slurm allocation; run this under salloc or sbatch");
             self.start_with_srun(&job, &bootstrap);

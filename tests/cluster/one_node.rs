@@ -93,8 +93,8 @@ fn its_login_shell() {
 fn open_mpi_has_an_account_with_sh_run_its_profile() {
     let lab = Lab::new("openmpi-4").beside_others().nodes(2).setup("everywhere 'usermod -s /bin/sh user'");
     let script = r#"judge() { clustercheck hosts.txt --only mpi --format json | jq -j '.verdict, " "'; job 2>&1 | grep -ac 'ring ok'; }
-        judge; cp ~/.bashrc ~/.profile; judge"#;
-    assert_eq!(lab.run(script).stdout, "blocked 0\nready 1\n");
+        judge; clustercheck hosts.txt --only mpi | grep -o '~/[.a-z]*'; cp ~/.bashrc ~/.profile; judge"#;
+    assert_eq!(lab.run(script).stdout, "blocked 0\n~/.profile\nready 1\n");
 }
 
 /// Each setting is tried in node2's logins alone, and then in this shell as well, where `unset` would not be enough.

@@ -41,7 +41,7 @@ pub fn judge(context: &Context) -> Option<Judged> {
         Some((host.id, format!("{}={value}: {}", harm.variable, harm.why)))
     });
     let summary = |hosts: &str| format!("a login to {hosts} sets {variable}, which cuts its ranks off");
-    let search = format!("grep -s {variable} ~/.bashrc ~/.cshrc ~/.tcshrc ~/.zshenv /etc/environment");
+    let search = format!("grep -s {variable} ~/.bashrc ~/.profile ~/.cshrc ~/.tcshrc ~/.zshenv /etc/environment");
     let finding = context
         .about(Severity::Error, "iface.login-setting", summary, seen)?
         .effect("the ranks there inherit it, and MPI_Init or the first message fails")

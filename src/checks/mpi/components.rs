@@ -17,11 +17,12 @@ pub struct Flaw {
 
 pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
     if context.snapshot.job.flavor()?.family() != Family::OpenMpi {
-        return context
-            .model
-            .provider_lists()
-            .iter()
-            .find_map(|&name| Some((name, unknown_provider(context, settings.get(name)?)?)));
+        return context.model.provider_lists().iter().find_map(|&name| match settings.get(name) {
+            Some(list) => Some((name, unknown_provider(context, list)?)),
+            None => (name == "FI_PROVIDER" && settings.is_given(name)).then(|| {
+                (name, Flaw { summary: format!("{name} is set but empty, which allows no provider"), mended: None })
+            }),
+        });
     }
     let for_ranks = crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
         let value = settings.get(variable)?;

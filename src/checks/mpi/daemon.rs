@@ -70,8 +70,9 @@ pub fn not_on_path(context: &Context) -> Option<Judged> {
             quote(&format!("{}/mpirun", launcher.directory))
         )))
         .fix(Fix::advice(format!(
-            "for good, put {} on PATH at the top of ~/.bashrc, above any early return",
-            launcher.directory
+            "for good, put {} on PATH at the top of {}, above any early return",
+            launcher.directory,
+            context.startup_file(hosts[0])
         )));
     Some(finding.cured_by(Remedy::Daemon(format!("{}/{name}", launcher.directory))))
 }
@@ -109,7 +110,10 @@ pub fn cannot_load(context: &Context) -> Option<Finding> {
     let missing = |probe: &PathProbe| probe.libraries()?.complaint();
     let (name, hosts, nodes) = daemons(context, |_, probe| missing(probe).is_some())?;
     let seen = hosts.iter().filter_map(|host| Some((host.id, missing(host.node.probe(Role::Daemon)?)?)));
-    let advice = "install them there, or set LD_LIBRARY_PATH at the top of ~/.bashrc; a daemon does not get this shell's environment";
+    let advice = format!(
+        "install them there, or set LD_LIBRARY_PATH at the top of {}; a daemon does not get this shell's environment",
+        context.startup_file(hosts[0])
+    );
     let finding = context
         .finding(
             Severity::Error,

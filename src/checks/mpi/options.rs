@@ -38,9 +38,10 @@ pub fn refused(context: &Context) -> Option<Finding> {
         Refusal::Repeated(option) => {
             (format!("the launch line gives `{option}` twice"), "keep one of the two".to_owned())
         }
-        Refusal::Conflict([one, other]) => {
-            (format!("{title} does not take `{one}` together with `{other}`"), "keep one of the two".to_owned())
-        }
+        Refusal::Conflict([one, other]) => (
+            format!("{title} does not take `{one}` together with `{other}`"),
+            "change or drop one of the two".to_owned(),
+        ),
         Refusal::NoFile(path) => {
             (format!("the launch line names the file {path}, which does not exist"), "correct the path".to_owned())
         }

@@ -24,8 +24,7 @@ impl Language {
 }
 
 pub fn judge(context: &Context) -> Option<Judged> {
-    let job = &context.snapshot.job;
-    let preamble = context.model.preamble(job.launcher()?).filter(|_| !job.is_scheduler_launched())?;
+    let preamble = context.snapshot.job.preamble()?;
     other_language(context, &preamble).or_else(|| unset_variable(context, &preamble))
 }
 

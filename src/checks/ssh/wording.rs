@@ -22,6 +22,11 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
     };
     let wait_longer = || Fix::advice("if they are only slow, add `--login-timeout 60s`");
 
+    let as_launcher = |command: &str| match context.snapshot.job.runs_profile() {
+        true => format!("ssh {target} '. ./.profile; {command}'"),
+        false => format!("ssh {target} {command}"),
+    };
+
     let finding = match cause {
         Cause::Unresolvable | Cause::LargePacketsLost => return None,
         Cause::NotTried if context.snapshot.via == Via::Srun => return None,
@@ -105,7 +110,7 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
         Cause::Closed if was_accepted => {
             error("ssh.startup-fails", format!("the login to {hosts} ends before it runs a command")).fix(Fix::run(
                 "look for `exit` or `exec` in your start-up files, a forced command, or an /etc/nologin there, until this prints ok",
-                format!("ssh {target} echo ok"),
+                as_launcher("echo ok"),
             ))
         }
         Cause::Closed => error("ssh.closed", format!("sshd on {hosts} ends the login"))
@@ -122,7 +127,7 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
         .effect("if it never goes on, mpirun hangs too, and says nothing")
         .fix(Fix::run(
             "a start-up file such as ~/.bashrc is waiting, or home is a hung mount; mend it until this returns",
-            format!("ssh {target} true"),
+            as_launcher("true"),
         ))
         .fix(wait_longer()),
         Cause::Silent => unknown("ssh.timeout", format!("the login to {hosts} did not finish in time"))

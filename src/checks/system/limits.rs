@@ -81,7 +81,11 @@ pub fn open_files(context: &Context) -> Option<Finding> {
         .about(severity, "system.open-files", |hosts| format!("too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
-        true => Fix::advice("put `ulimit -n \"$(ulimit -Hn)\"` at the top of ~/.bashrc, and type it in this shell"),
+        true => {
+            let file = context.startup_file(hosts[0]);
+            let command = if file == "~/.cshrc" { "unlimit descriptors" } else { "ulimit -n \"$(ulimit -Hn)\"" };
+            Fix::advice(format!("put `{command}` at the top of {file}, and type it in this shell"))
+        }
         false => Fix::run(
             "remove any `ulimit -n` from your start-up files; if there is none, raise the limit",
             limit_line(context, "nofile 65536"),

@@ -49,7 +49,7 @@ pub fn temporary(context: &Context) -> Option<Judged> {
         .find(|&path| !is_in_use(path) && context.snapshot.all_reached().all(|host| is_usable(host, path)));
     let advice = match failing().all(|host| in_base(host).is_none()) {
         true => "for good, have that leftover directory removed",
-        false => "for good, make room in it, or make it writable",
+        false => "for good, create it, make room in it, or make it writable",
     };
     let finding = context.about(
         Severity::Error,
