@@ -54,8 +54,8 @@ pub fn find_settings(mut patient: Patient) -> Result<Cure> {
         };
         tried.push(remedy.clone());
         let remedy = match (remedy, &mut patient) {
-            (Remedy::Ports(None), Patient::Live { survey, find_ports: true }) => {
-                Remedy::Ports(survey.find_open_ports())
+            (Remedy::Ports { range: None, for_ranks }, Patient::Live { survey, find_ports: true }) => {
+                Remedy::Ports { range: survey.find_open_ports(), for_ranks }
             }
             (remedy, _) => remedy,
         };
@@ -75,7 +75,7 @@ pub fn find_settings(mut patient: Patient) -> Result<Cure> {
         judgement = checks::judge(patient.snapshot());
     }
     assignments.extend(nccl_interface(patient.snapshot()));
-    let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| *remedy == Remedy::Ports(None));
+    let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| matches!(remedy, Remedy::Ports { .. }));
     Ok(Cure { assignments, cured, report: judgement.report, wants_port_search })
 }
 

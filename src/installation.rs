@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use crate::mpi::launch_line::{LaunchLine, OptionKind, Syntax};
 use crate::mpi::{
-    BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LauncherFile, Origin, Settings, Version,
+    BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LAUNCHER_LISTS, LauncherFile, Origin, Settings,
+    Version,
 };
 use crate::process::{self, which};
 use crate::text;
@@ -27,13 +28,9 @@ pub fn at(path: PathBuf) -> Option<Installation> {
     let banner = query(&path, &["--version"]);
     let version = Version::parse(&banner);
     let build = match version.as_ref().map(|version| version.family) {
-        Some(Family::Mpich) => {
-            ["mpiname", "mpichversion"].map(|name| directory.join(name)).into_iter().find(|it| it.exists())
-        }
-        _ => None,
+        Some(Family::Mpich) => mpich_build(&directory),
+        _ => String::new(),
     };
-    let build =
-        build.map(|tool| query(&tool, if tool.ends_with("mpiname") { &["-a"] } else { &[] })).unwrap_or_default();
     let device = build.find("ch3:").or(build.find("ch4:")).map(|start| &build[start..]);
     let title = match (&version, build.split_whitespace().collect::<Vec<_>>().as_slice()) {
         (_, [name, number, ..]) if name.starts_with("MVAPICH") => format!("{name} {number}"),
@@ -49,6 +46,18 @@ pub fn at(path: PathBuf) -> Option<Installation> {
             version,
         }),
     })
+}
+
+/// MPICH's or MVAPICH's own account of how it was built.
+fn mpich_build(directory: &Path) -> String {
+    let tool = ["mpiname", "mpichversion"].map(|name| directory.join(name)).into_iter().find(|it| it.exists());
+    tool.map(|tool| query(&tool, if tool.ends_with("mpiname") { &["-a"] } else { &[] })).unwrap_or_default()
+}
+
+/// As in `ch4:ucx ofi`.
+fn netmods(build: &str) -> Vec<String> {
+    let listed = build.split_once("ch4:").and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
+    listed.split([' ', ',']).take_while(|it| ["ucx", "ofi"].contains(it)).map(str::to_owned).collect()
 }
 
 /// `--mpi` overrules what was found; the launcher is kept only if it is of that family.
@@ -79,8 +88,9 @@ pub fn ask_about(launcher: &Path, option: &str) -> Option<OptionKind> {
 
 /// Asks `ompi_info`, which is too slow to run unless the answer matters.
 pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
+    let all_lists = || COMPONENT_LISTS.into_iter().chain(LAUNCHER_LISTS);
     let mut command = Command::new(Path::new(&launcher.directory).join("ompi_info"));
-    for (_, variable) in COMPONENT_LISTS {
+    for (_, variable) in all_lists() {
         command.env_remove(variable);
     }
     let output = process::run(command.env("OMPI_MCA_mca_base_component_show_load_errors", "1"), LONGEST_QUERY, 1 << 20);
@@ -93,7 +103,7 @@ pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
             let names = text.split(&marker).skip(1).filter_map(|rest| rest.split([' ', ':', '.']).next());
             names.map(|name| format!("{framework}:{name}")).collect::<Vec<_>>()
         };
-        COMPONENT_LISTS.into_iter().flat_map(of_framework).collect()
+        all_lists().flat_map(of_framework).collect()
     };
     Some(BuildOptions {
         prefix_by_default: answer("mpirun default --prefix:").unwrap_or(false),
@@ -138,12 +148,15 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
     for (name, value) in environment {
         settings.set(name, value, Origin::Environment);
     }
-    if mpi.and_then(|mpi| mpi.flavor).is_some_and(|flavor| flavor.family() == Family::OpenMpi) {
-        settings.login_shell = login_shell();
-    }
     let has_other_libfabric = environment.keys().any(|name| name.starts_with("I_MPI_OFI_LIBRARY"));
-    if mpi.and_then(|mpi| mpi.flavor) == Some(Flavor::Intel) && !has_other_libfabric {
-        settings.fi_info = fi_info(prefix);
+    match (mpi.and_then(|mpi| mpi.flavor), launcher) {
+        (Some(Flavor::OpenMpi4 | Flavor::OpenMpi5), _) => settings.login_shell = login_shell(),
+        (Some(Flavor::Intel), _) if !has_other_libfabric => settings.provider_lister = fi_info(prefix),
+        (Some(Flavor::MpichUcx | Flavor::MpichOfi), Some(LauncherFile { directory, .. })) => {
+            settings.netmods = netmods(&mpich_build(Path::new(directory)));
+            settings.provider_lister = Some(format!("{directory}/mpivars")).filter(|path| which(path).is_some());
+        }
+        _ => {}
     }
     settings
 }

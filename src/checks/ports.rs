@@ -38,7 +38,8 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .filter(|it| targets.contains(&it.endpoint.node) && [outcome, Outcome::Dropped].contains(&it.outcome))
             .copied()
             .collect();
-        judged.push(blocked(context, outcome, &own).or_note(is_fatal, iface::ON_FABRIC).cured_by(Remedy::Ports(None)));
+        let remedy = Remedy::Ports { range: None, for_ranks: !context.on_fabric };
+        judged.push(blocked(context, outcome, &own).or_note(is_fatal, iface::ON_FABRIC).cured_by(remedy));
     }
     judged
 }
@@ -137,7 +138,7 @@ fn loopback_blocked(context: &Context) -> Option<Finding> {
     let finding = context.about(Severity::Error, "ports.loopback-blocked", summary, seen)?;
     let fix = Fix::advice("start the firewall's input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`");
     let fix = fix.as_root().on(&finding.hosts);
-    Some(finding.effect("the ranks there cannot reach their own daemon, and the job hangs").fix(fix))
+    Some(finding.effect("MPI's processes there cannot reach each other, and the job hangs").fix(fix))
 }
 
 fn few_local_ports(context: &Context) -> Option<Finding> {

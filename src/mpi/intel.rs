@@ -28,7 +28,10 @@ impl<'a> Intel<'a> {
 
     /// The launcher's own, in order of precedence.
     fn port_variables(&self) -> Vec<&'static str> {
-        [&[PORTS], &hydra::PORT_VARIABLES[if self.is_old { 0 } else { 3 }..]].concat()
+        match self.is_old {
+            true => [&hydra::PORT_VARIABLES[..], &[PORTS]].concat(),
+            false => vec![PORTS, hydra::PORT_VARIABLES[3]],
+        }
     }
 
     /// The setting that gives an old rank its address.
@@ -199,7 +202,9 @@ impl Launcher for Intel<'_> {
                 layer: Layer::Ranks,
                 is_binding: true,
             }),
-            false => Netmod::Libfabric.absent_pin(self.settings, host.machine),
+            false => {
+                Netmod::Libfabric.absent_pin(self.settings, host.machine).map(|pin| Pin { is_binding: false, ..pin })
+            }
         };
         for_launcher.into_iter().chain(for_ranks).collect()
     }
@@ -237,7 +242,7 @@ impl Launcher for Intel<'_> {
     fn assignments(&self, remedy: &Remedy) -> Vec<Assignment> {
         let mut cure = match remedy {
             Remedy::Network(choice) => vec![Assignment::set(IFACE, &choice.launch_interface)],
-            Remedy::Ports(Some(range)) => vec![hydra::set_ports(PORTS, *range)],
+            Remedy::Ports { range: Some(range), .. } => vec![hydra::set_ports(PORTS, *range)],
             Remedy::Overrule(FABRICS) => {
                 vec![Assignment::set(FABRICS, if self.is_old { "shm:tcp" } else { "shm:ofi" })]
             }
@@ -246,7 +251,7 @@ impl Launcher for Intel<'_> {
         };
         match remedy {
             _ if !self.is_old => cure.extend(Netmod::Libfabric.cure(remedy)),
-            Remedy::Ports(Some(range)) => cure.push(hydra::set_ports(hydra::PORT_VARIABLES[0], *range)),
+            Remedy::Ports { range: Some(range), .. } => cure.push(hydra::set_ports(hydra::PORT_VARIABLES[0], *range)),
             Remedy::Network(choice) if choice.interfaces.len() > 1 || self.settings.get(NETMASK).is_some() => {
                 let subnets: Vec<String> = choice.subnets.iter().map(ToString::to_string).collect();
                 cure.push(Assignment::set(NETMASK, subnets.join(":")));

@@ -55,7 +55,7 @@ pub struct Needs {
     pub distinct_hostnames: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
     pub true_source: bool,
-    /// Ranks reach their daemon over it.
+    /// The job's processes on a host talk over it.
     pub loopback: bool,
     /// Ranks find their interfaces there.
     pub sysfs: bool,
@@ -84,8 +84,12 @@ pub struct Temporary {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
     Network(NetworkChoice),
-    /// With no range, one is yet to be found.
-    Ports(Option<PortRange>),
+    Ports {
+        /// None until one is found.
+        range: Option<PortRange>,
+        /// False where the ranks use a fabric, and must be left on it.
+        for_ranks: bool,
+    },
     TemporaryDirectory(String),
     FlatTree,
     AskForShell,

@@ -19,8 +19,9 @@ pub mod wiring;
 use serde::{Deserialize, Serialize};
 
 pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy, Temporary};
-pub use self::openmpi_parameters::COMPONENT_LISTS;
-pub use self::settings::{Assignment, BuildOptions, Origin, Settings};
+pub use self::mpich::NETMOD;
+pub use self::openmpi_parameters::{COMPONENT_LISTS, LAUNCHER_LISTS};
+pub use self::settings::{Assignment, BuildOptions, Origin, Settings, admits};
 pub use self::version::{Family, Version};
 use crate::hosts::Dialect;
 use crate::snapshot::{Job, Machine, Reached};

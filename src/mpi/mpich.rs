@@ -3,11 +3,13 @@
 use std::net::IpAddr;
 
 use super::netmod::Netmod;
+use super::settings::admits;
 use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
 use crate::search::Search;
 use crate::snapshot::{LAUNCH, Machine, PortRange, Reached};
 
 const IFACE: &str = "HYDRA_IFACE";
+pub const NETMOD: &str = "MPIR_CVAR_CH4_NETMOD";
 const LAUNCHER: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
 
 pub struct Mpich<'a> {
@@ -19,9 +21,15 @@ pub struct Mpich<'a> {
 
 impl<'a> Mpich<'a> {
     pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
-        let netmod = match (flavor, settings.get("MPIR_CVAR_CH4_NETMOD")) {
+        // A build with one netmod does not read the setting.
+        let chosen = settings.get(NETMOD).filter(|_| settings.netmods.len() != 1).map(str::to_lowercase);
+        // MPICH rates `sockets` above `tcp`, in whatever order they are listed.
+        let allows_sockets = settings.get("FI_PROVIDER").is_none_or(|list| admits(&list.to_lowercase(), "sockets"));
+        let netmod = match (flavor, chosen.as_deref()) {
             (Flavor::MpichCh3, _) => None,
-            (_, Some("ucx")) | (Flavor::MpichUcx, None) => Some(Netmod::Ucx),
+            (_, Some("ucx")) => Some(Netmod::Ucx),
+            (Flavor::MpichUcx, other) if other != Some("ofi") => Some(Netmod::Ucx),
+            _ if allows_sockets => Some(Netmod::Sockets),
             _ => Some(Netmod::Libfabric),
         };
         Self { flavor, netmod, settings }
@@ -99,7 +107,7 @@ impl Launcher for Mpich<'_> {
     }
 
     fn provider_lists(&self) -> &'static [&'static str] {
-        if self.netmod == Some(Netmod::Libfabric) { &["FI_PROVIDER"] } else { &[] }
+        if matches!(self.netmod, Some(Netmod::Libfabric | Netmod::Sockets)) { &["FI_PROVIDER"] } else { &[] }
     }
 
     fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {
@@ -134,7 +142,11 @@ impl Launcher for Mpich<'_> {
     fn needs(&self) -> Needs {
         let is_ucx = self.netmod == Some(Netmod::Ucx);
         Needs {
-            open_files: if is_ucx { 28 } else { 14 },
+            open_files: match self.netmod {
+                Some(Netmod::Ucx) => 28,
+                Some(Netmod::Sockets) => 22,
+                _ => 14,
+            },
             launcher_files_per_host: 3,
             address_bytes: if is_ucx { 90 << 20 } else { 30 << 20 },
             stack_bytes: 128 << 10,
@@ -145,7 +157,7 @@ impl Launcher for Mpich<'_> {
             shared_memory_from: is_ucx.then_some(1),
             working_directory: true,
             distinct_hostnames: false,
-            loopback: false,
+            loopback: self.netmod == Some(Netmod::Sockets),
             true_source: self.netmod == Some(Netmod::Libfabric),
         }
     }
@@ -157,7 +169,7 @@ impl Launcher for Mpich<'_> {
                 self.settings.get(IFACE).map(|_| Assignment::unset(IFACE))
             }
             Remedy::Network(choice) => Some(Assignment::set(IFACE, &choice.launch_interface)),
-            Remedy::Ports(range) => range.map(|range| hydra::set_ports(hydra::PORT_VARIABLES[0], range)),
+            Remedy::Ports { range, .. } => range.map(|range| hydra::set_ports(hydra::PORT_VARIABLES[0], range)),
             _ => None,
         };
         own.into_iter().chain(self.netmod.into_iter().flat_map(|netmod| netmod.cure(remedy))).collect()

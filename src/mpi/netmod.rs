@@ -9,15 +9,18 @@ use crate::snapshot::{Interface, Machine, PortRange};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Netmod {
     Ucx,
+    /// With its `tcp` provider.
     Libfabric,
+    /// libfabric with its `sockets` provider, which has settings of its own and no range of ports.
+    Sockets,
 }
 
 impl Netmod {
     pub fn addresses(self, settings: &Settings, from: &Machine, to: &Machine) -> Vec<IpAddr> {
         match self {
             // A rank publishes one address: on the fastest interface, and of equals the last.
-            Self::Libfabric => {
-                let pinned = settings.get("FI_TCP_IFACE").and_then(|name| to.interface(name));
+            Self::Libfabric | Self::Sockets => {
+                let pinned = settings.get(self.pin()).and_then(|name| to.interface(name));
                 let running = to.outward().filter(|interface| interface.carrier && interface.ipv4().next().is_some());
                 let chosen = pinned.or_else(|| running.max_by_key(|interface| interface.mbit_per_s.unwrap_or(100)));
                 Vec::from_iter(chosen.and_then(|interface| interface.ipv4().last()).map(|address| address.addr()))
@@ -37,7 +40,7 @@ impl Netmod {
 
     pub fn prefers_fabric(self, settings: &Settings) -> bool {
         match self {
-            Self::Libfabric => {
+            Self::Libfabric | Self::Sockets => {
                 let provider = settings.any(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]).unwrap_or_default().to_lowercase();
                 !provider.starts_with("tcp") && !provider.starts_with("sockets")
             }
@@ -55,9 +58,9 @@ impl Netmod {
     pub fn fabric_demand(self, settings: &Settings) -> Option<&'static str> {
         match self {
             // The providers left out run over Ethernet, or on a fabric that is no RDMA device.
-            Self::Libfabric => ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().find(|name| {
+            Self::Libfabric | Self::Sockets => ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().find(|name| {
                 let needs_device =
-                    |item: &str| ["verbs", "mlx", "psm2", "efa", "shm"].iter().any(|it| item.starts_with(it));
+                    |item: &str| ["verbs", "mlx", "psm2", "efa", "shm", "sm2"].iter().any(|it| item.starts_with(it));
                 settings.get(name).is_some_and(|list| list.to_lowercase().split(',').all(needs_device))
             }),
             Self::Ucx => {
@@ -73,19 +76,20 @@ impl Netmod {
         match self {
             Self::Ucx => "UCX_NET_DEVICES",
             Self::Libfabric => "FI_TCP_IFACE",
+            Self::Sockets => "FI_SOCKETS_IFACE",
         }
     }
 
     pub fn absent_pin(self, settings: &Settings, host: &Machine) -> Option<Pin> {
         let is_absent = match self {
-            Self::Libfabric => host.interface(settings.get(self.pin())?).is_none(),
+            Self::Libfabric | Self::Sockets => host.interface(settings.get(self.pin())?).is_none(),
             Self::Ucx => {
                 let names_fabric =
                     ucx_list(settings)?.split(',').any(|it| host.fabric.iter().any(|device| it.starts_with(device)));
                 !names_fabric && ucx_devices(settings, host).next().is_none()
             }
         };
-        is_absent.then_some(Pin { variable: self.pin(), layer: Layer::Ranks, is_binding: self == Self::Ucx })
+        is_absent.then_some(Pin { variable: self.pin(), layer: Layer::Ranks, is_binding: true })
     }
 
     pub fn ports(self, settings: &Settings) -> PortRange {
@@ -96,6 +100,7 @@ impl Netmod {
                 .get("FI_TCP_PORT_LOW_RANGE")
                 .zip(settings.get("FI_TCP_PORT_HIGH_RANGE"))
                 .map(|(low, high)| format!("{low}-{high}")),
+            Self::Sockets => None,
         };
         range.and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
     }
@@ -108,15 +113,22 @@ impl Netmod {
             (Self::Libfabric, Remedy::Network(choice)) if choice.for_ranks => {
                 vec![Assignment::set("FI_TCP_IFACE", &choice.interfaces[0])]
             }
-            (Self::Ucx, Remedy::Ports(Some(range))) => vec![Assignment::set("UCX_TCP_PORT_RANGE", range)],
-            (Self::Libfabric, Remedy::Ports(Some(range))) => {
+            // Both, since a cure for ports may yet change the provider.
+            (Self::Sockets, Remedy::Network(choice)) if choice.for_ranks => {
+                Vec::from([self, Self::Libfabric].map(|it| Assignment::set(it.pin(), &choice.interfaces[0])))
+            }
+            (Self::Sockets, Remedy::Ports { range: Some(_), for_ranks: true }) => {
+                [vec![Assignment::set("FI_PROVIDER", "tcp")], Self::Libfabric.cure(remedy)].concat()
+            }
+            (Self::Ucx, Remedy::Ports { range: Some(range), .. }) => vec![Assignment::set("UCX_TCP_PORT_RANGE", range)],
+            (Self::Libfabric, Remedy::Ports { range: Some(range), .. }) => {
                 vec![
                     Assignment::set("FI_TCP_PORT_LOW_RANGE", range.low),
                     Assignment::set("FI_TCP_PORT_HIGH_RANGE", range.high),
                 ]
             }
             (Self::Ucx, Remedy::Overrule(name @ ("UCX_TLS" | "UCX_NET_DEVICES"))) => vec![Assignment::set(name, "all")],
-            (Self::Libfabric, Remedy::Overrule(name @ ("FI_PROVIDER" | "I_MPI_OFI_PROVIDER"))) => {
+            (Self::Libfabric | Self::Sockets, Remedy::Overrule(name @ ("FI_PROVIDER" | "I_MPI_OFI_PROVIDER"))) => {
                 vec![Assignment::set(name, "tcp")]
             }
             _ => Vec::new(),

@@ -350,7 +350,7 @@ impl Launcher for OpenMpi<'_> {
                 };
                 [vec![daemons], for_ranks].concat()
             }
-            Remedy::Ports(Some(range)) if range.size() > u32::from(PORTS_FOR_DAEMONS) => vec![
+            Remedy::Ports { range: Some(range), .. } if range.size() > u32::from(PORTS_FOR_DAEMONS) => vec![
                 Assignment::set(
                     self.names.daemon_ports[0],
                     PortRange { low: range.low, high: range.low + PORTS_FOR_DAEMONS - 1 },

@@ -70,6 +70,10 @@ pub const COMPONENT_LISTS: [(&str, &str); 5] = [
     ("osc", "OMPI_MCA_osc"),
 ];
 
+/// The same for version 4's launcher. Version 5's passes over a name that it lacks.
+pub const LAUNCHER_LISTS: [(&str, &str); 4] =
+    [("plm", "OMPI_MCA_plm"), ("oob", "OMPI_MCA_oob"), ("ras", "OMPI_MCA_ras"), ("routed", "OMPI_MCA_routed")];
+
 pub const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
 pub const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
 pub const NO_FAMILY: &str = "OMPI_MCA_btl_tcp_disable_family";

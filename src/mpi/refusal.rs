@@ -69,6 +69,15 @@ fn conflict(line: &LaunchLine, flavor: Flavor, settings: &Settings) -> Option<Re
     pairs.into_iter().find(|(has_both, _)| *has_both).map(|(_, pair)| Refusal::Conflict(pair.map(str::to_owned)))
 }
 
+fn distance_without_device(line: &LaunchLine, flavor: Flavor, settings: &Settings) -> Option<Refusal> {
+    let value = line.value(&["map-by"]).filter(|it| it.split(':').next() == Some("dist"))?;
+    (flavor == Flavor::OpenMpi4 && settings.get("OMPI_MCA_rmaps_dist_device").is_none()).then(|| Refusal::BadValue {
+        option: "map-by".to_owned(),
+        value: value.to_owned(),
+        advice: "name the device that the ranks should be near, with `--mca rmaps_dist_device NAME`".to_owned(),
+    })
+}
+
 fn as_root(line: &LaunchLine, flavor: Flavor, settings: &Settings, is_root: bool) -> Option<Refusal> {
     let is_set = |name: String| settings.get(&name) == Some("1");
     let allows = |prefix: &&str| ["", "_CONFIRM"].iter().all(|end| is_set(format!("{prefix}_ALLOW_RUN_AS_ROOT{end}")));
@@ -92,6 +101,7 @@ pub fn find(
         option_values::refusal(line, flavor)
             .or_else(|| repeated(line, flavor))
             .or_else(|| conflict(line, flavor, settings))
+            .or_else(|| distance_without_device(line, flavor, settings))
             .or_else(|| as_root(line, flavor, settings, is_root))
     })
 }

@@ -14,7 +14,7 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMEN
     MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
     I_MPI_HYDRA_IFACE I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS \
     I_MPI_HYDRA_BRANCH_COUNT I_MPI_PORT_RANGE I_MPI_TCP_NETMASK I_MPI_FABRICS I_MPI_OFI_PROVIDER \
-    FI_PROVIDER FI_PROVIDER_PATH FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
+    FI_PROVIDER FI_PROVIDER_PATH FI_SOCKETS_IFACE FI_TCP_IFACE FI_TCP_PORT_LOW_RANGE FI_TCP_PORT_HIGH_RANGE \
     UCX_NET_DEVICES UCX_TLS UCX_TCP_PORT_RANGE UCX_TCP_BRIDGE_ENABLE NCCL_SOCKET_IFNAME \
     OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM PRTE_ALLOW_RUN_AS_ROOT PRTE_ALLOW_RUN_AS_ROOT_CONFIRM";
 
@@ -22,7 +22,7 @@ const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMEN
 const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rmaps_default_mapping_policy \
     hwloc_base_binding_policy hwloc_default_binding_policy hwloc_base_use_hwthreads_as_cpus \
     rmaps_rank_file_physical orte_default_hostfile prte_default_hostfile \
-    btl pml mtl coll osc pml_ucx_tls opal_common_ucx_tls \
+    btl pml mtl coll osc oob ras rmaps_dist_device pml_ucx_tls opal_common_ucx_tls \
     btl_tcp_if_include btl_tcp_if_exclude btl_tcp_port_min_v4 btl_tcp_port_range_v4 \
     btl_tcp_disable_family \
     oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude \
@@ -43,8 +43,10 @@ pub struct Settings {
     pub program_path: Option<String>,
     /// That of the user's account on the launch host, which Open MPI takes for every host's.
     pub login_shell: Option<String>,
-    /// The `fi_info` of the libfabric that the ranks load, if it is known.
-    pub fi_info: Option<String>,
+    /// A program that lists the providers of the libfabric that the ranks load, if one is known.
+    pub provider_lister: Option<String>,
+    /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
+    pub netmods: Vec<String>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }

@@ -69,6 +69,9 @@ pub fn read(
         _ => {
             let preset = variable("I_MPI_PERHOST").filter(|_| family == Some(Family::Intel));
             placement.ranks_per_host = line.value(&["ppn", "perhost"]).or(preset).and_then(number);
+            let by_rank = line.value(&["bind-to"]).and_then(|policy| policy.strip_prefix("user:")).unwrap_or_default();
+            let highest = |cpus: &str| cpus::parse(&cpus.replace('+', ","))?.into_iter().max();
+            placement.highest_cpus_by_rank = by_rank.split(',').map_while(highest).collect();
         }
     }
     let is_option = |name: &&str| syntax == Some(Syntax::Srun) || name.len() > 1;

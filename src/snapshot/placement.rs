@@ -22,6 +22,8 @@ pub struct Placement {
     pub spares_launch_host: bool,
     /// The last that Open MPI's `--cpu-set` names.
     pub highest_cpu: Option<u32>,
+    /// The last that Hydra's `-bind-to user:` names for each rank of a host.
+    pub highest_cpus_by_rank: Vec<u32>,
     pub mapping: Mapping,
     pub binding: Binding,
     pub oversubscribe: bool,

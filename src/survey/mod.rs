@@ -21,7 +21,7 @@ use crate::agent::Question;
 use crate::agent::listen::{Badge, Secret};
 use crate::agent::machine::{Describe, now};
 use crate::installation;
-use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor};
+use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS};
 use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
 use crate::transport::{Fleet, Limits};
 
@@ -169,7 +169,8 @@ impl Survey {
     }
 
     fn are_components_named(&self) -> bool {
-        COMPONENT_LISTS.iter().any(|(_, variable)| {
+        let of_launcher = LAUNCHER_LISTS.iter().filter(|_| self.snapshot.job.flavor() == Some(Flavor::OpenMpi4));
+        COMPONENT_LISTS.iter().chain(of_launcher).any(|(_, variable)| {
             let at_logins = self.snapshot.remotes().filter_map(|host| host.machine.variable(variable));
             self.snapshot.job.settings.get(variable).into_iter().chain(at_logins).any(|list| !list.starts_with('^'))
         })

@@ -9,10 +9,12 @@ use crate::process::{Ending, Output};
 use crate::snapshot::{LAUNCH, NodeId, Reached, Snapshot};
 
 const LONGEST_ANSWER: Duration = Duration::from_secs(4);
-/// Every host has it, so if it is not offered, `fi_info` has failed to find its providers as MPI would.
+/// Every host has it, so if it is not offered, the lister has failed to find its providers as MPI would.
 const CONTROL: &str = "tcp";
 /// Those by which providers, and their devices, are found.
 const VARIABLES: [&str; 4] = ["LD_LIBRARY_PATH", "FI_PROVIDER_PATH", "UCX_TLS", "UCX_NET_DEVICES"];
+/// Under these, MPICH's `mpivars` lists the providers as `fi_info` does.
+const FOR_MPIVARS: [&str; 2] = ["MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_DEBUG_SUMMARY=1"];
 
 impl Survey {
     pub(super) fn ask_for_providers(&mut self) {
@@ -39,7 +41,7 @@ struct Query {
 
 fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
     let settings = &snapshot.job.settings;
-    let (model, fi_info) = (snapshot.job.model()?, settings.fi_info.as_ref()?);
+    let (model, lister) = (snapshot.job.model()?, settings.provider_lister.as_ref()?);
     let of_host = |host: Reached| {
         let value = |name| match host.id == LAUNCH || model.passes_on(name) {
             true => settings.get(name),
@@ -49,19 +51,31 @@ fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
             model.provider_lists().iter().filter_map(|name| value(name)).chain([CONTROL]).collect();
         let query = |list: &str| {
             let variables = VARIABLES.into_iter().filter_map(|name| Some(format!("{name}={}", value(name)?)));
-            let words = ["env".to_owned(), format!("FI_PROVIDER={list}")].into_iter().chain(variables);
-            Query { list: list.to_owned(), command: words.chain([fi_info.clone()]).collect() }
+            let words = ["env".to_owned(), format!("FI_PROVIDER={}", without_sm2(list)?)].into_iter().chain(variables);
+            let words = words.chain(FOR_MPIVARS.map(str::to_owned)).chain([lister.clone()]);
+            Some(Query { list: list.to_owned(), command: words.collect() })
         };
-        (lists.len() > 1).then(|| (host.id, lists.into_iter().map(query).collect()))
+        (lists.len() > 1).then(|| (host.id, lists.into_iter().filter_map(query).collect()))
     };
     Some(snapshot.workers().filter_map(of_host).collect())
 }
 
+/// Once opened, that provider leaves a file in /dev/shm.
+fn without_sm2(list: &str) -> Option<String> {
+    match list.starts_with('^') {
+        true => Some(format!("{list},sm2")),
+        false => (!list.to_lowercase().contains("sm2")).then(|| list.to_owned()),
+    }
+}
+
 /// A layered provider, such as `verbs;ofi_rxm`, counts as the one beneath.
 fn offered(output: &Output) -> Option<BTreeSet<String>> {
-    let names = output.stdout.lines().filter_map(|line| line.strip_prefix("provider: ")?.split(';').next());
+    let names = output.stdout.lines().filter_map(|line| line.strip_prefix("provider: ")?.split([';', ',']).next());
+    let finds_none =
+        |line: &str| line.contains("getinfo") && (line.contains("-61") || line.contains("No data available"));
     match output.ending {
-        Ending::Exited(0) => Some(names.map(str::to_owned).collect()),
-        _ => output.stderr.contains("fi_getinfo: -61").then(BTreeSet::new),
+        // `mpivars` goes on to list every setting that MPICH has.
+        Ending::Exited(0) | Ending::Flooded => Some(names.map(str::to_owned).collect()),
+        _ => output.stderr.lines().any(finds_none).then(BTreeSet::new),
     }
 }

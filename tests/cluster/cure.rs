@@ -35,6 +35,25 @@ fn the_settings_make_the_job_run_and_clear_the_verdict() {
     }
 }
 
+/// There MPICH prefers the `sockets` provider, which reads none of `tcp`'s settings.
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn mpich_over_libfabric_is_cured_too() {
+    let script = |then: &str| {
+        format!(
+            "export MPIR_CVAR_CH4_NETMOD=ofi; settings=$(clustercheck env hosts.txt --find-ports -- ./ring) && {then}"
+        )
+    };
+    let cured = script(&format!("eval \"$settings\" && job >&2 && {PREFLIGHT}"));
+    for faults in [&["docker-bridge"][..], &["docker-bridge", "firewall-open-range"]] {
+        let outcome = faults.iter().fold(Lab::new("mpich-4"), |lab, fault| lab.fault(fault)).run(&cured);
+        assert_eq!(outcome.report().verdict, Verdict::Ready, "{faults:?}: {outcome:?}");
+    }
+    let on_fabric = Lab::new("mpich-4").fault("firewall-open-range").setup(INFINIBAND);
+    let settings = on_fabric.run(&script("echo \"$settings\"")).stdout;
+    assert!(settings.contains("PORT_RANGE") && !settings.contains("FI_PROVIDER"), "{settings}");
+}
+
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn flags_and_csh_lines_cure_too() {

@@ -50,6 +50,8 @@ const EITHER_OPEN_MPI: &[&str] = &[
     "mpirun -H node1,node2 --mca btl openib,tcp,self ./ring => mpi.bad-component",
     "mpirun -H node1,node2 --mca btl ^openib,^ofi ./ring => mpi.bad-component",
     "mpirun -H node1,node2 --mca pml ucx ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca oob ^tcp ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --map-by dist:span ./ring => mpi.bad-option",
     "mpirun -H node1,node2 --mca pml ob1 --mca btl vader,tcp,self ./ring =>",
     "mpirun -H node1,node2 --mca btl_tcp_if_exclude docker0 ./ring => iface.loopback-offered",
     "mpirun -H node1,node2 --mca btl_tcp_if_exclude docker0,127.0.0.0/8 ./ring =>",
@@ -95,6 +97,8 @@ fn lines_are_judged_as_open_mpi_4_does() {
         "mpirun -H node1,node2 -x A=1 --mca mca_base_env_list B=1 ./ring => mpi.bad-option",
         "mpirun -H node1,node2 --cpu-set 0-9999 ./ring => placement.binding",
         "mpirun -H node1,node2 --mca plm ssh ./ring => mpi.bad-component",
+        "mpirun -H node1,node2 --mca plm tm,rsh ./ring => mpi.bad-component",
+        "mpirun -H node1,node2 --mca plm slurm,rsh --mca routed binomial --map-by dist --mca rmaps_dist_device eth0 ./ring =>",
         "mpirun -H node1,node2 --map-by core --bind-to socket ./ring =>",
         "mpirun --app placed =>",
         "mpirun -H node1,node2 --max-vm-size 9 ./ring =>",
@@ -120,6 +124,7 @@ fn lines_are_judged_as_open_mpi_5_does() {
         "mpirun -H node1,node2 -N 1 --map-by socket ./ring => mpi.bad-option",
         "mpirun -H node1,node2 --tune absent ./ring => mpi.bad-option",
         "mpirun -H node1,node2 --mca plm rsh ./ring => mpi.bad-component",
+        "mpirun -n 1 --mca plm rsh --mca ras tm ./ring =>",
         "mpirun --hostfile slots --app app =>",
         "mpirun --hostfile slots --app commented => mpi.bad-option",
         "mpirun --hostfile slots --app bad-app => paths.missing",
@@ -158,6 +163,14 @@ fn lines_are_judged_as_hydra_does() {
         "mpirun -f zero -n 2 ./ring => hostfile.rejected",
         "mpirun -f zero -n 2 -ppn 1 ./ring =>",
         "mpirun -n 2 -bind-to cores ./ring => mpi.bad-option",
+        "mpirun -f hosts.txt -n 2 -bind-to user:0,9999 ./ring =>",
+        "mpirun -f hosts.txt -n 2 -ppn 2 -bind-to user:0,9999 ./ring => placement.binding",
+        "MPIR_CVAR_CH4_NETMOD=tcp mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
+        "MPIR_CVAR_CH4_NETMOD=UCX FI_PROVIDER=tpc mpirun -f hosts.txt -n 2 ./ring =>",
+        "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=cxi mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
+        "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=^tcp,sockets,udp mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
+        "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=cxi,sockets FI_TCP_IFACE=lo mpirun -f hosts.txt -n 2 ./ring =>",
+        "MPIR_CVAR_CH4_NETMOD=ofi FI_SOCKETS_IFACE=ib0 mpirun -f hosts.txt -n 2 ./ring => iface.pinned-absent",
     ];
     let intel = [
         "I_MPI_HYDRA_HOST_FILE=stale mpirun -n 2 -ppn 1 ./ring => dns.unresolvable",
@@ -193,6 +206,16 @@ fn ch3_takes_an_interface_only_from_its_launcher() {
     for mpi in ["mpich-3", "intel-2018"] {
         judged_as_the_launcher_does(Lab::new(mpi), &cases.each_ref().map(String::as_str));
     }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn intel_2018_takes_mpichs_range_of_ports_before_its_own() {
+    let cases = [
+        "I_MPI_PORT_RANGE=30000:30100 MPICH_PORT_RANGE=30000-30100 mpirun -f hosts.txt -n 2 -ppn 1 ./ring => ports.bad-range",
+        "I_MPI_PORT_RANGE=30000-30100 MPICH_PORT_RANGE=30000:30100 mpirun -f hosts.txt -n 2 -ppn 1 ./ring =>",
+    ];
+    judged_as_the_launcher_does(Lab::new("intel-2018"), &cases);
 }
 
 #[test]

@@ -5,6 +5,9 @@ use clustercheck::report::Verdict;
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};
 
+const DROP_LOOPBACK: &str = r#"nft "add table inet f; add chain inet f i { type filter hook input priority 0; policy drop; };
+    add rule inet f i iifname eth0 accept""#;
+
 /// A line that every login to node2 runs.
 fn at_login(line: &str) -> String {
     format!("on node2 \"echo '{line}' >/etc/bash.bashrc\"")
@@ -40,19 +43,28 @@ fn what_its_logins_run() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn its_files_and_kernel() {
-    let drop_loopback = r#"nft "add table inet f; add chain inet f i { type filter hook input priority 0; policy drop; };
-        add rule inet f i iifname eth0 accept""#;
     for (mpi, line, code) in [
         ("openmpi-4", "install -d -m 700 /tmp/ompi.node2.2000", "system.tmp-unusable"),
         ("openmpi-4", "rm $PREFIX/lib/openmpi/mca_btl_tcp.so", "mpi.build-differs"),
         ("openmpi-4", "ip link set lo down", "iface.no-loopback"),
-        ("openmpi-4", drop_loopback, "ports.loopback-blocked"),
+        ("openmpi-4", DROP_LOOPBACK, "ports.loopback-blocked"),
         ("openmpi-4", r#"sysctl -qw net.ipv4.ip_local_port_range="40000 40002""#, "ports.range-too-small"),
         ("intel", "chmod 700 $PREFIX/bin/hydra_pmi_proxy", "mpi.build-differs"),
         ("mpich-3", ": >$PREFIX/lib/libmpi.so.12", "paths.library-missing"),
         ("mpich-4", "mount -t tmpfs none /sys", "system.no-sysfs"),
     ] {
         assert_stops_the_job(mpi, &as_root(line), code);
+    }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn what_libfabrics_sockets_provider_needs_of_it() {
+    let over_libfabric = "on node1 'echo export MPIR_CVAR_CH4_NETMOD=ofi >>/home/user/.bashrc'";
+    for (setup, code) in
+        [(at_login("ulimit -n 20"), "system.open-files"), (as_root(DROP_LOOPBACK), "ports.loopback-blocked")]
+    {
+        assert_stops_the_job("mpich-4", &format!("{over_libfabric}; {setup}"), code);
     }
 }
 

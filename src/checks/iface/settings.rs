@@ -49,7 +49,7 @@ fn no_loopback(context: &Context) -> Option<Judged> {
     nodes.first().filter(|_| context.model.needs().loopback)?;
     let finding = context
         .finding(Severity::Error, "iface.no-loopback", format!("loopback is down on {}", context.names(&nodes)), &nodes)
-        .effect("the ranks there cannot reach their own daemon, and the job hangs")
+        .effect("MPI's processes there cannot reach each other, and the job hangs")
         .fix(Fix::run("bring it up", "ip link set lo up").as_root().on(context.hosts_of(&nodes)));
     Some(finding.into())
 }

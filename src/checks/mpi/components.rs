@@ -1,8 +1,8 @@
-//! Lists of Open MPI's components, or of libfabric's providers, that leave the ranks nothing to work with.
+//! Choices of Open MPI's components, MPICH's netmod or libfabric's providers that leave the job nothing to work with.
 
 use crate::checks::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::{Assignment, Family, Flavor, Settings};
+use crate::mpi::{Assignment, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS, NETMOD, Settings, admits};
 use crate::snapshot::{LAUNCH, Reached, Starter};
 use crate::text::{list, shorten};
 
@@ -17,30 +17,61 @@ pub struct Flaw {
 
 pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
     if context.snapshot.job.flavor()?.family() != Family::OpenMpi {
-        return context.model.provider_lists().iter().find_map(|&name| match settings.get(name) {
-            Some(list) => Some((name, unknown_provider(context, list)?)),
-            None => (name == "FI_PROVIDER" && settings.is_given(name)).then(|| {
-                (name, Flaw { summary: format!("{name} is set but empty, which allows no provider"), mended: None })
-            }),
-        });
+        return unknown_netmod(context, settings).or_else(|| flawed_providers(context, settings));
     }
-    let for_ranks = crate::mpi::COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
+    let for_ranks = COMPONENT_LISTS.into_iter().find_map(|(framework, variable)| {
         let value = settings.get(variable)?;
         let flaw = misplaced_caret(framework, value)
             .or_else(|| absent(context, framework, value))
             .or_else(|| too_few_collectives(framework, value));
         Some((variable, flaw.or_else(|| unusable_pml(context, settings, framework, value))?))
     });
-    for_ranks.or_else(|| renamed_starter(context, settings))
+    let is_for_mpirun = context.snapshot.job.placement.starter != Some(Starter::Srun);
+    let for_launcher = [renamed_starter, absent_in_launcher, daemons_without_tcp].into_iter().filter(|_| is_for_mpirun);
+    for_ranks.into_iter().chain(for_launcher.filter_map(|check| check(context, settings))).next()
+}
+
+fn unknown_netmod(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    let (chosen, known) = (settings.get(NETMOD).filter(|_| settings.netmods.len() > 1)?, &settings.netmods);
+    let title = &context.snapshot.job.mpi.as_ref()?.title;
+    let summary = format!("{title} has no netmod `{}`, only {}", shorten(chosen, 40), list(known));
+    (!known.contains(&chosen.to_lowercase())).then_some((NETMOD, Flaw { summary, mended: None }))
+}
+
+fn flawed_providers(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    context.model.provider_lists().iter().find_map(|&name| match settings.get(name) {
+        Some(list) => Some((name, unknown_provider(context, list)?)),
+        None => (name == "FI_PROVIDER" && settings.is_given(name)).then(|| {
+            (name, Flaw { summary: format!("{name} is set but empty, which allows no provider"), mended: None })
+        }),
+    })
+}
+
+fn absent_in_launcher(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    let build = settings.build.as_ref().filter(|_| context.model.flavor() == Flavor::OpenMpi4)?;
+    let is_known = |framework: &str| build.components.iter().any(|it| it.split(':').next() == Some(framework));
+    let lists = LAUNCHER_LISTS.into_iter().filter(|(framework, _)| is_known(framework));
+    lists
+        .filter_map(|(framework, variable)| Some((variable, absent(context, framework, settings.get(variable)?)?)))
+        .next()
+}
+
+fn daemons_without_tcp(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    let both = ["PRTE_MCA_oob", "OMPI_MCA_oob"];
+    let (variable, list) =
+        settings.first(if context.model.flavor() == Flavor::OpenMpi5 { &both } else { &both[1..] })?;
+    let summary = "the list of `oob` components leaves out `tcp`, by which the daemons talk".to_owned();
+    (!admits(list, "tcp")).then_some((variable, Flaw { summary, mended: None }))
 }
 
 /// Version 4's `rsh` is version 5's `ssh`, though up to 5.0.5 old names were translated.
 fn renamed_starter(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
     let job = &context.snapshot.job;
     let (variables, wrong, right): (&[&str], _, _) = match job.launcher()?.version.as_ref()?.release() {
-        _ if job.placement.starter == Some(Starter::Srun) => return None,
         [4, ..] => (&["OMPI_MCA_plm"], "ssh", "rsh"),
-        release if release >= [5, 0, 7] => (&["PRTE_MCA_plm", "OMPI_MCA_plm"], "rsh", "ssh"),
+        release if release >= [5, 0, 7] && context.snapshot.nodes.len() > 1 => {
+            (&["PRTE_MCA_plm", "OMPI_MCA_plm"], "rsh", "ssh")
+        }
         _ => return None,
     };
     let (variable, list) = settings.first(variables).filter(|(_, list)| !list.starts_with('^'))?;

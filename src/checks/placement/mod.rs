@@ -94,14 +94,20 @@ impl Scene<'_> {
         self.context.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
     }
 
-    /// Version 5 mostly passes over such a CPU.
+    /// Other launchers pass over such a CPU.
     fn absent_cpus(&self) -> Option<Finding> {
-        let highest = self.context.snapshot.job.placement.highest_cpu.filter(|_| self.flavor() == Flavor::OpenMpi4)?;
+        let job = &self.context.snapshot.job;
+        let by_rank = match job.launcher()?.version.as_ref()? {
+            _ if self.flavor() == Flavor::OpenMpi4 => job.placement.highest_cpu.as_slice(),
+            it if it.family == Family::Mpich && it.series() >= (4, 2) => &job.placement.highest_cpus_by_rank,
+            _ => return None,
+        };
         let finding =
-            self.about(Severity::Error, "placement.binding", &format!("there is no CPU {highest} on"), |seat| {
+            self.about(Severity::Error, "placement.binding", "the line names a CPU that is absent on", |seat| {
+                let highest = by_rank.iter().take(seat.ranks as usize).max()?;
                 let cpus: usize = seat.topology.cores.iter().map(|core| core.cpus.len()).sum();
-                (seat.ranks > 0 && cpus <= highest as usize)
-                    .then(|| format!("it has {}, numbered from 0", count(cpus, "CPU")))
+                (cpus <= *highest as usize)
+                    .then(|| format!("no CPU {highest}: it has {}, numbered from 0", count(cpus, "CPU")))
             })?;
         Some(
             finding
