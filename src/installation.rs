@@ -117,6 +117,12 @@ pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
     })
 }
 
+/// Of the UCX beside this launcher, or else on `PATH`.
+pub fn ucx_release(launcher: &LauncherFile) -> Option<[u32; 3]> {
+    let tool = which(&format!("{}/ucx_info", launcher.directory)).or_else(|| which("ucx_info"))?;
+    Some(crate::mpi::release(query(&tool, &["-v"]).split_once("Library version:")?.1.split_whitespace().next()?))
+}
+
 /// What the environment and the files of this MPI say.
 pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, String>) -> Settings {
     let mut settings = Settings::default();

@@ -336,8 +336,8 @@
 
 - code: iface.no-loopback
   title: loopback is down on a host
-  meaning: Under Open MPI each rank reaches the daemon of its own host over `lo`.
-  effect: The job hangs as it starts.
+  meaning: Under Open MPI each rank reaches the daemon of its own host over `lo`. MPICH needs it with libfabric's `sockets` provider.
+  effect: The job hangs.
   fixes:
     - do: Bring it up, as root
       run: ip link set lo up

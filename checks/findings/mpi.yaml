@@ -279,7 +279,7 @@
 
 - code: mpi.bad-component
   title: MPI is told to use a component that it cannot
-  meaning: A list such as `--mca btl`, `OMPI_MCA_pml` or `FI_PROVIDER` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
+  meaning: A list such as `--mca btl`, `OMPI_MCA_pml`, `MPIR_CVAR_CH4_NETMOD` or `FI_PROVIDER` names a component that this build lacks or that needs a fabric, or has a `^` after its start. Lists from old job scripts do this, since `sm` went in version 3 and `openib` in version 5.
   effect: The job stops as it starts.
   fixes:
     - do: Leave the choice to MPI; under Open MPI, name only what this lists

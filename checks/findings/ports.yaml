@@ -133,8 +133,8 @@
 
 - code: ports.loopback-blocked
   title: a firewall blocks a host's connections to itself
-  meaning: Under Open MPI each rank reaches the daemon of its own host at 127.0.0.1. Rules that drop by default must accept `lo`.
-  effect: The job hangs as it starts, and says nothing.
+  meaning: Under Open MPI each rank reaches the daemon of its own host at 127.0.0.1, and MPICH needs loopback with libfabric's `sockets` provider. Rules that drop by default must accept `lo`.
+  effect: The job hangs, under MPICH only as it ends, and says nothing.
   fixes:
     - do: As root, start the input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`
 

@@ -48,7 +48,9 @@ pub struct Needs {
     pub local_ports: u32,
     /// In the session directory; none if it uses none.
     pub temporary_bytes: Option<u64>,
-    /// From this many ranks on a host, the job dies without room in /dev/shm.
+    /// Otherwise it goes elsewhere when it cannot make a file in /dev/shm.
+    pub shared_memory_files: bool,
+    /// From this many ranks on a host, the job dies if /dev/shm takes its files but is full.
     pub shared_memory_from: Option<u32>,
     /// Otherwise it starts the ranks somewhere else.
     pub working_directory: bool,

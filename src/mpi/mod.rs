@@ -22,7 +22,7 @@ pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, P
 pub use self::mpich::NETMOD;
 pub use self::openmpi_parameters::{COMPONENT_LISTS, LAUNCHER_LISTS};
 pub use self::settings::{Assignment, BuildOptions, Origin, Settings, admits};
-pub use self::version::{Family, Version};
+pub use self::version::{Family, Version, release};
 use crate::hosts::Dialect;
 use crate::snapshot::{Job, Machine, Reached};
 
@@ -100,10 +100,10 @@ impl Flavor {
         }
     }
 
-    pub fn model(self, settings: &Settings) -> Box<dyn Launcher + '_> {
+    pub fn model(self, release: Option<[u32; 3]>, settings: &Settings) -> Box<dyn Launcher + '_> {
         match self.family() {
             Family::OpenMpi => Box::new(openmpi::OpenMpi::new(self, settings)),
-            Family::Mpich => Box::new(mpich::Mpich::new(self, settings)),
+            Family::Mpich => Box::new(mpich::Mpich::new(self, release, settings)),
             Family::Intel => Box::new(intel::Intel::new(self, settings)),
         }
     }
@@ -118,16 +118,20 @@ impl Job {
         self.mpi.as_ref()?.launcher.as_ref()
     }
 
+    pub fn release(&self) -> Option<[u32; 3]> {
+        Some(self.launcher()?.version.as_ref()?.release())
+    }
+
     /// The model of the MPI in use.
     pub fn model(&self) -> Option<Box<dyn Launcher + '_>> {
-        self.flavor().map(|flavor| flavor.model(&self.settings))
+        self.flavor().map(|flavor| flavor.model(self.release(), &self.settings))
     }
 
     /// That model, or all of them where the MPI is not known.
     pub fn models(&self) -> Vec<Box<dyn Launcher + '_>> {
         match self.model() {
             Some(model) => vec![model],
-            None => Flavor::ALL.iter().map(|flavor| flavor.model(&self.settings)).collect(),
+            None => Flavor::ALL.iter().map(|flavor| flavor.model(None, &self.settings)).collect(),
         }
     }
 

@@ -14,13 +14,14 @@ const LAUNCHER: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
 
 pub struct Mpich<'a> {
     flavor: Flavor,
+    release: Option<[u32; 3]>,
     /// None under ch3.
     netmod: Option<Netmod>,
     settings: &'a Settings,
 }
 
 impl<'a> Mpich<'a> {
-    pub fn new(flavor: Flavor, settings: &'a Settings) -> Self {
+    pub fn new(flavor: Flavor, release: Option<[u32; 3]>, settings: &'a Settings) -> Self {
         // A build with one netmod does not read the setting.
         let chosen = settings.get(NETMOD).filter(|_| settings.netmods.len() != 1).map(str::to_lowercase);
         // MPICH rates `sockets` above `tcp`, in whatever order they are listed.
@@ -32,7 +33,7 @@ impl<'a> Mpich<'a> {
             _ if allows_sockets => Some(Netmod::Sockets),
             _ => Some(Netmod::Libfabric),
         };
-        Self { flavor, netmod, settings }
+        Self { flavor, release, netmod, settings }
     }
 }
 
@@ -42,7 +43,9 @@ impl Launcher for Mpich<'_> {
     }
 
     fn is_local(&self, name: &str, launch: Reached) -> bool {
-        super::resolves_to_launch_host(name, launch)
+        // These releases know the launch host only by its exact hostname and its addresses.
+        let compares_text = self.release.is_some_and(|release| ([3, 3, 0]..[4, 3, 2]).contains(&release));
+        !compares_text && super::resolves_to_launch_host(name, launch)
     }
 
     fn ssh_command(&self) -> Vec<String> {
@@ -141,6 +144,7 @@ impl Launcher for Mpich<'_> {
 
     fn needs(&self) -> Needs {
         let is_ucx = self.netmod == Some(Netmod::Ucx);
+        let is_5 = self.netmod.is_some() && self.release >= Some([5, 0, 0]);
         Needs {
             open_files: match self.netmod {
                 Some(Netmod::Ucx) => 28,
@@ -154,7 +158,8 @@ impl Launcher for Mpich<'_> {
             local_ports: 1,
             sysfs: is_ucx,
             temporary_bytes: None,
-            shared_memory_from: is_ucx.then_some(1),
+            shared_memory_files: is_ucx || is_5,
+            shared_memory_from: Some(if is_5 { 1 } else { 2 }),
             working_directory: true,
             distinct_hostnames: false,
             loopback: self.netmod == Some(Netmod::Sockets),

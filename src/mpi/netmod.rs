@@ -143,6 +143,8 @@ fn ucx_list(settings: &Settings) -> Option<&str> {
 fn ucx_devices<'a>(settings: &'a Settings, host: &'a Machine) -> impl Iterator<Item = &'a Interface> {
     let (list, bridges) = (ucx_list(settings), settings.is_on(&["UCX_TCP_BRIDGE_ENABLE"]));
     let is_listed = move |name: &str| list.is_none_or(|list| admits(list, name));
+    let skips_link_local = settings.ucx_release >= Some([1, 21, 0]);
     host.outward()
         .filter(move |interface| interface.carrier && (bridges || !interface.bridge) && is_listed(&interface.name))
+        .filter(move |interface| !(skips_link_local && interface.is_link_local()))
 }

@@ -326,6 +326,7 @@ impl Launcher for OpenMpi<'_> {
             // Version 4's PMIx allocates two segments of 4 MiB.
             file_bytes: if self.is_5 { 512 << 10 } else { 4 << 20 },
             temporary_bytes: Some(if self.is_5 { 1 << 20 } else { 8 << 20 }),
+            shared_memory_files: false,
             shared_memory_from: None,
             working_directory: false,
             distinct_hostnames: self.is_5,

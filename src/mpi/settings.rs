@@ -47,6 +47,8 @@ pub struct Settings {
     pub provider_lister: Option<String>,
     /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
     pub netmods: Vec<String>,
+    /// That of UCX, looked up only when it would matter.
+    pub ucx_release: Option<[u32; 3]>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }

@@ -18,6 +18,12 @@ pub struct Version {
     pub number: String,
 }
 
+/// The major, minor and patch numbers.
+pub fn release(number: &str) -> [u32; 3] {
+    let mut numbers = number.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
+    std::array::from_fn(|_| numbers.next().unwrap_or(0))
+}
+
 impl Version {
     /// From the output of `mpirun --version`.
     pub fn parse(output: &str) -> Option<Self> {
@@ -38,10 +44,8 @@ impl Version {
         }
     }
 
-    /// Its major, minor and patch numbers.
     pub fn release(&self) -> [u32; 3] {
-        let mut numbers = self.number.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
-        std::array::from_fn(|_| numbers.next().unwrap_or(0))
+        release(&self.number)
     }
 
     pub fn series(&self) -> (u32, u32) {

@@ -144,6 +144,11 @@ impl Interface {
         self.addresses.iter().copied().filter(|address| address.addr().is_ipv4())
     }
 
+    /// As is the usual link to a service processor.
+    pub fn is_link_local(&self) -> bool {
+        matches!(self.primary().map(|it| it.addr()), Some(IpAddr::V4(address)) if address.is_link_local())
+    }
+
     /// The address that stands for the interface: its first IPv4 one, if it has any.
     pub fn primary(&self) -> Option<IpNet> {
         self.ipv4().next().or(self.addresses.first().copied())

@@ -6,8 +6,9 @@ use std::net::{IpAddr, SocketAddr};
 use super::{Survey, sample};
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
+use crate::installation;
 use crate::mpi::{Launcher, Layer, wiring};
-use crate::snapshot::{DialRun, Endpoint, LAUNCH, NodeId, Outcome, PortRange, Reached, Snapshot};
+use crate::snapshot::{DialRun, Endpoint, Interface, LAUNCH, NodeId, Outcome, PortRange, Reached, Snapshot};
 
 /// What one host is to dial, in order.
 type Wanted = Vec<Endpoint>;
@@ -34,6 +35,10 @@ impl Survey {
         let has_ipv6 = |host: Reached| host.machine.addresses().any(|address| address.addr().is_ipv6());
         if self.snapshot.nodes.len() > 1 && self.snapshot.all_reached().any(has_ipv6) {
             self.learn_build_options();
+        }
+        if self.snapshot.all_reached().any(|host| host.machine.outward().any(Interface::is_link_local)) {
+            let job = &mut self.snapshot.job;
+            job.settings.ucx_release = job.launcher().and_then(installation::ucx_release);
         }
         let job = self.snapshot.job.clone();
         let models = job.models();

@@ -246,7 +246,13 @@ fn lines_are_judged_as_srun_does() {
 fn shared_memory_is_judged_for_the_ranks_that_a_line_puts_there() {
     let cases =
         ["mpirun -f hosts.txt -n 3 -ppn 1 ./ring =>", "mpirun -f hosts.txt -n 6 -ppn 2 ./ring => system.shm-unusable"];
-    judged_as_the_launcher_does(Lab::new("intel").fault("shm-full"), &cases);
+    for mpi in ["intel", "intel-2018", "mpich-3", "mpich-4"] {
+        judged_as_the_launcher_does(Lab::new(mpi).fault("shm-full"), &cases);
+    }
+    judged_as_the_launcher_does(
+        Lab::new("intel").fault("shm-read-only"),
+        &["mpirun -f hosts.txt -n 6 -ppn 2 ./ring =>"],
+    );
 }
 
 #[test]

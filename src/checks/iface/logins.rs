@@ -59,7 +59,7 @@ fn harm(context: &Context, host: Reached) -> Option<Harm> {
     for name in RANK_SETTINGS.into_iter().filter(is_own) {
         settings.set(name, host.machine.variable(name)?, Origin::Environment);
     }
-    let model = context.model.flavor().model(&settings);
+    let model = context.model.flavor().model(context.snapshot.job.release(), &settings);
     let component = flawed_components(context, &settings);
     let component = component.map(|(variable, flaw)| Harm::overruled(variable, &flaw.summary));
     let fabric = model.fabric_demand().filter(|_| host.machine.fabric.is_empty()).map(|variable| Harm {

@@ -67,7 +67,7 @@ fn daemons_without_tcp(context: &Context, settings: &Settings) -> Option<(&'stat
 /// Version 4's `rsh` is version 5's `ssh`, though up to 5.0.5 old names were translated.
 fn renamed_starter(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
     let job = &context.snapshot.job;
-    let (variables, wrong, right): (&[&str], _, _) = match job.launcher()?.version.as_ref()?.release() {
+    let (variables, wrong, right): (&[&str], _, _) = match job.release()? {
         [4, ..] => (&["OMPI_MCA_plm"], "ssh", "rsh"),
         release if release >= [5, 0, 7] && context.snapshot.nodes.len() > 1 => {
             (&["PRTE_MCA_plm", "OMPI_MCA_plm"], "rsh", "ssh")
@@ -184,7 +184,7 @@ fn unusable_pml(context: &Context, settings: &Settings, framework: &str, value: 
     let plain = context.snapshot.workers().filter(|host| host.machine.fabric.is_empty() && !host.machine.has_gpu);
     let plain = distinct(plain.map(|host| host.id));
     // Since 4.1.1 UCX is used over TCP only on request.
-    let spares_tcp = job.launcher()?.version.as_ref()?.release() >= [4, 1, 1];
+    let spares_tcp = job.release()? >= [4, 1, 1];
     let is_requested = settings.any(&["OMPI_MCA_pml_ucx_tls", "OMPI_MCA_opal_common_ucx_tls"]).is_some();
     let summary = match value.split(',').next()? {
         "cm" if !build.components.iter().chain(&build.unloadable).any(|it| it.starts_with("mtl:")) => {

@@ -97,9 +97,11 @@ impl Scene<'_> {
     /// Other launchers pass over such a CPU.
     fn absent_cpus(&self) -> Option<Finding> {
         let job = &self.context.snapshot.job;
-        let by_rank = match job.launcher()?.version.as_ref()? {
-            _ if self.flavor() == Flavor::OpenMpi4 => job.placement.highest_cpu.as_slice(),
-            it if it.family == Family::Mpich && it.series() >= (4, 2) => &job.placement.highest_cpus_by_rank,
+        let by_rank = match self.flavor() {
+            Flavor::OpenMpi4 => job.placement.highest_cpu.as_slice(),
+            flavor if flavor.family() == Family::Mpich && job.release()? >= [4, 2, 0] => {
+                &job.placement.highest_cpus_by_rank
+            }
             _ => return None,
         };
         let finding =

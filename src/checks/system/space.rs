@@ -9,6 +9,8 @@ use crate::text::size;
 const FEWEST_INODES: u64 = 8;
 /// Shared-memory transports map from 4 to 16 MiB for each rank.
 const SHARED_BYTES_PER_RANK: u64 = 4 << 20;
+/// What each rank touches of that as it starts, at the least.
+const FEWEST_SHARED_BYTES: u64 = 64 << 10;
 
 /// Why a directory cannot take `bytes` more; none if it can, or is not known.
 fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
@@ -66,24 +68,27 @@ pub fn temporary(context: &Context) -> Option<Judged> {
 }
 
 pub fn shared_memory(context: &Context) -> Option<Finding> {
-    let lacking = |fewest_ranks: u32, bytes_per_rank: u64| -> Vec<(NodeId, String)> {
+    let lacking = |fewest_ranks: u32| -> Vec<(NodeId, String)> {
         let hosts = context.snapshot.workers().filter(|&host| context.ranks_on(host) >= fewest_ranks);
-        let bytes = |host| u64::from(context.ranks_on(host)) * bytes_per_rank;
+        let bytes = |host| u64::from(context.ranks_on(host)) * SHARED_BYTES_PER_RANK;
         hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
     };
-    // A lone rank creates its files there, but never touches their pages.
-    let fatal =
-        context.model.needs().shared_memory_from.map(|ranks| lacking(ranks, if ranks > 1 { 64 << 10 } else { 0 }));
-    let (severity, seen, effect) = match (fatal.unwrap_or_default(), lacking(2, SHARED_BYTES_PER_RANK)) {
+    let needs = context.model.needs();
+    let fatal = context.snapshot.workers().filter_map(|host| {
+        let (probe, ranks) = (host.node.probe(Role::SharedMemory)?, context.ranks_on(host));
+        let why = match lack(probe, 0) {
+            Some(why) => (ranks > 0 && needs.shared_memory_files).then_some(why),
+            None => lack(probe, u64::from(ranks) * FEWEST_SHARED_BYTES)
+                .filter(|_| needs.shared_memory_from.is_some_and(|it| ranks >= it)),
+        };
+        Some((host.id, why?))
+    });
+    let (severity, seen, effect) = match (Vec::from_iter(fatal), lacking(2)) {
         (fatal, _) if !fatal.is_empty() => (Severity::Error, fatal, "the ranks there die in MPI_Init"),
         (_, crowded) if !crowded.is_empty() => {
             (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
         }
-        _ => (
-            Severity::Note,
-            lacking(1, SHARED_BYTES_PER_RANK),
-            "harmless with one rank there; give the launch line to have more judged",
-        ),
+        _ => (Severity::Note, lacking(1), "harmless with one rank there; give the launch line to have more judged"),
     };
     let finding = context
         .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?
