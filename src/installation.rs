@@ -33,7 +33,9 @@ pub fn at(path: PathBuf) -> Option<Installation> {
     };
     let device = build.find("ch3:").or(build.find("ch4:")).map(|start| &build[start..]);
     let title = match (&version, build.split_whitespace().collect::<Vec<_>>().as_slice()) {
-        (_, [name, number, ..]) if name.starts_with("MVAPICH") => format!("{name} {number}"),
+        (_, [name, "Version:", number, ..] | [name, number, ..]) if name.starts_with("MVAPICH") => {
+            format!("{name} {number}")
+        }
         (Some(version), _) => version.to_string(),
         (None, _) => format!("an unrecognised {}", path.display()),
     };
@@ -157,7 +159,10 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
     let has_other_libfabric = environment.keys().any(|name| name.starts_with("I_MPI_OFI_LIBRARY"));
     match (mpi.and_then(|mpi| mpi.flavor), launcher) {
         (Some(Flavor::OpenMpi4 | Flavor::OpenMpi5), _) => settings.login_shell = login_shell(),
-        (Some(Flavor::Intel), _) if !has_other_libfabric => settings.provider_lister = fi_info(prefix),
+        (Some(Flavor::Intel), Some(launcher)) if !has_other_libfabric => {
+            settings.provider_lister = fi_info(prefix);
+            settings.libfabric_folder = libfabric_folder(prefix).filter(|_| !sets_itself_up(launcher, environment));
+        }
         (Some(Flavor::MpichUcx | Flavor::MpichOfi), Some(LauncherFile { directory, .. })) => {
             settings.netmods = netmods(&mpich_build(Path::new(directory)));
             settings.provider_lister = Some(format!("{directory}/mpivars")).filter(|path| which(path).is_some());
@@ -178,6 +183,19 @@ fn login_shell() -> Option<String> {
 fn fi_info(prefix: &str) -> Option<String> {
     let paths = ["opt/mpi/libfabric/bin", "libfabric/bin", "bin/libfabric"].map(|it| format!("{prefix}/{it}/fi_info"));
     paths.into_iter().find(|path| which(path).is_some())
+}
+
+fn libfabric_folder(prefix: &str) -> Option<String> {
+    let folders = ["opt/mpi/libfabric/lib", "libfabric/lib", "lib/libfabric"].map(|it| format!("{prefix}/{it}"));
+    folders.into_iter().find(|folder| Path::new(folder).join("prov").is_dir())
+}
+
+/// Intel's `mpirun` is a script, which reads the installation's variables if it finds that nobody has.
+fn sets_itself_up(launcher: &LauncherFile, environment: &BTreeMap<String, String>) -> bool {
+    let scripts = ["mpivars.sh", "../env/vars.sh", "../setvars.sh"];
+    launcher.path.ends_with("mpirun")
+        && environment.get("I_MPI_ROOT").is_none_or(String::is_empty)
+        && scripts.iter().any(|script| Path::new(&launcher.directory).join(script).is_file())
 }
 
 /// For a Python interpreter, the extension through which mpi4py loads MPI. The user's script is not run.

@@ -301,6 +301,23 @@
       rank: cause
       example: As of version 3.0.0, the "sm" BTL is no longer available in Open MPI.
 
+- code: mpi.not-set-up
+  title: Intel MPI's variables were not loaded
+  meaning: From 2019 on, Intel MPI opens libfabric and its providers as a rank starts, and finds them only by `LD_LIBRARY_PATH` and `FI_PROVIDER_PATH`. To have `mpirun` on `PATH` is not enough.
+  effect: Every rank stops in MPI_Init.
+  fixes:
+    - do: Load Intel MPI's module, source its `vars.sh`, or activate its conda environment
+  messages:
+    - pattern: failed to load libfabric\.so
+      rank: cause
+      example: '[1] MPI startup(): failed to load libfabric.so.1: libfabric.so.1: cannot open shared object file'
+    - pattern: 'MPIDI_OFI_mpi_init_hook\(\d+\): \(unknown\)\(\)'
+      rank: symptom
+      or: [iface.fabric-unusable]
+      example: |-
+        MPIDI_OFI_mpi_init_hook(1586):
+        (unknown)(): Other MPI error
+
 - code: mpi.no-allocation
   title: the launcher is told to use a scheduler outside an allocation
   meaning: A site's module may set `I_MPI_HYDRA_BOOTSTRAP`, `HYDRA_LAUNCHER` or `OMPI_MCA_plm` to a scheduler such as `slurm` or `pbs`, which suits a batch job and not a login shell. A line of srun has no hosts there either.

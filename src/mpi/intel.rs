@@ -27,6 +27,15 @@ impl<'a> Intel<'a> {
     }
 
     /// The launcher's own, in order of precedence.
+    fn libfabric_paths(&self) -> Vec<Assignment> {
+        let Some(folder) = &self.settings.libfabric_folder else { return Vec::new() };
+        let libraries: Vec<&str> = [folder.as_str()].into_iter().chain(self.settings.get("LD_LIBRARY_PATH")).collect();
+        vec![
+            Assignment::set("LD_LIBRARY_PATH", libraries.join(":")),
+            Assignment::set("FI_PROVIDER_PATH", format!("{folder}/prov")),
+        ]
+    }
+
     fn port_variables(&self) -> Vec<&'static str> {
         match self.is_old {
             true => [&hydra::PORT_VARIABLES[..], &[PORTS]].concat(),
@@ -248,6 +257,7 @@ impl Launcher for Intel<'_> {
                 vec![Assignment::set(FABRICS, if self.is_old { "shm:tcp" } else { "shm:ofi" })]
             }
             Remedy::FlatTree => vec![Assignment::set(BRANCHES, 0)],
+            Remedy::OwnLibfabric => self.libfabric_paths(),
             _ => Vec::new(),
         };
         match remedy {

@@ -97,6 +97,7 @@ pub enum Remedy {
     AskForShell,
     FullNames,
     ForwardLibraryPath,
+    OwnLibfabric,
     Daemon(String),
     /// Undoes what the hosts' own start-up files set.
     Overrule(&'static str),

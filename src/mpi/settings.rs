@@ -45,6 +45,8 @@ pub struct Settings {
     pub login_shell: Option<String>,
     /// A program that lists the providers of the libfabric that the ranks load, if one is known.
     pub provider_lister: Option<String>,
+    /// Where Intel MPI keeps libfabric apart from its other libraries, so that only the environment leads there.
+    pub libfabric_folder: Option<String>,
     /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
     pub netmods: Vec<String>,
     /// That of UCX, looked up only when it would matter.
@@ -164,6 +166,11 @@ impl Settings {
             Some(value) => self.get(assignment.name) != Some(value),
             None => self.values.contains_key(assignment.name),
         }
+    }
+
+    /// Whether Intel MPI's variables seem not to have been loaded.
+    pub fn may_miss_libfabric(&self) -> bool {
+        self.libfabric_folder.is_some() && self.get("FI_PROVIDER_PATH").is_none()
     }
 
     /// Drops what this release of Open MPI does not read.

@@ -136,6 +136,9 @@ pub struct Node {
     /// For each list of providers that its ranks would be given, those that libfabric then offers there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub providers: BTreeMap<String, BTreeSet<String>>,
+    /// libfabric did not load there, or offered not even TCP.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_libfabric: bool,
     /// Asked only if the job has a placement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,

@@ -27,8 +27,10 @@ impl Survey {
             let answers = plans[&node].iter().zip(&outputs);
             let answers: BTreeMap<_, _> =
                 answers.filter_map(|(it, output)| Some((it.list.clone(), offered(output)?))).collect();
+            let node = &mut self.snapshot.nodes[node];
+            node.lacks_libfabric = answers.get(CONTROL).is_some_and(BTreeSet::is_empty);
             if answers.get(CONTROL).is_some_and(|it| it.contains(CONTROL)) {
-                self.snapshot.nodes[node].providers.extend(answers);
+                node.providers.extend(answers);
             }
         }
     }
@@ -55,7 +57,8 @@ fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
             let words = words.chain(FOR_MPIVARS.map(str::to_owned)).chain([lister.clone()]);
             Some(Query { list: list.to_owned(), command: words.collect() })
         };
-        (lists.len() > 1).then(|| (host.id, lists.into_iter().filter_map(query).collect()))
+        let is_in_doubt = lists.len() > 1 || (settings.may_miss_libfabric() && !model.provider_lists().is_empty());
+        is_in_doubt.then(|| (host.id, lists.into_iter().filter_map(query).collect()))
     };
     Some(snapshot.workers().filter_map(of_host).collect())
 }
@@ -71,8 +74,10 @@ fn without_sm2(list: &str) -> Option<String> {
 /// A layered provider, such as `verbs;ofi_rxm`, counts as the one beneath.
 fn offered(output: &Output) -> Option<BTreeSet<String>> {
     let names = output.stdout.lines().filter_map(|line| line.strip_prefix("provider: ")?.split([';', ',']).next());
-    let finds_none =
-        |line: &str| line.contains("getinfo") && (line.contains("-61") || line.contains("No data available"));
+    let finds_none = |line: &str| {
+        line.contains("libfabric.so.1: cannot open")
+            || (line.contains("getinfo") && (line.contains("-61") || line.contains("No data available")))
+    };
     match output.ending {
         // `mpivars` goes on to list every setting that MPICH has.
         Ending::Exited(0) | Ending::Flooded => Some(names.map(str::to_owned).collect()),

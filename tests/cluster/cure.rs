@@ -56,6 +56,18 @@ fn mpich_over_libfabric_is_cured_too() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn intel_mpi_is_led_to_its_libfabric() {
+    // As oneAPI has it, and conda's and PyPI's packages up to 2021.14.
+    let apart =
+        "everywhere 'cd $PREFIX/lib; mkdir -p libfabric/prov; mv libfabric.so* libfabric; mv *-fi.so libfabric/prov'";
+    let script = r#"judge() { clustercheck hosts.txt --skip pingpong --format json -- ./ring | jq -j '.verdict, " ", .findings[0].code // "-", " "'; job 2>&1 | grep -ac 'ring ok'; }
+        judge; eval "$(clustercheck env hosts.txt -- ./ring)"; judge"#;
+    let outcome = Lab::new("intel").nodes(2).setup(apart).run(script);
+    assert_eq!(outcome.stdout, "blocked mpi.not-set-up 0\nready - 1\n", "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn flags_and_csh_lines_cure_too() {
     let script = r#"flags=$(clustercheck env hosts.txt --flags) && job $flags >&2 &&
         tcsh -fc 'eval `clustercheck env hosts.txt --shell csh`; job' >&2 &&

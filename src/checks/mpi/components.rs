@@ -1,18 +1,16 @@
-//! Choices of Open MPI's components, MPICH's netmod or libfabric's providers that leave the job nothing to work with.
+//! Choices of Open MPI's components, or of MPICH's netmod, that leave the job nothing to work with.
 
+use super::libfabric::{flawed_providers, unusable_providers};
 use crate::checks::context::{Context, Judged, distinct};
-use crate::finding::{Finding, Fix, Severity};
+use crate::finding::{Finding, Severity};
 use crate::mpi::{Assignment, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS, NETMOD, Settings, admits};
-use crate::snapshot::{LAUNCH, Reached, Starter};
+use crate::snapshot::{LAUNCH, Starter};
 use crate::text::{list, shorten};
-
-const PROVIDERS: &str =
-    "tcp sockets net udp shm sm2 verbs mlx ucx psm psm2 psm3 opx efa cxi gni usnic lnx lpp ofi_rxm ofi_rxd";
 
 /// What is wrong with one of the lists of components, and the list mended; none to drop the setting.
 pub struct Flaw {
     pub summary: String,
-    mended: Option<String>,
+    pub mended: Option<String>,
 }
 
 pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
@@ -36,15 +34,6 @@ fn unknown_netmod(context: &Context, settings: &Settings) -> Option<(&'static st
     let title = &context.snapshot.job.mpi.as_ref()?.title;
     let summary = format!("{title} has no netmod `{}`, only {}", shorten(chosen, 40), list(known));
     (!known.contains(&chosen.to_lowercase())).then_some((NETMOD, Flaw { summary, mended: None }))
-}
-
-fn flawed_providers(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
-    context.model.provider_lists().iter().find_map(|&name| match settings.get(name) {
-        Some(list) => Some((name, unknown_provider(context, list)?)),
-        None => (name == "FI_PROVIDER" && settings.is_given(name)).then(|| {
-            (name, Flaw { summary: format!("{name} is set but empty, which allows no provider"), mended: None })
-        }),
-    })
 }
 
 fn absent_in_launcher(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
@@ -136,44 +125,6 @@ fn too_few_collectives(framework: &str, value: &str) -> Option<Flaw> {
     (framework == "coll" && !value.starts_with('^')).then(|| Flaw {
         summary: format!("the list of `coll` components lacks `{lacking}`, which some operations need"),
         mended: None,
-    })
-}
-
-/// By name alone, where libfabric could not be asked. One provider of the list is enough.
-fn unknown_provider(context: &Context, list: &str) -> Option<Flaw> {
-    let was_asked = context.snapshot.nodes.iter().any(|node| node.providers.contains_key(list));
-    let exists = |name: &str| PROVIDERS.split(' ').any(|it| it.eq_ignore_ascii_case(name));
-    (!was_asked && !list.starts_with('^') && !list.split([',', ';']).any(exists))
-        .then(|| Flaw { summary: format!("libfabric has no provider `{}`", shorten(list, 100)), mended: None })
-}
-
-/// The setting under which libfabric offers this host's ranks no way to the others.
-pub fn barren_providers(context: &Context, settings: &Settings, host: Reached) -> Option<&'static str> {
-    let is_enough = |provider: &String| !["shm", "sm2"].contains(&provider.as_str()) || !context.ranks_span_hosts();
-    context.model.provider_lists().iter().copied().find(|name| {
-        settings.get(name).and_then(|list| host.node.providers.get(list)).is_some_and(|it| !it.iter().any(is_enough))
-    })
-}
-
-fn unusable_providers(context: &Context) -> Option<Judged> {
-    // The want of an RDMA port says more, and has a finding of its own.
-    let wants_port = context.ranks_span_hosts() && context.model.fabric_demand().is_some();
-    let hosts = context.rank_hosts().filter(|host| !(wants_port && host.machine.fabric.is_empty()));
-    let settings = &context.snapshot.job.settings;
-    let barren: Vec<_> = hosts.filter_map(|host| Some((host.id, barren_providers(context, settings, host)?))).collect();
-    let (variable, nodes) = (barren.first()?.1, distinct(barren.iter().map(|(node, _)| *node)));
-    let list = shorten(settings.get(variable)?, 100);
-    let summary = format!("under `{list}`, libfabric finds no network on {}", context.names(&nodes));
-    let finding = context
-        .finding(Severity::Error, "mpi.bad-component", summary, &nodes)
-        .seen_all(context.source_of(variable))
-        .effect("the ranks there stop in MPI_Init");
-    Some(match nodes.len() == context.rank_hosts().count() {
-        true => context.without(finding, variable),
-        false => {
-            let advice = "leave those hosts out, or have the provider's libraries and driver installed there";
-            finding.fix(Fix::advice(advice)).into()
-        }
     })
 }
 

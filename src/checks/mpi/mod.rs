@@ -2,12 +2,14 @@
 
 mod components;
 mod daemon;
+mod libfabric;
 mod options;
 mod program;
 
-pub use self::components::{barren_providers, components, flawed_components};
+pub use self::components::{components, flawed_components};
 pub use self::daemon::lacks_installation;
 use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
+pub use self::libfabric::barren_providers;
 use self::program::{linked, mixed_libraries, not_inspected, wrong_library};
 use super::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
@@ -16,6 +18,7 @@ use crate::snapshot::Role;
 pub fn judge(context: &Context) -> Vec<Judged> {
     let mut judged = Vec::from_iter(unknown_mpi(context).map(Judged::from));
     judged.extend(options::refused(context).map(Judged::from).into_iter().chain(components(context)));
+    judged.extend(libfabric::not_set_up(context));
     judged.extend(options::outside_scheduler(context).or_else(|| options::unallocated(context).map(Judged::from)));
     judged.extend(options::preloaded(context).map(Judged::from).into_iter().chain(not_on_path(context)));
     judged.extend(

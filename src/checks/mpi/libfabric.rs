@@ -1,0 +1,78 @@
+//! Whether the ranks would find libfabric, and in it a provider that they may use.
+
+use super::components::Flaw;
+use super::program::linked;
+use crate::checks::context::{Context, Judged, distinct};
+use crate::finding::{Fix, Severity};
+use crate::mpi::{Remedy, Settings};
+use crate::snapshot::Reached;
+use crate::text::shorten;
+
+const PROVIDERS: &str =
+    "tcp sockets net udp shm sm2 verbs mlx ucx psm psm2 psm3 opx efa cxi gni usnic lnx lpp ofi_rxm ofi_rxd";
+
+/// Intel MPI opens libfabric late, so the loader's trace does not show that it is missing.
+pub fn not_set_up(context: &Context) -> Option<Judged> {
+    let job = &context.snapshot.job;
+    let nodes = distinct(context.rank_hosts().filter(|host| host.node.lacks_libfabric).map(|host| host.id));
+    nodes.first().filter(|_| job.settings.may_miss_libfabric())?;
+    // A wrapper script may load the variables itself.
+    let (severity, effect) = match job.program.is_some() && linked(context).is_none() {
+        true => (Severity::Warning, "unless the program sets it, the ranks stop in MPI_Init"),
+        false => (Severity::Error, "the ranks stop in MPI_Init, in MPIDI_OFI_mpi_init_hook"),
+    };
+    let summary = format!("Intel MPI cannot find its libfabric on {}", context.names(&nodes));
+    let finding = context
+        .finding(severity, "mpi.not-set-up", summary, &nodes)
+        .seen("FI_PROVIDER_PATH is not set, and Intel's `fi_info` finds no provider")
+        .effect(effect)
+        .fix(Fix::advice("for good, load Intel MPI's module, source its `vars.sh`, or activate its conda environment"));
+    Some(finding.cured_by(Remedy::OwnLibfabric))
+}
+
+pub fn flawed_providers(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
+    context.model.provider_lists().iter().find_map(|&name| match settings.get(name) {
+        Some(list) => Some((name, unknown_provider(context, list)?)),
+        None => (name == "FI_PROVIDER" && settings.is_given(name)).then(|| {
+            (name, Flaw { summary: format!("{name} is set but empty, which allows no provider"), mended: None })
+        }),
+    })
+}
+
+/// By name alone, where libfabric could not be asked. One provider of the list is enough.
+fn unknown_provider(context: &Context, list: &str) -> Option<Flaw> {
+    let was_asked = context.snapshot.nodes.iter().any(|node| node.providers.contains_key(list));
+    let exists = |name: &str| PROVIDERS.split(' ').any(|it| it.eq_ignore_ascii_case(name));
+    (!was_asked && !list.starts_with('^') && !list.split([',', ';']).any(exists))
+        .then(|| Flaw { summary: format!("libfabric has no provider `{}`", shorten(list, 100)), mended: None })
+}
+
+/// The setting under which libfabric offers this host's ranks no way to the others.
+pub fn barren_providers(context: &Context, settings: &Settings, host: Reached) -> Option<&'static str> {
+    let is_enough = |provider: &String| !["shm", "sm2"].contains(&provider.as_str()) || !context.ranks_span_hosts();
+    context.model.provider_lists().iter().copied().find(|name| {
+        settings.get(name).and_then(|list| host.node.providers.get(list)).is_some_and(|it| !it.iter().any(is_enough))
+    })
+}
+
+pub fn unusable_providers(context: &Context) -> Option<Judged> {
+    // The want of an RDMA port says more, and has a finding of its own.
+    let wants_port = context.ranks_span_hosts() && context.model.fabric_demand().is_some();
+    let hosts = context.rank_hosts().filter(|host| !(wants_port && host.machine.fabric.is_empty()));
+    let settings = &context.snapshot.job.settings;
+    let barren: Vec<_> = hosts.filter_map(|host| Some((host.id, barren_providers(context, settings, host)?))).collect();
+    let (variable, nodes) = (barren.first()?.1, distinct(barren.iter().map(|(node, _)| *node)));
+    let list = shorten(settings.get(variable)?, 100);
+    let summary = format!("under `{list}`, libfabric finds no network on {}", context.names(&nodes));
+    let finding = context
+        .finding(Severity::Error, "mpi.bad-component", summary, &nodes)
+        .seen_all(context.source_of(variable))
+        .effect("the ranks there stop in MPI_Init");
+    Some(match nodes.len() == context.rank_hosts().count() {
+        true => context.without(finding, variable),
+        false => {
+            let advice = "leave those hosts out, or have the provider's libraries and driver installed there";
+            finding.fix(Fix::advice(advice)).into()
+        }
+    })
+}
