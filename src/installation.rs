@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use crate::mpi::launch_line::{LaunchLine, OptionKind, Syntax};
 use crate::mpi::{
-    BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LAUNCHER_LISTS, LauncherFile, Origin, Settings,
-    Version,
+    BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LAUNCHER_LISTS, LauncherFile, NETMOD, Origin,
+    Settings, Version, release,
 };
 use crate::process::{self, which};
 use crate::text;
@@ -119,10 +119,20 @@ pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
     })
 }
 
-/// Of the UCX beside this launcher, or else on `PATH`.
-pub fn ucx_release(launcher: &LauncherFile) -> Option<[u32; 3]> {
-    let tool = which(&format!("{}/ucx_info", launcher.directory)).or_else(|| which("ucx_info"))?;
-    Some(crate::mpi::release(query(&tool, &["-v"]).split_once("Library version:")?.1.split_whitespace().next()?))
+/// Of the UCX or libfabric that MPICH loads, as it starts. Their own tools are often not installed, or are another's.
+pub fn netmod_release(launcher: &LauncherFile, netmod: &str) -> Option<[u32; 3]> {
+    let mut command = Command::new(Path::new(&launcher.directory).join("mpivars"));
+    command.envs([(NETMOD, netmod), ("FI_PROVIDER", "tcp"), ("MPIR_CVAR_DEBUG_SUMMARY", "1")]);
+    command.envs([("UCX_TLS", "self"), ("UCX_LOG_LEVEL", "info"), ("UCX_LOG_FILE", "stdout")]);
+    release_in(&process::run(&mut command, LONGEST_QUERY, 1 << 20).stdout)
+}
+
+fn release_in(said: &str) -> Option<[u32; 3]> {
+    let after = |marker: &str| said.split_once(marker)?.1.split_whitespace().next();
+    let libfabric = after(", current version:").and_then(|hex| u32::from_str_radix(hex, 16).ok());
+    // UCX names its release only from 1.13 on.
+    let ucx = after("UCX  INFO  Version").map(release).or(said.contains("UCX  INFO").then_some([1, 12, 0]));
+    libfabric.map(|number| [number >> 16, number & 0xffff, 0]).or(ucx)
 }
 
 /// What the environment and the files of this MPI say.
@@ -161,6 +171,8 @@ pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, Strin
         (Some(Flavor::OpenMpi4 | Flavor::OpenMpi5), _) => settings.login_shell = login_shell(),
         (Some(Flavor::Intel), Some(launcher)) if !has_other_libfabric => {
             settings.provider_lister = fi_info(prefix);
+            let ships_old_libfabric = launcher.version.as_ref().is_some_and(|it| it.series() < (2021, 10));
+            settings.netmod_release = ships_old_libfabric.then_some([1, 13, 0]);
             settings.libfabric_folder = libfabric_folder(prefix).filter(|_| !sets_itself_up(launcher, environment));
         }
         (Some(Flavor::MpichUcx | Flavor::MpichOfi), Some(LauncherFile { directory, .. })) => {
@@ -212,4 +224,23 @@ pub fn mpi4py_extension(python: &str, family: Option<Family>) -> Option<String> 
     // A wheel holds one extension for each ABI, and picks at run time.
     let abi = if family == Some(Family::OpenMpi) { "/MPI.openmpi." } else { "/MPI.mpich." };
     files.filter(is_extension).max_by_key(|path| path.contains(abi))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_mpich_says_of_its_netmods() {
+        assert_eq!(netmods("MPICH Device:  ch4:ucx ofi\nMPICH configure: --with-device=ch4:ucx,ofi"), ["ucx", "ofi"]);
+        assert_eq!(netmods("MPICH Device:  ch3:nemesis"), [""; 0]);
+        for (said, expected) in [
+            ("Required minimum FI_VERSION: 0, current version: 10012\n", Some([1, 18, 0])),
+            ("ucp_context.c:1849 UCX  INFO  Version 1.13.1 (loaded from /lib/libucp.so.0)", Some([1, 13, 1])),
+            ("parser.c:1914 UCX  INFO  UCX_* env variable: UCX_LOG_LEVEL=info", Some([1, 12, 0])),
+            ("", None),
+        ] {
+            assert_eq!(release_in(said), expected);
+        }
+    }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use clustercheck::checks::judge;
 use clustercheck::cure::{Patient, find_settings};
 use clustercheck::finding::Severity;
+use clustercheck::mpi::Flavor;
 use clustercheck::report::{Verdict, table};
 use clustercheck::snapshot::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
 
@@ -36,6 +37,15 @@ fn the_readme_shows_real_output() {
     let output = anstream::adapter::strip_str(&table::render(&judge(&load("business-card.intel-2018")).report, None))
         .to_string();
     assert!(std::fs::read_to_string("README.md").unwrap().contains(&output), "{output}");
+}
+
+#[test]
+fn only_some_releases_of_mpich_resolve_a_name_to_tell_if_it_is_their_own() {
+    let snapshot = load("head-renamed.mpich-4.1");
+    let is_local = |release| {
+        Flavor::MpichOfi.model(Some(release), &snapshot.job.settings).is_local("node1", snapshot.reached(0).unwrap())
+    };
+    assert_eq!([[3, 2, 1], [3, 4, 3], [4, 2, 3], [4, 3, 2]].map(is_local), [true, false, false, true]);
 }
 
 #[test]

@@ -126,6 +126,8 @@ fn interfaces() -> Vec<Interface> {
         let address = IpNet::new(found.ip(), prefix);
         by_index.entry((found.index.unwrap_or(u32::MAX), found.name)).or_default().extend(address);
     }
+    let unsorted: Vec<_> =
+        std::fs::read_dir("/sys/class/net").into_iter().flatten().flatten().map(|it| it.path()).collect();
     let described = by_index.into_iter().filter_map(|((_, name), addresses)| {
         // An alias such as eth0:1 has its device's attributes.
         let device = Path::new("/sys/class/net").join(name.split(':').next()?);
@@ -136,6 +138,7 @@ fn interfaces() -> Vec<Interface> {
             addresses,
             mtu: attribute("mtu").and_then(|mtu| mtu.parse().ok()).unwrap_or(0),
             carrier: attribute("operstate").is_none_or(|state| state == "up" || state == "unknown"),
+            sysfs_place: unsorted.iter().position(|it| *it == device).unwrap_or(0),
             bridge: device.join("bridge").exists(),
             mbit_per_s: attribute("speed").and_then(|speed| speed.parse().ok()).filter(|it| (1..u32::MAX).contains(it)),
         })

@@ -198,6 +198,11 @@ pub trait Launcher: Sync {
         &[]
     }
 
+    /// The netmod of MPICH that chooses the ranks' interfaces.
+    fn netmod(&self) -> Option<&'static str> {
+        None
+    }
+
     /// A list of transports that leaves out the one by which a rank reaches itself, and the list mended.
     fn missing_self(&self) -> Option<Assignment> {
         None

@@ -7,6 +7,7 @@ pub mod launch_line;
 mod launcher;
 mod mpich;
 mod netmod;
+mod netmod_choices;
 mod openmpi;
 mod openmpi_pairing;
 mod openmpi_parameters;

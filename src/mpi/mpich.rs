@@ -113,6 +113,10 @@ impl Launcher for Mpich<'_> {
         if matches!(self.netmod, Some(Netmod::Libfabric | Netmod::Sockets)) { &["FI_PROVIDER"] } else { &[] }
     }
 
+    fn netmod(&self) -> Option<&'static str> {
+        self.netmod.map(|netmod| if netmod == Netmod::Ucx { "ucx" } else { "ofi" })
+    }
+
     fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {
         let pins: Vec<&str> = [IFACE].into_iter().chain(self.netmod.map(Netmod::pin)).collect();
         hydra::pinned_to_loopback(self.settings, &pins)

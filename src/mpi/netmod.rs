@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use super::netmod_choices::{libfabric_address, ucx_addresses, ucx_devices, ucx_list};
 use super::settings::admits;
 use super::{Assignment, Layer, Pin, Remedy, Settings};
-use crate::snapshot::{Interface, Machine, PortRange};
+use crate::snapshot::{Machine, PortRange};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Netmod {
@@ -18,23 +19,8 @@ pub enum Netmod {
 impl Netmod {
     pub fn addresses(self, settings: &Settings, from: &Machine, to: &Machine) -> Vec<IpAddr> {
         match self {
-            // A rank publishes one address: on the fastest interface, and of equals the last.
-            Self::Libfabric | Self::Sockets => {
-                let pinned = settings.get(self.pin()).and_then(|name| to.interface(name));
-                let running = to.outward().filter(|interface| interface.carrier && interface.ipv4().next().is_some());
-                let chosen = pinned.or_else(|| running.max_by_key(|interface| interface.mbit_per_s.unwrap_or(100)));
-                Vec::from_iter(chosen.and_then(|interface| interface.ipv4().last()).map(|address| address.addr()))
-            }
-            // A rank offers every device, and may use any that has a route.
-            Self::Ucx => {
-                let offered =
-                    || ucx_devices(settings, to).filter_map(|it| it.ipv4().next()).map(|address| address.addr());
-                let is_on_link = |address: &IpAddr| {
-                    ucx_devices(settings, from).flat_map(Interface::ipv4).any(|own| own.contains(address))
-                };
-                let direct: Vec<IpAddr> = offered().filter(is_on_link).collect();
-                if direct.is_empty() { offered().take(1).collect() } else { direct }
-            }
+            Self::Libfabric | Self::Sockets => Vec::from_iter(libfabric_address(settings, self.pin(), to)),
+            Self::Ucx => ucx_addresses(settings, from, to),
         }
     }
 
@@ -134,17 +120,4 @@ impl Netmod {
             _ => Vec::new(),
         }
     }
-}
-
-fn ucx_list(settings: &Settings) -> Option<&str> {
-    settings.get("UCX_NET_DEVICES").filter(|list| *list != "all")
-}
-
-fn ucx_devices<'a>(settings: &'a Settings, host: &'a Machine) -> impl Iterator<Item = &'a Interface> {
-    let (list, bridges) = (ucx_list(settings), settings.is_on(&["UCX_TCP_BRIDGE_ENABLE"]));
-    let is_listed = move |name: &str| list.is_none_or(|list| admits(list, name));
-    let skips_link_local = settings.ucx_release >= Some([1, 21, 0]);
-    host.outward()
-        .filter(move |interface| interface.carrier && (bridges || !interface.bridge) && is_listed(&interface.name))
-        .filter(move |interface| !(skips_link_local && interface.is_link_local()))
 }

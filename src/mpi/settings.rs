@@ -49,8 +49,8 @@ pub struct Settings {
     pub libfabric_folder: Option<String>,
     /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
     pub netmods: Vec<String>,
-    /// That of UCX, looked up only when it would matter.
-    pub ucx_release: Option<[u32; 3]>,
+    /// That of the ranks' UCX or libfabric, at the latest. Looked up only when it would matter.
+    pub netmod_release: Option<[u32; 3]>,
     /// Looked up only when it would matter.
     pub build: Option<BuildOptions>,
 }

@@ -91,6 +91,9 @@ pub struct Interface {
     pub carrier: bool,
     pub bridge: bool,
     pub mbit_per_s: Option<u32>,
+    /// Where it comes when /sys/class/net is read unsorted.
+    #[serde(default)]
+    pub sysfs_place: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -31,15 +31,25 @@ impl Survey {
         Some(Target(SocketAddr::new(endpoint.address, port), *self.badges.get(&endpoint.node)?))
     }
 
+    /// Releases differ in which of several addresses they choose.
+    fn learn_netmod_release(&mut self) {
+        let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
+        let has_choice = |host: Reached| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
+        let matters =
+            job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1 && snapshot.workers().any(has_choice);
+        let netmod =
+            job.model().filter(|model| matters && !wiring::uses_fabric(snapshot, &**model)).and_then(|it| it.netmod());
+        if let Some((launcher, netmod)) = job.launcher().zip(netmod) {
+            self.snapshot.job.settings.netmod_release = installation::netmod_release(launcher, netmod);
+        }
+    }
+
     pub(super) fn dial(&mut self) {
         let has_ipv6 = |host: Reached| host.machine.addresses().any(|address| address.addr().is_ipv6());
         if self.snapshot.nodes.len() > 1 && self.snapshot.all_reached().any(has_ipv6) {
             self.learn_build_options();
         }
-        if self.snapshot.all_reached().any(|host| host.machine.outward().any(Interface::is_link_local)) {
-            let job = &mut self.snapshot.job;
-            job.settings.ucx_release = job.launcher().and_then(installation::ucx_release);
-        }
+        self.learn_netmod_release();
         let job = self.snapshot.job.clone();
         let models = job.models();
         let ranges = |layer| {

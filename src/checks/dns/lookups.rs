@@ -41,7 +41,11 @@ pub fn own_name(context: &Context) -> Option<Judged> {
     }
     let hosts: Vec<Reached> = snapshot.workers().filter(|&host| lacks_ipv4(host, host.name())).collect();
     let Some(&first) = hosts.first() else {
-        let hosts: Vec<Reached> = snapshot.workers().filter(|&host| lacks_ipv4(host, &host.machine.hostname)).collect();
+        let is_called =
+            |name: &str| context.calls.iter().any(|call| matches!(&call.home, Home::Name(it) if it == name));
+        let is_harmless =
+            |host: &Reached| lacks_ipv4(*host, &host.machine.hostname) && !is_called(&host.machine.hostname);
+        let hosts: Vec<Reached> = snapshot.workers().filter(is_harmless).collect();
         let finding = context
             .finding(
                 Severity::Note,
