@@ -320,11 +320,19 @@
     - pattern: detected an inbound MPI TCP connection request from a peer
       details: 'Peer hostname: {host}'
       rank: cause
-      or: [iface.unreachable-address]
+      or: [iface.several-addresses, iface.unreachable-address]
       note: the connection came from an address that the peer did not announce, as with NAT or two addresses on one network
       example: |-
         Open MPI detected an inbound MPI TCP connection request from a peer
         Peer hostname: gpu2
+
+- code: iface.several-addresses
+  title: an interface has more than one IPv4 address
+  meaning: Over TCP, Open MPI 4 calls from an interface's first address but is known by its last. A floating address, or an alias such as `eth0:1`, is enough, and no list of interfaces or subnets tells the two apart.
+  effect: The peers drop the connections, and the job hangs or aborts.
+  fixes:
+    - do: Use another network or Open MPI 5, or leave the host out
+    - do: As root, give each further address a device of its own, such as a macvlan
 
 - code: iface.login-setting
   title: a host's own start-up files set a transport or interface that cannot work

@@ -1,6 +1,7 @@
 //! A snapshot as one launcher would meet it, and the helpers that every check uses.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::net::IpAddr;
 
 use super::blame::Tested;
 use super::faults::{self, Fault};
@@ -179,7 +180,33 @@ impl<'a> Context<'a> {
 
     /// Pinning every layer to the best network that was seen to work.
     pub fn network_remedy(&self) -> Option<Remedy> {
-        Some(Remedy::Network(self.networks.first()?.choice(self.snapshot, !self.on_fabric)?))
+        let remedy = |network: &Network| {
+            let remedy = Remedy::Network(network.choice(self.snapshot, !self.on_fabric)?);
+            self.holds_ranks_to(network, &remedy).then_some(remedy)
+        };
+        self.networks.iter().find_map(remedy)
+    }
+
+    /// A launcher is pinned to a device, and may still take the wrong one of its addresses.
+    fn holds_ranks_to(&self, network: &Network, remedy: &Remedy) -> bool {
+        let has_several = |host: &Reached| {
+            network.addresses.get(&host.id).is_some_and(|&address| host.machine.addresses_beside(address).len() > 1)
+        };
+        let mut doubtful = self.rank_hosts().filter(has_several).peekable();
+        if !self.ranks_span_hosts() || self.on_fabric || doubtful.peek().is_none() {
+            return true;
+        }
+        let mut settings = self.snapshot.job.settings.clone();
+        self.model.cure(remedy).iter().for_each(|assignment| settings.apply(assignment));
+        let cured = self.model.flavor().model(self.snapshot.job.release(), &settings);
+        let is_on_it = |address: &IpAddr| network.subnets.iter().any(|subnet| subnet.contains(address));
+        !cured.needs().one_address_each && doubtful.all(|host| self.dialled_at(&*cured, host).iter().all(is_on_it))
+    }
+
+    /// Where the ranks of one other host would dial this one.
+    pub(super) fn dialled_at(&self, model: &dyn Launcher, host: Reached) -> Vec<IpAddr> {
+        let peer = self.rank_hosts().find(|peer| peer.id != host.id);
+        peer.map(|peer| model.rank_addresses(peer, host)).unwrap_or_default()
     }
 
     /// A line of evidence on where a setting was made.

@@ -245,6 +245,7 @@ impl Launcher for Intel<'_> {
             working_directory: false,
             distinct_hostnames: false,
             loopback: false,
+            one_address_each: false,
             true_source: !self.is_old,
         }
     }

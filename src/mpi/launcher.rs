@@ -57,6 +57,8 @@ pub struct Needs {
     pub distinct_hostnames: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
     pub true_source: bool,
+    /// A rank calls from its device's first address, and is known by the last.
+    pub one_address_each: bool,
     /// The job's processes on a host talk over it.
     pub loopback: bool,
     /// Ranks find their interfaces there.

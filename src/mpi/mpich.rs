@@ -167,6 +167,7 @@ impl Launcher for Mpich<'_> {
             working_directory: true,
             distinct_hostnames: false,
             loopback: self.netmod == Some(Netmod::Sockets),
+            one_address_each: false,
             true_source: self.netmod == Some(Netmod::Libfabric),
         }
     }

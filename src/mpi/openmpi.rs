@@ -9,8 +9,8 @@ use super::openmpi_parameters::{
 };
 use super::settings::admits;
 use super::{
-    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy,
-    Settings, Temporary,
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Origin, Pin, Preamble,
+    Remedy, Settings, Temporary,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
@@ -334,6 +334,7 @@ impl Launcher for OpenMpi<'_> {
             local_ports: if self.is_5 { 5 } else { 4 },
             sysfs: self.uses_ucx(),
             true_source: !self.uses_ucx(),
+            one_address_each: !self.is_5 && !self.uses_ucx(),
         }
     }
 
@@ -360,9 +361,10 @@ impl Launcher for OpenMpi<'_> {
                 Assignment::set("OMPI_MCA_btl_tcp_port_range_v4", range.size() - u32::from(PORTS_FOR_DAEMONS)),
             ],
             Remedy::TemporaryDirectory(path) => vec![Assignment::set(self.spelling(self.names.temporary), path)],
-            // An empty list is no list.
+            // An empty list is no list, but it would also undo what the site's file rules out.
             Remedy::Overrule(name) if name.contains("_MCA_") && !name.ends_with("exclude") => {
-                vec![Assignment::set(name, "")]
+                let of_file = self.settings.setting(name).filter(|it| matches!(it.origin, Origin::File(_)));
+                vec![Assignment::set(name, of_file.map_or("", |it| &it.value))]
             }
             Remedy::Overrule(name) if name.starts_with("UCX_") => {
                 [Netmod::Ucx.cure(remedy), self.forward(name)].concat()

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use crate::snapshot::{Interface, Machine};
 
-/// An `if_include` or `if_exclude` list.
+/// An `if_include` or `if_exclude` list. A subnet stands for a whole interface, with all of its addresses.
 pub enum Filter<'a> {
     Include(&'a str),
     Exclude(&'a str),
@@ -27,18 +27,6 @@ impl Filter<'_> {
         });
         listed == matches!(self, Self::Include(_))
     }
-
-    /// The interface's addresses, narrowed to an included subnet if one of them is in it.
-    pub fn addresses(&self, interface: &Interface) -> Vec<IpNet> {
-        let is_included = |address: &IpNet| match self {
-            Self::Include(list) => {
-                list.split(',').any(|it| it.parse::<IpNet>().is_ok_and(|it| it.contains(&address.addr())))
-            }
-            Self::Exclude(_) => false,
-        };
-        let narrowed = interface.ipv4().any(|address| is_included(&address));
-        interface.ipv4().filter(|address| !narrowed || is_included(address)).collect()
-    }
 }
 
 fn is_public(address: IpNet) -> bool {
@@ -47,7 +35,7 @@ fn is_public(address: IpNet) -> bool {
 
 /// Version 4 knows an interface by its last address, and never consults routes: any two will do.
 pub fn version_4(filter: &Filter, from: &Machine, to: &Machine) -> Vec<IpAddr> {
-    let address = |interface: &Interface| filter.addresses(interface).last().copied();
+    let address = |interface: &Interface| interface.ipv4().last();
     pair(filter, from, to, address, |_, local, remote| {
         Some(1 + u8::from(local.contains(&remote.addr())) + 2 * u8::from(is_public(local) && is_public(remote)))
     })
@@ -58,7 +46,7 @@ pub fn version_4(filter: &Filter, from: &Machine, to: &Machine) -> Vec<IpAddr> {
 pub fn version_5(filter: &Filter, from: &Machine, to: &Machine, ipv6: bool) -> Vec<IpAddr> {
     let address = |interface: &Interface| {
         let preferred = interface.addresses.iter().copied().find(|it| ipv6 && it.addr().is_ipv6());
-        preferred.or_else(|| filter.addresses(interface).first().copied())
+        preferred.or_else(|| interface.ipv4().next())
     };
     pair(filter, from, to, address, |interface, local, remote| {
         (local.addr().is_ipv4() == remote.addr().is_ipv4()).then_some(())?;

@@ -163,7 +163,7 @@ impl Settings {
 
     pub fn is_changed_by(&self, assignment: &Assignment) -> bool {
         match &assignment.value {
-            Some(value) => self.get(assignment.name) != Some(value),
+            Some(value) => self.get(assignment.name) != Some(value) || !self.is_given(assignment.name),
             None => self.values.contains_key(assignment.name),
         }
     }

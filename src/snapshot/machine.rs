@@ -147,6 +147,11 @@ impl Interface {
         self.addresses.iter().copied().filter(|address| address.addr().is_ipv4())
     }
 
+    /// An alias such as `eth0:1` belongs to `eth0`.
+    pub fn device(&self) -> &str {
+        self.name.split(':').next().unwrap_or(&self.name)
+    }
+
     /// As is the usual link to a service processor.
     pub fn is_link_local(&self) -> bool {
         matches!(self.primary().map(|it| it.addr()), Some(IpAddr::V4(address)) if address.is_link_local())
@@ -174,6 +179,12 @@ impl Machine {
 
     pub fn interface_with(&self, address: IpAddr) -> Option<&Interface> {
         self.interfaces.iter().find(|interface| interface.addresses.iter().any(|own| own.addr() == address))
+    }
+
+    /// The IPv4 addresses of the device that has `address`.
+    pub fn addresses_beside(&self, address: IpAddr) -> Vec<IpAddr> {
+        let device = self.interface_with(address).map(Interface::device);
+        self.outward().filter(|it| Some(it.device()) == device).flat_map(Interface::ipv4).map(|it| it.addr()).collect()
     }
 
     /// Whether a connection from this machine to `address` would stay on it.

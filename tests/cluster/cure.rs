@@ -68,6 +68,27 @@ fn intel_mpi_is_led_to_its_libfabric() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_second_address_is_cured_only_by_another_network() {
+    let script = "settings=$(clustercheck env hosts.txt) && eval \"$settings\" && job >&2 && echo runs; clustercheck hosts.txt | grep -c export";
+    let lab = || Lab::new("openmpi-4").nodes(3).fault("alias-address");
+    assert_eq!(lab().run(script).stdout, "0\n");
+    let floating = Lab::new("openmpi-4").nodes(3).setup("on node3 'ip addr add 10.77.0.103/24 dev eth0 label eth0:1'");
+    let report = floating.run(&format!("{PREFLIGHT}; ! LIMIT=3 job >&2 || echo the job runs")).report();
+    assert_eq!((report.verdict, alarms(&report)), (Verdict::Blocked, vec!["iface.several-addresses node3".to_owned()]));
+    assert_eq!(lab().fault("two-good-networks").run(script).stdout, "runs\n0\n");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_login_is_overruled_with_what_the_sites_file_says() {
+    let setup = "everywhere 'echo btl = ^uct >>$PREFIX/etc/openmpi-mca-params.conf'
+        on node2 'echo export OMPI_MCA_btl=self,vader >/etc/bash.bashrc'";
+    let script = "settings=$(clustercheck env hosts.txt) && eval \"$settings\" && job >&2 && echo $OMPI_MCA_btl";
+    assert_eq!(Lab::new("openmpi-4").nodes(2).setup(setup).run(script).stdout, "^uct\n");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn flags_and_csh_lines_cure_too() {
     let script = r#"flags=$(clustercheck env hosts.txt --flags) && job $flags >&2 &&
         tcsh -fc 'eval `clustercheck env hosts.txt --shell csh`; job' >&2 &&

@@ -6,7 +6,9 @@ use super::{ON_FABRIC, evidence, faults_of, interface_of, symptom, works_instead
 use crate::checks::context::{Context, distinct, group};
 use crate::checks::faults::{Fault, Kind};
 use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::Layer;
 use crate::snapshot::Reached;
+use crate::text::{list, shorten};
 
 pub fn shared_address(context: &Context) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(context, Kind::SharedAddress);
@@ -35,6 +37,31 @@ pub fn shared_address(context: &Context) -> Option<Finding> {
         is_fatal,
         if faults.is_empty() { "harmless here, since this MPI as it is set up does not use it" } else { ON_FABRIC },
     ))
+}
+
+pub fn several_addresses(context: &Context) -> Option<Finding> {
+    let hosts = context.rank_hosts().filter(|_| context.model.needs().one_address_each);
+    let seen = hosts.filter_map(|host| {
+        let on_device = |address| Some((host.machine.interface_with(address)?, host.machine.addresses_beside(address)));
+        let mut used = context.dialled_at(context.model, host).into_iter().filter_map(on_device);
+        let (interface, addresses) = used.find(|(_, addresses)| addresses.len() > 1)?;
+        let addresses: Vec<String> = addresses.iter().map(ToString::to_string).collect();
+        Some((host.id, format!("{} has {}", interface.device(), shorten(&list(&addresses), 100))))
+    });
+    let summary = |hosts: &str| format!("an interface that this MPI would use has more than one address on {hosts}");
+    // Two ranks need one connection, which the other may happen to make.
+    let is_pair = context.rank_hosts().map(|host| u64::from(context.ranks_on(host))).sum::<u64>() == 2;
+    let severity = if is_pair { Severity::Warning } else { Severity::Error };
+    let finding = context.about(severity, "iface.several-addresses", summary, seen)?;
+    let moved = Fix::advice("for good, give each further address a device of its own, such as a macvlan");
+    let moved = moved.as_root().on(&finding.hosts);
+    let finding = finding
+        .effect(
+            "ranks there call from one address and are known by another, so their peers drop them; the job hangs, except by luck",
+        )
+        .fix(Fix::advice("leave those hosts out, or use Open MPI 5"))
+        .fix(moved);
+    Some(finding.or_note(context.matters(Layer::Ranks), ON_FABRIC))
 }
 
 pub fn unreachable_address(context: &Context) -> Option<Finding> {

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use ipnet::IpNet;
 
 use self::barriers::{large_packets, no_network, translated};
-use self::choices::{broken_network, shared_address, unreachable_address};
+use self::choices::{broken_network, several_addresses, shared_address, unreachable_address};
 use super::context::{Context, Judged, distinct, examples, group, minority};
 use super::faults::{Fault, Kind};
 use crate::finding::{Finding, Severity};
@@ -27,7 +27,9 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     if pins.iter().all(|it| it.finding.severity != Severity::Error) {
         judged.extend(no_network(context).map(|it| it.cured_by(context.network_remedy())));
     }
-    let wrong_choices = [shared_address(context), unreachable_address(context), broken_network(context)];
+    let wrong_address =
+        [several_addresses(context), unreachable_address(context)].into_iter().flatten().min_by_key(|it| it.severity);
+    let wrong_choices = [shared_address(context), wrong_address, broken_network(context)];
     judged.extend(
         pins.into_iter().chain(wrong_choices.into_iter().flatten().map(|it| it.cured_by(context.network_remedy()))),
     );
