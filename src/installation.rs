@@ -122,7 +122,7 @@ pub fn build_options(launcher: &LauncherFile) -> Option<BuildOptions> {
 /// Of the UCX or libfabric that MPICH loads, as it starts. Their own tools are often not installed, or are another's.
 pub fn netmod_release(launcher: &LauncherFile, netmod: &str) -> Option<[u32; 3]> {
     let mut command = Command::new(Path::new(&launcher.directory).join("mpivars"));
-    command.envs([(NETMOD, netmod), ("FI_PROVIDER", "tcp"), ("MPIR_CVAR_DEBUG_SUMMARY", "1")]);
+    command.envs([(NETMOD[0], netmod), ("FI_PROVIDER", "tcp"), ("MPIR_CVAR_DEBUG_SUMMARY", "1")]);
     command.envs([("UCX_TLS", "self"), ("UCX_LOG_LEVEL", "info"), ("UCX_LOG_FILE", "stdout")]);
     release_in(&process::run(&mut command, LONGEST_QUERY, 1 << 20).stdout)
 }

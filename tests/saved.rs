@@ -5,7 +5,7 @@ use std::path::Path;
 use clustercheck::checks::judge;
 use clustercheck::cure::{Patient, find_settings};
 use clustercheck::finding::Severity;
-use clustercheck::mpi::Flavor;
+use clustercheck::mpi::{Assignment, Flavor};
 use clustercheck::report::{Verdict, table};
 use clustercheck::snapshot::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
 
@@ -46,6 +46,19 @@ fn only_some_releases_of_mpich_resolve_a_name_to_tell_if_it_is_their_own() {
         Flavor::MpichOfi.model(Some(release), &snapshot.job.settings).is_local("node1", snapshot.reached(0).unwrap())
     };
     assert_eq!([[3, 2, 1], [3, 4, 3], [4, 2, 3], [4, 3, 2]].map(is_local), [true, false, false, true]);
+}
+
+#[test]
+fn an_absent_interface_stops_libfabric_only_from_2_5() {
+    let mut snapshot = load("same-service-address.mpich-5");
+    snapshot.nodes.iter_mut().for_each(|it| it.machine.as_mut().unwrap().interfaces.retain(|it| it.name != "usb0"));
+    snapshot.job.settings.apply(&Assignment::set("MPIR_CVAR_CH4_NETMOD", "ofi"));
+    snapshot.job.settings.apply(&Assignment::set("FI_SOCKETS_IFACE", "ib0"));
+    let verdict = |release| {
+        snapshot.job.settings.netmod_release = Some(release);
+        judge(&snapshot).report.verdict
+    };
+    assert_eq!([[1, 20, 0], [2, 6, 0]].map(verdict), [Verdict::Ready, Verdict::Blocked]);
 }
 
 #[test]

@@ -6,9 +6,22 @@ use super::{Assignment, Failure, LauncherFile, Settings};
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{Machine, PortRange};
 
-/// In order of precedence. The last applies to the launcher alone.
-pub const PORT_VARIABLES: [&str; 4] =
-    ["MPIR_CVAR_CH3_PORT_RANGE", "MPIR_CVAR_PORT_RANGE", "MPICH_PORT_RANGE", "MPIEXEC_PORT_RANGE"];
+/// In order of precedence.
+pub const PORT_VARIABLES: [&str; 11] = [
+    "MPIR_CVAR_CH3_PORT_RANGE",
+    "MPIR_PARAM_CH3_PORT_RANGE",
+    "MPICH_CH3_PORT_RANGE",
+    "MPIR_CVAR_PORTRANGE",
+    "MPIR_CVAR_PORT_RANGE",
+    "MPIR_PARAM_PORTRANGE",
+    "MPIR_PARAM_PORT_RANGE",
+    "MPICH_PORTRANGE",
+    "MPICH_PORT_RANGE",
+    "MPIEXEC_PORTRANGE",
+    "MPIEXEC_PORT_RANGE",
+];
+/// Those that ranks read too, under ch3.
+pub const RANK_PORT_VARIABLES: &[&str] = PORT_VARIABLES.split_at(9).0;
 
 /// Hydra sets this itself when it is given an interface, and otherwise names a host; ch3 refuses to have both.
 pub fn second_address(settings: &Settings, own_pin: &str) -> Option<&'static str> {

@@ -26,7 +26,6 @@ impl<'a> Intel<'a> {
         Self { is_old: flavor == Flavor::Intel2018, settings }
     }
 
-    /// The launcher's own, in order of precedence.
     fn libfabric_paths(&self) -> Vec<Assignment> {
         let Some(folder) = &self.settings.libfabric_folder else { return Vec::new() };
         let libraries: Vec<&str> = [folder.as_str()].into_iter().chain(self.settings.get("LD_LIBRARY_PATH")).collect();
@@ -36,10 +35,11 @@ impl<'a> Intel<'a> {
         ]
     }
 
+    /// The launcher's own, in order of precedence.
     fn port_variables(&self) -> Vec<&'static str> {
         match self.is_old {
             true => [&hydra::PORT_VARIABLES[..], &[PORTS]].concat(),
-            false => vec![PORTS, hydra::PORT_VARIABLES[3]],
+            false => vec![PORTS, "MPIEXEC_PORT_RANGE"],
         }
     }
 
@@ -206,14 +206,11 @@ impl Launcher for Intel<'_> {
             is_binding: true,
         });
         let for_ranks = match self.is_old {
-            true => self.old_pin().filter(|(_, pin)| lacks(pin)).map(|(variable, _)| Pin {
-                variable,
-                layer: Layer::Ranks,
-                is_binding: true,
-            }),
-            false => {
-                Netmod::Libfabric.absent_pin(self.settings, host.machine).map(|pin| Pin { is_binding: false, ..pin })
-            }
+            true => [IFACE, NETMASK]
+                .into_iter()
+                .find(|name| self.settings.get(name).is_some_and(lacks))
+                .map(|variable| Pin { variable, layer: Layer::Ranks, is_binding: true }),
+            false => Netmod::Libfabric.absent_pin(self.settings, host.machine),
         };
         for_launcher.into_iter().chain(for_ranks).collect()
     }
@@ -221,7 +218,7 @@ impl Launcher for Intel<'_> {
     fn ports(&self, layer: Layer) -> PortRange {
         match layer {
             Layer::Daemons => hydra::port_range(self.settings, &self.port_variables()),
-            Layer::Ranks if self.is_old => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
+            Layer::Ranks if self.is_old => hydra::port_range(self.settings, hydra::RANK_PORT_VARIABLES),
             Layer::Ranks => Netmod::Libfabric.ports(self.settings),
         }
     }
@@ -246,12 +243,17 @@ impl Launcher for Intel<'_> {
             distinct_hostnames: false,
             loopback: false,
             one_address_each: false,
+            own_hostname: self.is_old,
             true_source: !self.is_old,
         }
     }
 
     fn assignments(&self, remedy: &Remedy) -> Vec<Assignment> {
         let mut cure = match remedy {
+            // The old ranks look for the same name on every host.
+            Remedy::Network(choice) if self.is_old && choice.interfaces.len() > 1 => {
+                Vec::from_iter(self.settings.get(IFACE).map(|_| Assignment::unset(IFACE)))
+            }
             Remedy::Network(choice) => vec![Assignment::set(IFACE, &choice.launch_interface)],
             Remedy::Ports { range: Some(range), .. } => vec![hydra::set_ports(PORTS, *range)],
             Remedy::Overrule(FABRICS) => {

@@ -55,6 +55,8 @@ pub struct Needs {
     /// Otherwise it starts the ranks somewhere else.
     pub working_directory: bool,
     pub distinct_hostnames: bool,
+    /// Before a login it resolves its own hostname, whatever it is told.
+    pub own_hostname: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
     pub true_source: bool,
     /// A rank calls from its device's first address, and is known by the last.
@@ -203,6 +205,10 @@ pub trait Launcher: Sync {
     /// The netmod of MPICH that chooses the ranks' interfaces.
     fn netmod(&self) -> Option<&'static str> {
         None
+    }
+
+    fn uses_udp(&self) -> bool {
+        false
     }
 
     /// A list of transports that leaves out the one by which a rank reaches itself, and the list mended.

@@ -9,7 +9,7 @@ use crate::search::Search;
 use crate::snapshot::{LAUNCH, Machine, PortRange, Reached};
 
 const IFACE: &str = "HYDRA_IFACE";
-pub const NETMOD: &str = "MPIR_CVAR_CH4_NETMOD";
+pub const NETMOD: [&str; 4] = ["MPIR_CVAR_CH4_NETMOD", "MVP_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD", "MPICH_CH4_NETMOD"];
 const LAUNCHER: &[&str] = &["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
 
 pub struct Mpich<'a> {
@@ -23,14 +23,15 @@ pub struct Mpich<'a> {
 impl<'a> Mpich<'a> {
     pub fn new(flavor: Flavor, release: Option<[u32; 3]>, settings: &'a Settings) -> Self {
         // A build with one netmod does not read the setting.
-        let chosen = settings.get(NETMOD).filter(|_| settings.netmods.len() != 1).map(str::to_lowercase);
+        let chosen = settings.any(&NETMOD).filter(|_| settings.netmods.len() != 1).map(str::to_lowercase);
         // MPICH rates `sockets` above `tcp`, in whatever order they are listed.
-        let allows_sockets = settings.get("FI_PROVIDER").is_none_or(|list| admits(&list.to_lowercase(), "sockets"));
+        let providers = settings.get("FI_PROVIDER").map(str::to_lowercase);
         let netmod = match (flavor, chosen.as_deref()) {
             (Flavor::MpichCh3, _) => None,
             (_, Some("ucx")) => Some(Netmod::Ucx),
             (Flavor::MpichUcx, other) if other != Some("ofi") => Some(Netmod::Ucx),
-            _ if allows_sockets => Some(Netmod::Sockets),
+            _ if providers.as_ref().is_none_or(|list| admits(list, "sockets")) => Some(Netmod::Sockets),
+            _ if matches!(providers.as_deref(), Some("udp" | "udp;ofi_rxd")) => Some(Netmod::Udp),
             _ => Some(Netmod::Libfabric),
         };
         Self { flavor, release, netmod, settings }
@@ -110,11 +111,15 @@ impl Launcher for Mpich<'_> {
     }
 
     fn provider_lists(&self) -> &'static [&'static str] {
-        if matches!(self.netmod, Some(Netmod::Libfabric | Netmod::Sockets)) { &["FI_PROVIDER"] } else { &[] }
+        if self.netmod.is_some_and(|netmod| netmod != Netmod::Ucx) { &["FI_PROVIDER"] } else { &[] }
     }
 
     fn netmod(&self) -> Option<&'static str> {
         self.netmod.map(|netmod| if netmod == Netmod::Ucx { "ucx" } else { "ofi" })
+    }
+
+    fn uses_udp(&self) -> bool {
+        self.netmod == Some(Netmod::Udp)
     }
 
     fn offers_loopback(&self, _: &Machine) -> Option<Assignment> {
@@ -137,7 +142,7 @@ impl Launcher for Mpich<'_> {
     fn ports(&self, layer: Layer) -> PortRange {
         match (layer, self.netmod) {
             (Layer::Daemons, _) => hydra::port_range(self.settings, &hydra::PORT_VARIABLES),
-            (Layer::Ranks, None) => hydra::port_range(self.settings, &hydra::PORT_VARIABLES[..3]),
+            (Layer::Ranks, None) => hydra::port_range(self.settings, hydra::RANK_PORT_VARIABLES),
             (Layer::Ranks, Some(netmod)) => netmod.ports(self.settings),
         }
     }
@@ -168,6 +173,7 @@ impl Launcher for Mpich<'_> {
             distinct_hostnames: false,
             loopback: self.netmod == Some(Netmod::Sockets),
             one_address_each: false,
+            own_hostname: false,
             true_source: self.netmod == Some(Netmod::Libfabric),
         }
     }

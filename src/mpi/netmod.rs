@@ -14,21 +14,23 @@ pub enum Netmod {
     Libfabric,
     /// libfabric with its `sockets` provider, which has settings of its own and no range of ports.
     Sockets,
+    /// Likewise, with `udp`.
+    Udp,
 }
 
 impl Netmod {
     pub fn addresses(self, settings: &Settings, from: &Machine, to: &Machine) -> Vec<IpAddr> {
         match self {
-            Self::Libfabric | Self::Sockets => Vec::from_iter(libfabric_address(settings, self.pin(), to)),
+            Self::Libfabric | Self::Sockets | Self::Udp => Vec::from_iter(libfabric_address(settings, self.pin(), to)),
             Self::Ucx => ucx_addresses(settings, from, to),
         }
     }
 
     pub fn prefers_fabric(self, settings: &Settings) -> bool {
         match self {
-            Self::Libfabric | Self::Sockets => {
+            Self::Libfabric | Self::Sockets | Self::Udp => {
                 let provider = settings.any(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]).unwrap_or_default().to_lowercase();
-                !provider.starts_with("tcp") && !provider.starts_with("sockets")
+                !["tcp", "sockets", "udp"].iter().any(|it| provider.starts_with(it))
             }
             Self::Ucx => {
                 let is_rdma =
@@ -44,11 +46,14 @@ impl Netmod {
     pub fn fabric_demand(self, settings: &Settings) -> Option<&'static str> {
         match self {
             // The providers left out run over Ethernet, or on a fabric that is no RDMA device.
-            Self::Libfabric | Self::Sockets => ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().find(|name| {
-                let needs_device =
-                    |item: &str| ["verbs", "mlx", "psm2", "efa", "shm", "sm2"].iter().any(|it| item.starts_with(it));
-                settings.get(name).is_some_and(|list| list.to_lowercase().split(',').all(needs_device))
-            }),
+            Self::Libfabric | Self::Sockets | Self::Udp => {
+                ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().find(|name| {
+                    let needs_device = |item: &str| {
+                        ["verbs", "mlx", "psm2", "efa", "shm", "sm2"].iter().any(|it| item.starts_with(it))
+                    };
+                    settings.get(name).is_some_and(|list| list.to_lowercase().split(',').all(needs_device))
+                })
+            }
             Self::Ucx => {
                 let list = settings.get("UCX_TLS")?;
                 let has_another = !list.starts_with('^') && (admits(list, "all") || admits(list, "ugni"));
@@ -63,19 +68,22 @@ impl Netmod {
             Self::Ucx => "UCX_NET_DEVICES",
             Self::Libfabric => "FI_TCP_IFACE",
             Self::Sockets => "FI_SOCKETS_IFACE",
+            Self::Udp => "FI_UDP_IFACE",
         }
     }
 
     pub fn absent_pin(self, settings: &Settings, host: &Machine) -> Option<Pin> {
         let is_absent = match self {
-            Self::Libfabric | Self::Sockets => host.interface(settings.get(self.pin())?).is_none(),
+            Self::Libfabric | Self::Sockets | Self::Udp => host.interface(settings.get(self.pin())?).is_none(),
             Self::Ucx => {
                 let names_fabric =
                     ucx_list(settings)?.split(',').any(|it| host.fabric.iter().any(|device| it.starts_with(device)));
                 !names_fabric && ucx_devices(settings, host).next().is_none()
             }
         };
-        is_absent.then_some(Pin { variable: self.pin(), layer: Layer::Ranks, is_binding: true })
+        // Before 2.5 libfabric falls back to its own choice.
+        let is_binding = self == Self::Ucx || settings.netmod_release >= Some([2, 5, 0]);
+        is_absent.then_some(Pin { variable: self.pin(), layer: Layer::Ranks, is_binding })
     }
 
     pub fn ports(self, settings: &Settings) -> PortRange {
@@ -86,7 +94,7 @@ impl Netmod {
                 .get("FI_TCP_PORT_LOW_RANGE")
                 .zip(settings.get("FI_TCP_PORT_HIGH_RANGE"))
                 .map(|(low, high)| format!("{low}-{high}")),
-            Self::Sockets => None,
+            Self::Sockets | Self::Udp => None,
         };
         range.and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
     }
@@ -96,8 +104,8 @@ impl Netmod {
             (Self::Ucx, Remedy::Network(choice)) if choice.for_ranks => {
                 vec![Assignment::set("UCX_NET_DEVICES", choice.interfaces.join(","))]
             }
-            (Self::Libfabric, Remedy::Network(choice)) if choice.for_ranks => {
-                vec![Assignment::set("FI_TCP_IFACE", &choice.interfaces[0])]
+            (Self::Libfabric | Self::Udp, Remedy::Network(choice)) if choice.for_ranks => {
+                vec![Assignment::set(self.pin(), &choice.interfaces[0])]
             }
             // Both, since a cure for ports may yet change the provider.
             (Self::Sockets, Remedy::Network(choice)) if choice.for_ranks => {
@@ -114,7 +122,10 @@ impl Netmod {
                 ]
             }
             (Self::Ucx, Remedy::Overrule(name @ ("UCX_TLS" | "UCX_NET_DEVICES"))) => vec![Assignment::set(name, "all")],
-            (Self::Libfabric | Self::Sockets, Remedy::Overrule(name @ ("FI_PROVIDER" | "I_MPI_OFI_PROVIDER"))) => {
+            (
+                Self::Libfabric | Self::Sockets | Self::Udp,
+                Remedy::Overrule(name @ ("FI_PROVIDER" | "I_MPI_OFI_PROVIDER")),
+            ) => {
                 vec![Assignment::set(name, "tcp")]
             }
             _ => Vec::new(),

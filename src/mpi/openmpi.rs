@@ -333,6 +333,7 @@ impl Launcher for OpenMpi<'_> {
             loopback: true,
             local_ports: if self.is_5 { 5 } else { 4 },
             sysfs: self.uses_ucx(),
+            own_hostname: false,
             true_source: !self.uses_ucx(),
             one_address_each: !self.is_5 && !self.uses_ucx(),
         }

@@ -31,14 +31,16 @@ impl Survey {
         Some(Target(SocketAddr::new(endpoint.address, port), *self.badges.get(&endpoint.node)?))
     }
 
-    /// Releases differ in which of several addresses they choose.
+    /// Releases differ in which of several addresses they choose, and in what they make of an absent interface.
     fn learn_netmod_release(&mut self) {
         let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
-        let has_choice = |host: Reached| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
-        let matters =
-            job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1 && snapshot.workers().any(has_choice);
-        let netmod =
-            job.model().filter(|model| matters && !wiring::uses_fabric(snapshot, &**model)).and_then(|it| it.netmod());
+        let is_open = job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1;
+        let model = job.model().filter(|model| is_open && !wiring::uses_fabric(snapshot, &**model));
+        let netmod = model.and_then(|model| {
+            let has_choice = |host: Reached| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
+            let matters = |host: Reached| has_choice(host) || !model.absent_pins(host).is_empty();
+            model.netmod().filter(|_| snapshot.workers().any(matters))
+        });
         if let Some((launcher, netmod)) = job.launcher().zip(netmod) {
             self.snapshot.job.settings.netmod_release = installation::netmod_release(launcher, netmod);
         }

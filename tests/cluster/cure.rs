@@ -20,6 +20,7 @@ fn the_settings_make_the_job_run_and_clear_the_verdict() {
         ("openmpi-4", "mpi-path-interactive-only"),
         ("openmpi-4", "firewall-open-range"),
         ("mpich-3", "own-name-loopback"),
+        ("intel-2018", "pinned-interface-absent"),
         ("mpich-4", "second-network-unplugged"),
         ("intel", "docker-bridge"),
         ("intel", "no-login-between-nodes"),
@@ -99,12 +100,13 @@ fn flags_and_csh_lines_cure_too() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn prints_nothing_where_nothing_is_needed_or_can_help() {
-    for (fault, status, reason) in [
-        ("healthy", 0, "needs no setting"),
-        ("sshd-down", 2, "ssh.refused"),
-        ("firewall-open-range", 2, "--find-ports"),
+    for (mpi, fault, status, reason) in [
+        ("openmpi-4", "healthy", 0, "needs no setting"),
+        ("openmpi-4", "sshd-down", 2, "ssh.refused"),
+        ("openmpi-4", "firewall-open-range", 2, "--find-ports"),
+        ("intel-2018", "head-renamed", 2, "dns.self-unresolvable"),
     ] {
-        let outcome = Lab::new("openmpi-4").fault(fault).run("clustercheck env hosts.txt");
+        let outcome = Lab::new(mpi).fault(fault).run("clustercheck env hosts.txt");
         assert_eq!((outcome.stdout.as_str(), outcome.status), ("", status), "{fault}");
         assert!(outcome.stderr.contains(reason), "{outcome:?}");
     }

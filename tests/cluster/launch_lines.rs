@@ -167,10 +167,11 @@ fn lines_are_judged_as_hydra_does() {
         "mpirun -f hosts.txt -n 2 -ppn 2 -bind-to user:0,9999 ./ring => placement.binding",
         "MPIR_CVAR_CH4_NETMOD=tcp mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
         "MPIR_CVAR_CH4_NETMOD=UCX FI_PROVIDER=tpc mpirun -f hosts.txt -n 2 ./ring =>",
-        "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=cxi mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
+        "MPICH_CH3_PORT_RANGE=5000-5100 mpirun -f hosts.txt -n 2 ./ring => ports.bad-range",
+        "MPICH_CH4_NETMOD=ofi FI_PROVIDER=cxi mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
         "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=^tcp,sockets,udp mpirun -f hosts.txt -n 2 ./ring => mpi.bad-component",
         "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=cxi,sockets FI_TCP_IFACE=lo mpirun -f hosts.txt -n 2 ./ring =>",
-        "MPIR_CVAR_CH4_NETMOD=ofi FI_SOCKETS_IFACE=ib0 mpirun -f hosts.txt -n 2 ./ring => iface.pinned-absent",
+        "MPIR_CVAR_CH4_NETMOD=ofi FI_SOCKETS_IFACE=lo mpirun -f hosts.txt -n 2 ./ring => iface.loopback-offered",
     ];
     let intel = [
         "I_MPI_HYDRA_HOST_FILE=stale mpirun -n 2 -ppn 1 ./ring => dns.unresolvable",
@@ -196,6 +197,14 @@ fn a_program_that_mpirun_is_to_copy_is_not_called_ready() {
     let script = format!("clustercheck --format json -- {line}; ! timeout -k 1 5 {line} >&2 || echo the job runs");
     let report = Lab::new("openmpi-4").beside_others().nodes(2).run(&script).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["mpi.bad-option".to_owned()]));
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_job_over_udp_is_not_called_ready() {
+    let script = "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=udp clustercheck hosts.txt --skip pingpong --format json";
+    let report = Lab::new("mpich-4").nodes(2).run(script).report();
+    assert_eq!((report.verdict, alarms(&report)), (Verdict::Unknown, vec!["iface.fabric-not-exercised".to_owned()]));
 }
 
 #[test]

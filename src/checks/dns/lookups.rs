@@ -26,7 +26,11 @@ pub fn own_name(context: &Context) -> Option<Judged> {
     let (snapshot, launch) = (context.snapshot, context.launch()?);
     let code = "dns.self-unresolvable";
     let nothing = |name: &str| format!("`getent ahostsv4 {}` finds nothing", quote(name));
-    if let Home::UnresolvableName(name) = context.model.home(launch) {
+    let name = &launch.machine.hostname;
+    let logs_in = snapshot.nodes.len() > 1 && !snapshot.job.is_scheduler_launched();
+    let is_incurable =
+        logs_in && context.model.needs().own_hostname && launch.node.lookup(name) == Some(&Lookup::NotFound);
+    if is_incurable || matches!(context.model.home(launch), Home::UnresolvableName(_)) {
         let finding = context
             .finding(
                 Severity::Error,
@@ -34,10 +38,10 @@ pub fn own_name(context: &Context) -> Option<Judged> {
                 format!("{} cannot resolve its own hostname, `{name}`", launch.name()),
                 &[LAUNCH],
             )
-            .seen(format!("on {}, {}", launch.name(), nothing(&name)))
+            .seen(format!("on {}, {}", launch.name(), nothing(name)))
             .effect("mpirun stops with \"unable to get local hostname\"")
-            .fixes(hosts_entry(context, &name, launch, &ids(&snapshot.all_reached().collect::<Vec<_>>()), false));
-        return Some(finding.cured_by(context.network_remedy()));
+            .fixes(hosts_entry(context, name, launch, &ids(&snapshot.all_reached().collect::<Vec<_>>()), false));
+        return Some(finding.cured_by(context.network_remedy().filter(|_| !is_incurable)));
     }
     let hosts: Vec<Reached> = snapshot.workers().filter(|&host| lacks_ipv4(host, host.name())).collect();
     let Some(&first) = hosts.first() else {

@@ -15,10 +15,19 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let pins = absent_pins(context).filter(|_| loopback.is_none());
     let all = [conflict(context), second_address(context), no_self, no_fabric, loopback, no_loopback(context), pins];
     let mut judged: Vec<Judged> = all.into_iter().flatten().collect();
+    judged.extend(over_udp(context));
     if is_readable && judged.iter().all(|it| it.finding.severity != Severity::Error) {
         judged.extend(super::logins::judge(context));
     }
     judged
+}
+
+fn over_udp(context: &Context) -> Option<Judged> {
+    let finding = Finding::unknown("iface.fabric-not-exercised", "the ranks are to use UDP, and only TCP was tried")
+        .seen_all(context.source_of("FI_PROVIDER"))
+        .effect("the job hangs if a firewall drops UDP between the hosts")
+        .fix(Fix::advice("`clustercheck trial` makes a real launch"));
+    (context.model.uses_udp() && context.ranks_span_hosts()).then(|| context.without(finding, "FI_PROVIDER"))
 }
 
 fn missing_self(context: &Context) -> Option<Judged> {

@@ -30,10 +30,11 @@ pub fn flawed_components(context: &Context, settings: &Settings) -> Option<(&'st
 }
 
 fn unknown_netmod(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
-    let (chosen, known) = (settings.get(NETMOD).filter(|_| settings.netmods.len() > 1)?, &settings.netmods);
+    let ((variable, chosen), known) =
+        (settings.first(&NETMOD).filter(|_| settings.netmods.len() > 1)?, &settings.netmods);
     let title = &context.snapshot.job.mpi.as_ref()?.title;
     let summary = format!("{title} has no netmod `{}`, only {}", shorten(chosen, 40), list(known));
-    (!known.contains(&chosen.to_lowercase())).then_some((NETMOD, Flaw { summary, mended: None }))
+    (!known.contains(&chosen.to_lowercase())).then_some((variable, Flaw { summary, mended: None }))
 }
 
 fn absent_in_launcher(context: &Context, settings: &Settings) -> Option<(&'static str, Flaw)> {
