@@ -23,6 +23,7 @@ mod typing;
 mod usage;
 mod values;
 mod watchdog;
+mod write_hostfile;
 
 use std::process::ExitCode;
 

@@ -1,6 +1,6 @@
 //! `clustercheck [HOSTFILE]`: the preflight.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -9,16 +9,15 @@ use super::config::{Config, Site};
 use super::plan::Plan;
 use super::present::Present;
 use super::target::{Hosts, Work};
-use super::{dry_run, watchdog};
+use super::{dry_run, watchdog, write_hostfile};
 use crate::agent::machine::hostname;
 use crate::declared::Library;
-use crate::hosts::{self, Dialect, Host, HostList};
-use crate::report::{Verdict, terminal};
-use crate::snapshot::{Accepted, Areas, Job, Snapshot};
+use crate::hosts::HostList;
+use crate::report::Verdict;
+use crate::snapshot::{Accepted, Areas, Snapshot};
 use crate::state::State;
 use crate::survey::Survey;
-use crate::text::{count, printable};
-use crate::{checks, cure, output};
+use crate::{checks, output};
 
 const MOST_REMEASUREMENTS: usize = 2;
 
@@ -101,7 +100,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
     if args.dry_run {
         let status = dry_run::run(&args.present, &plan.job)?;
         if let Some(path) = args.write_hostfile.as_ref().filter(|_| plan.job.hosts.unreadable.is_empty()) {
-            write_hostfile(path, &plan.job.hosts.hosts, &plan.job)?;
+            write_hostfile::write(path, &plan.job.hosts.hosts, &plan.job)?;
         }
         return Ok(status);
     }
@@ -128,16 +127,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
     // A host whose fault is accepted still does not work.
     snapshot.accepted.clear();
     if let Some(path) = &args.write_hostfile {
-        match cure::working_hosts(&snapshot) {
-            Ok(hosts) => write_hostfile(path, &hosts, &snapshot.job)?,
-            Err(finding) => {
-                let file = printable(&path.to_string_lossy());
-                terminal::eprint(&format!(
-                    "{file} was not written: leaving hosts out does not cure {}\n",
-                    printable(&finding.code)
-                ));
-            }
-        }
+        write_hostfile::working(path, &snapshot)?;
     }
     status
 }
@@ -180,13 +170,4 @@ fn areas(only: &[String], skip: &[String], library: &Library) -> Result<Areas> {
         Some(name) => bail!("there is no area `{name}`; the areas are {}", known.join(", ")),
         None => Ok(areas),
     }
-}
-
-fn write_hostfile(path: &Path, hosts: &[Host], job: &Job) -> Result<()> {
-    let dialect =
-        job.flavor().map(|flavor| flavor.dialect(job.launcher())).or(job.hosts.dialect()).unwrap_or(Dialect::OpenMpi);
-    output::write(path, hosts::write(hosts, dialect).as_bytes())?;
-    let (kept, listed) = (hosts.len(), count(job.hosts.hosts.len(), "host"));
-    terminal::eprint(&format!("wrote {kept} of {listed} to {}\n", printable(&path.to_string_lossy())));
-    Ok(())
 }

@@ -4,12 +4,14 @@ mod bench;
 #[cfg(feature = "builtin-ssh")]
 mod builtin_ssh;
 mod cores;
+mod cron;
 mod cure;
 mod declared;
 mod harness;
 mod hostfiles;
 mod lab;
 mod launch_lines;
+mod logins;
 mod manual;
 mod monitoring;
 mod one_node;

@@ -1,0 +1,1 @@
+//! Unattended runs: the report survives trouble with our own files and limits.

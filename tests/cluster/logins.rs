@@ -1,0 +1,1 @@
+//! Our logins: what they must not disturb, and the ssh set-ups that they meet.
