@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::checks;
+use crate::checks::{self, Judgement};
 use crate::finding::{Finding, Severity};
 use crate::hosts::Host;
 use crate::mpi::{Assignment, Remedy};
-use crate::report::Report;
-use crate::snapshot::{LAUNCH, Node, Snapshot};
+use crate::report::{Report, Verdict};
+use crate::snapshot::{Job, LAUNCH, Node, Snapshot};
 use crate::survey::Survey;
 
 /// Each pass cures at least one kind of fault, and there are only so many kinds.
@@ -22,6 +22,8 @@ pub struct Cure {
     /// Of the cluster with the assignments made.
     pub report: Report,
     pub wants_port_search: bool,
+    /// The job is still blocked, but would run if some hosts were left out.
+    pub runs_on_fewer_hosts: bool,
 }
 
 /// The cluster on which a cure is tried.
@@ -59,13 +61,10 @@ pub fn find_settings(mut patient: Patient) -> Result<Cure> {
             }
             (remedy, _) => remedy,
         };
-        let job = &mut patient.snapshot().job;
-        let mut cure = job.model().map(|model| model.cure(&remedy)).unwrap_or_default();
-        cure.retain(|assignment| job.settings.is_changed_by(assignment));
+        let cure = apply(&mut patient.snapshot().job, &remedy);
         if cure.is_empty() {
             continue;
         }
-        cure.iter().for_each(|assignment| job.settings.apply(assignment));
         assignments.retain(|old| cure.iter().all(|new| new.name != old.name));
         assignments.extend(cure);
         cured.push(code);
@@ -76,7 +75,16 @@ pub fn find_settings(mut patient: Patient) -> Result<Cure> {
     }
     assignments.extend(nccl_interface(patient.snapshot()));
     let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| matches!(remedy, Remedy::Ports { .. }));
-    Ok(Cure { assignments, cured, report: judgement.report, wants_port_search })
+    let runs_on_fewer_hosts = judgement.report.verdict == Verdict::Blocked && working_hosts(patient.snapshot()).is_ok();
+    Ok(Cure { assignments, cured, report: judgement.report, wants_port_search, runs_on_fewer_hosts })
+}
+
+/// Returns the assignments that changed something.
+fn apply(job: &mut Job, remedy: &Remedy) -> Vec<Assignment> {
+    let mut cure = job.model().map(|model| model.cure(remedy)).unwrap_or_default();
+    cure.retain(|assignment| job.settings.is_changed_by(assignment));
+    cure.iter().for_each(|assignment| job.settings.apply(assignment));
+    cure
 }
 
 /// NCCL starts up over TCP even on a fabric, and picks its interface apart from MPI.
@@ -89,16 +97,24 @@ fn nccl_interface(snapshot: &Snapshot) -> Option<Assignment> {
     Some(Assignment::set(name, format!("={}", choice.interfaces.join(","))))
 }
 
-/// The listed hosts on which the job would run, or the finding that leaving hosts out does not cure.
-pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
+pub struct WorkingHosts {
+    pub hosts: Vec<Host>,
+    /// The codes of the faults that remain on them, for `env` to cure.
+    pub need_settings_for: Vec<String>,
+}
+
+/// The listed hosts on which the job would run, or the finding that neither leaving hosts out nor a setting cures.
+pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> {
+    let mut need_settings_for = Vec::new();
     let mut snapshot = snapshot.clone();
     snapshot.job.ranks = None;
     // The file that is written will be in the launcher's dialect.
     snapshot.job.hosts.source = crate::hosts::Source::Argument;
     snapshot.job.hosts.unreadable.clear();
     loop {
-        let findings = checks::judge(&snapshot).report.findings;
-        let Some(finding) = findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive) else {
+        let Judgement { report, remedies } = checks::judge(&snapshot);
+        let Some(finding) = report.findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive)
+        else {
             break;
         };
         let named: HashSet<&String> = finding.hosts.iter().collect();
@@ -109,7 +125,13 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
             blamed.remove(0);
         }
         if blamed.is_empty() || blamed.len() == snapshot.listed().len() {
-            return Err(Box::new(finding));
+            let mut own =
+                remedies.iter().filter(|(code, _)| *code == finding.code && !need_settings_for.contains(code));
+            if own.all(|(_, remedy)| apply(&mut snapshot.job, remedy).is_empty()) {
+                return Err(Box::new(finding));
+            }
+            need_settings_for.push(finding.code);
+            continue;
         }
         for id in blamed {
             let node = &mut snapshot.nodes[id];
@@ -121,5 +143,6 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<Vec<Host>, Box<Finding>> {
     }
     let mut entries: Vec<usize> = snapshot.nodes.iter().flat_map(|node| node.listed.iter().copied()).collect();
     entries.sort_unstable();
-    Ok(entries.into_iter().map(|entry| snapshot.job.hosts.hosts[entry].clone()).collect())
+    let hosts = entries.into_iter().map(|entry| snapshot.job.hosts.hosts[entry].clone()).collect();
+    Ok(WorkingHosts { hosts, need_settings_for })
 }

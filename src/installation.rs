@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use crate::hosts::Scheduler;
 use crate::mpi::launch_line::{LaunchLine, OptionKind, Syntax};
 use crate::mpi::{
     BuildOptions, COMPONENT_LISTS, Family, Flavor, Installation, LAUNCHER_LISTS, LauncherFile, NETMOD, Origin,
     Settings, Version, release,
 };
 use crate::process::{self, which};
+use crate::snapshot::SchedulerSupport;
 use crate::text;
 
 const LONGEST_QUERY: Duration = Duration::from_secs(10);
@@ -135,27 +137,89 @@ fn release_in(said: &str) -> Option<[u32; 3]> {
     libfabric.map(|number| [number >> 16, number & 0xffff, 0]).or(ucx)
 }
 
-/// What the environment and the files of this MPI say.
-pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, String>) -> Settings {
-    let mut settings = Settings::default();
-    let launcher = mpi.and_then(|mpi| mpi.launcher.as_ref());
-    let prefix = launcher.and_then(|launcher| launcher.directory.strip_suffix("/bin")).unwrap_or("/usr");
-    let home = environment.get("HOME").map_or("", String::as_str);
-    let system = |folder: &str| if prefix == "/usr" { format!("/etc/{folder}") } else { format!("{prefix}/etc") };
-    let read = |path: &str| text::read(Path::new(path), MOST_SETTINGS_BYTES).ok();
-    // Later files outrank earlier ones.
-    let assignments = [
+/// A file of `name = value` lines.
+pub struct SettingsFile {
+    pub path: String,
+    /// What turns a name in it into that of the variable.
+    pub prefix: &'static str,
+}
+
+impl SettingsFile {
+    /// PRRTE's launcher reads its files once, and passes the values on.
+    pub fn is_read_by_nodes(&self, flavor: Flavor) -> bool {
+        self.prefix.is_empty() || (self.prefix == "OMPI_MCA_" && flavor.family() == Family::OpenMpi)
+    }
+}
+
+fn prefix_of(mpi: Option<&Installation>) -> &str {
+    mpi.and_then(|mpi| mpi.launcher.as_ref()?.directory.strip_suffix("/bin")).unwrap_or("/usr")
+}
+
+fn system_folder(prefix: &str, package: &str) -> String {
+    if prefix == "/usr" { format!("/etc/{package}") } else { format!("{prefix}/etc") }
+}
+
+/// Later files outrank earlier ones.
+pub fn settings_files(mpi: Option<&Installation>, home: &str) -> [SettingsFile; 6] {
+    let system = |package: &str| system_folder(prefix_of(mpi), package);
+    [
         (format!("{}/openmpi-mca-params.conf", system("openmpi")), "OMPI_MCA_"),
         (format!("{}/prte-mca-params.conf", system("prte")), "PRTE_MCA_"),
         (format!("{home}/.openmpi/mca-params.conf"), "OMPI_MCA_"),
         (format!("{home}/.prte/mca-params.conf"), "PRTE_MCA_"),
         (format!("{}/ucx/ucx.conf", system("")), ""),
         (format!("{home}/ucx.conf"), ""),
-    ];
-    for (path, variable_prefix) in assignments {
-        settings.read_assignments(&read(&path).unwrap_or_default(), variable_prefix, &path);
+    ]
+    .map(|(path, prefix)| SettingsFile { path, prefix })
+}
+
+/// Asks the launcher. Every one is taken to know Slurm, and Intel's to know them all.
+pub fn scheduler_support(launcher: &LauncherFile, scheduler: Scheduler) -> Option<SchedulerSupport> {
+    let version = launcher.version.as_ref()?;
+    let (starts, reads) = match (version.family, scheduler) {
+        (Family::Intel, _) | (_, Scheduler::Slurm) => return None,
+        (Family::Mpich, _) => {
+            let banner = query(Path::new(&launcher.path), &["--version"]);
+            let name = match scheduler {
+                Scheduler::Pbs => "pbs",
+                Scheduler::Lsf => "lsf",
+                _ => "sge",
+            };
+            let lists = |title: &str| Some(banner.split_once(title)?.1.lines().next()?.split(' ').any(|it| it == name));
+            (lists("Launchers available:")?, lists("Resource management kernels available:")?)
+        }
+        (Family::OpenMpi, _) => {
+            let tool = if version.series().0 < 5 { "ompi_info" } else { "prte_info" };
+            let listing = query(&Path::new(&launcher.directory).join(tool), &[]);
+            listing.contains("MCA plm: ").then_some(())?;
+            let has = |component: &str| listing.contains(&format!("MCA {component} "));
+            match scheduler {
+                Scheduler::Pbs => (has("plm: tm"), has("ras: tm") || has("ras: pbs")),
+                Scheduler::Lsf => (has("plm: lsf"), has("ras: lsf")),
+                // Its ssh component turns to `qrsh` by itself.
+                _ => (has("ras: gridengine"), has("ras: gridengine")),
+            }
+        }
+    };
+    Some(match (starts, reads) {
+        (true, _) => SchedulerSupport::Full,
+        (false, true) => SchedulerSupport::HostsOnly,
+        (false, false) => SchedulerSupport::None,
+    })
+}
+
+/// What the environment and the files of this MPI say.
+pub fn settings(mpi: Option<&Installation>, environment: &BTreeMap<String, String>) -> Settings {
+    let mut settings = Settings::default();
+    let (launcher, prefix) = (mpi.and_then(|mpi| mpi.launcher.as_ref()), prefix_of(mpi));
+    let home = environment.get("HOME").map_or("", String::as_str);
+    let read = |path: &str| text::read(Path::new(path), MOST_SETTINGS_BYTES).ok();
+    for file in settings_files(mpi, home) {
+        settings.read_assignments(&read(&file.path).unwrap_or_default(), file.prefix, &file.path);
     }
-    let own = [format!("{home}/.mpiexec.hydra.conf"), format!("{}/mpiexec.hydra.conf", system(""))];
+    let ucx_info = which(&format!("{prefix}/bin/ucx_info")).or_else(|| which("ucx_info"));
+    settings.ucx_info = ucx_info.map(|path| path.to_string_lossy().into_owned());
+    let own = [format!("{home}/.mpiexec.hydra.conf"), format!("{}/mpiexec.hydra.conf", system_folder(prefix, ""))];
     let hydra = environment.get("HYDRA_CONFIG_FILE").into_iter().chain(&own).find_map(|path| Some((path, read(path)?)));
     if let Some((path, Ok(line))) = hydra.map(|(path, text)| {
         (path, LaunchLine::parse(&shlex::split(&text).unwrap_or_default(), Syntax::Hydra, &|_| None))

@@ -24,6 +24,7 @@ pub mod report;
 pub mod scaling;
 pub mod scratch;
 pub mod search;
+pub mod shell;
 pub mod snapshot;
 pub mod speed;
 pub mod state;

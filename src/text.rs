@@ -54,6 +54,11 @@ pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String 
     words.into_iter().map(|word| quote(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
 }
 
+/// A command that adds a line to a file once, even if the file's last line has no end.
+pub fn append_line(line: &str, path: &str) -> String {
+    format!(r"grep -qxF {0} {1} || printf '\n%s\n' {0} >> {1}", quote(line), quote(path))
+}
+
 /// One line that a terminal shows and does not obey.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}');

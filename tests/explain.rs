@@ -260,3 +260,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_placeholder_is_no_host() {
+    let example = &catalog::entries()
+        .iter()
+        .flat_map(|it| &it.messages)
+        .find(|it| it.example.contains("Peer host: gpu2"))
+        .unwrap()
+        .example;
+    let hosts = |peer: &str| causes(&example.replace("gpu2", peer), "log").remove(0).hosts;
+    assert_eq!((hosts("gpu2"), hosts("Unknown")), (vec!["gpu2".to_owned()], vec![]));
+}

@@ -36,6 +36,7 @@ fn healthy(hosts: usize) -> Report {
         retransmissions: 0,
     };
     Report {
+        left_out: Vec::new(),
         schema_version: SCHEMA_VERSION,
         verdict: Verdict::Ready,
         findings: Vec::new(),
@@ -115,25 +116,24 @@ fn renderings(report: &Report) -> [(&'static str, String); 4] {
     ]
 }
 
-/// Has an outside program judge each sample, if it is installed.
+/// Has an outside program judge each sample.
 fn accepted_by(program: &str, arguments: &[&str], render: fn(&Report) -> String) {
     for (name, report) in samples() {
-        let Ok(mut child) = Command::new(program).args(arguments).stdin(Stdio::piped()).spawn() else {
-            // Not `eprintln!`, which the harness hides.
-            let _ = writeln!(std::io::stderr(), "skipped: {program} is not installed");
-            return;
-        };
+        let child = Command::new(program).args(arguments).stdin(Stdio::piped()).spawn();
+        let mut child = child.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
         child.stdin.take().unwrap().write_all(render(&report).as_bytes()).unwrap();
         assert!(child.wait().unwrap().success(), "{program} refuses the {name} report");
     }
 }
 
 #[test]
+#[ignore = "needs promtool: run tests/run"]
 fn promtool_accepts_the_metrics() {
     accepted_by("promtool", &["check", "metrics"], prometheus::render);
 }
 
 #[test]
+#[ignore = "needs xmllint: run tests/run"]
 fn xmllint_accepts_the_junit_file() {
     accepted_by("xmllint", &["--noout", "-"], junit::render);
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use clustercheck::checks::judge;
 use clustercheck::cure::{Patient, find_settings};
 use clustercheck::finding::Severity;
-use clustercheck::mpi::{Assignment, Flavor};
+use clustercheck::mpi::{Assignment, BuildOptions, Flavor};
 use clustercheck::report::{Verdict, table};
 use clustercheck::snapshot::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
 
@@ -62,14 +62,24 @@ fn an_absent_interface_stops_libfabric_only_from_2_5() {
 }
 
 #[test]
-fn with_a_fabric_docker0_does_not_block_and_the_ranks_stay_on_it() {
+fn docker0_is_excused_only_where_the_ranks_are_known_to_take_the_fabric() {
     let mut snapshot = load("docker-bridge.openmpi-4");
     assert_eq!(judge(&snapshot).report.verdict, Verdict::Blocked);
     for machine in snapshot.nodes.iter_mut().filter_map(|node| node.machine.as_mut()) {
         (machine.fabric, machine.locked_bytes.soft) = (vec!["mlx5_0".to_owned()], None);
     }
-    assert_eq!(judge(&snapshot).report.verdict, Verdict::Ready);
-    assert_eq!(find_settings(Patient::Saved(&mut snapshot)).unwrap().assignments, []);
+    snapshot.job.settings.apply(&Assignment::unset("OMPI_MCA_pml"));
+    let components = vec!["pml:ob1".to_owned(), "pml:ucx".to_owned(), "btl:tcp".to_owned()];
+    snapshot.job.settings.build =
+        Some(BuildOptions { prefix_by_default: true, ipv6: false, components, unloadable: vec![] });
+    for (ucx_has_rdma, verdict) in
+        [(Some(false), Verdict::Blocked), (None, Verdict::Unknown), (Some(true), Verdict::Ready)]
+    {
+        snapshot.nodes.iter_mut().for_each(|node| node.ucx_has_rdma = ucx_has_rdma);
+        assert_eq!(judge(&snapshot).report.verdict, verdict);
+        let cure = find_settings(Patient::Saved(&mut snapshot.clone())).unwrap();
+        assert_eq!(cure.assignments.is_empty(), verdict != Verdict::Blocked);
+    }
     snapshot.nodes[2].machine.as_mut().unwrap().locked_bytes.soft = Some(64 << 10);
     let finding = judge(&snapshot).report.findings.remove(0);
     assert_eq!((finding.code.as_str(), finding.hosts), ("system.locked-memory", vec!["node3".to_owned()]));

@@ -35,7 +35,7 @@
     - do: Print the settings that choose the address by interface instead
       run: clustercheck env hosts.txt
     - do: Add the name, with the host's real address, to its own /etc/hosts
-      run: echo {ADDRESS} {host} >> /etc/hosts
+      run: printf '\n%s %s\n' {ADDRESS} {host} >> /etc/hosts
       root: true
   messages:
     - pattern: Missing (?:ifname|hostname) or invalid host/port description
@@ -65,7 +65,7 @@
     - do: Print the settings that make hosts call back by address
       run: clustercheck env hosts.txt
     - do: Add the launch host to /etc/hosts there
-      run: echo {ADDRESS} {LAUNCH_HOST} >> /etc/hosts
+      run: printf '\n%s %s\n' {ADDRESS} {LAUNCH_HOST} >> /etc/hosts
       root: true
   messages:
     - pattern: unable to get host address for {peer}

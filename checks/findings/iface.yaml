@@ -342,6 +342,22 @@
     - do: See what a non-interactive login sets, and remove it
       run: ssh {host} "env | grep -E '^(OMPI_MCA|UCX|FI|I_MPI)_'"
 
+- code: iface.node-setting
+  title: a host's own file of MPI settings differs from the launch host's
+  meaning: Each host reads `openmpi-mca-params.conf`, `~/.openmpi/mca-params.conf` and `ucx.conf` for itself. A transport or interface that cannot work there is an error. Other ports or daemon settings were not tried, so the verdict is `unknown`.
+  effect: The ranks there cannot reach the others.
+  fixes:
+    - do: Make the file the same on every host, or print the settings that overrule it
+      run: clustercheck env hosts.txt
+
+- code: iface.unchecked
+  title: the network could not be checked
+  meaning: Connections fail, and the area that would name the cause was left out with `--only` or `--skip`.
+  effect: The job probably hangs.
+  fixes:
+    - do: Check every area
+      run: clustercheck hosts.txt
+
 - code: iface.no-loopback
   title: loopback is down on a host
   meaning: Under Open MPI each rank reaches the daemon of its own host over `lo`. MPICH needs it with libfabric's `sockets` provider.

@@ -325,6 +325,23 @@
   fixes:
     - do: Unset that variable, or launch inside `salloc` or `sbatch`
 
+- code: mpi.unknown-launch
+  title: clustercheck cannot tell how the command starts a job
+  meaning: The command is a launcher that clustercheck has no model of, such as `torchrun` or `sbatch`. Or no hosts were given, and the command is a script or a program that loads no MPI library.
+  effect: What that launch needs was not checked.
+  fixes:
+    - do: Give the hosts, and the program that runs on them
+      run: clustercheck hosts.txt -- {PROGRAM}
+    - do: If the job runs only on this machine, add `--local`
+
+- code: mpi.ignores-allocation
+  title: the MPI was built without support for this scheduler
+  meaning: Such a build does not read the hosts that PBS, LSF or SGE gave the job, and logs in by ssh.
+  effect: Unless mpirun is given a hostfile, every rank starts on one host.
+  fixes:
+    - do: Write the hosts to a file, and give that file to mpirun
+      run: clustercheck --dry-run --write-hostfile job-hosts.txt
+
 - code: mpi.run-as-root
   title: Open MPI refuses to run as root
   meaning: Open MPI guards against a mistake that could damage every host at once. Containers often run as root.

@@ -138,6 +138,22 @@
   fixes:
     - do: As root, start the input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`
 
+- code: ports.unreachable
+  title: connections fail, for a reason in an area that was left out
+  meaning: The cause is a name or a network, and `dns` or `iface` was left out with `--only` or `--skip`.
+  effect: The job hangs or stops as it starts.
+  fixes:
+    - do: Check every area
+      run: clustercheck hosts.txt
+
+- code: ports.unchecked
+  title: a connection that the job would make was never tried
+  meaning: A snapshot holds only the connections that were tried under its own settings. Other settings use other ports or addresses.
+  effect: A blocked connection would go unseen.
+  fixes:
+    - do: Ask the hosts themselves
+      run: clustercheck env hosts.txt
+
 - code: ports.cannot-listen
   title: a process cannot open a port to listen on
   meaning: The port is taken, the range is reserved, or a security policy forbids listening.

@@ -1,7 +1,7 @@
 //! Facts that the kernel gives at once, with no risk of a hang.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut};
+use std::io::ErrorKind::{self, ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,9 +12,10 @@ use rustix::process::Resource;
 use serde::{Deserialize, Serialize};
 
 use super::{Question, processes, read_small, security};
-use crate::snapshot::{Interface, Limit, Machine, RANK_SETTINGS, Route, Shell};
+use crate::snapshot::{Interface, Limit, Machine, PortRange, RANK_SETTINGS, Route, Shell};
 
-const VARIABLES: [&str; 7] = ["HOME", "PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP"];
+const VARIABLES: [&str; 8] =
+    ["HOME", "PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP", "HWLOC_COMPONENTS"];
 const MOST_ROUTES: usize = 64;
 /// The kernel completes such a connection within the call, however busy it is.
 const LOOPBACK_LIMIT: Duration = Duration::from_millis(300);
@@ -26,7 +27,7 @@ impl Question for Describe {
     type Answer = Machine;
 
     fn budget(&self) -> Duration {
-        LOOPBACK_LIMIT
+        2 * LOOPBACK_LIMIT
     }
 
     fn answer(self) -> Machine {
@@ -35,7 +36,7 @@ impl Question for Describe {
             Limit { soft: limit.current, hard: limit.maximum }
         };
         let uid = rustix::process::geteuid().as_raw();
-        let processes = processes::all();
+        let (processes, ephemeral_ports) = (processes::all(), ephemeral_ports());
         Machine {
             hostname: hostname(),
             identity: identity(),
@@ -59,7 +60,9 @@ impl Question for Describe {
             address_bytes: limit(Resource::As),
             stack_bytes: limit(Resource::Stack),
             umask: umask(),
-            local_ports: local_ports(),
+            local_ports: ephemeral_ports.map(PortRange::size),
+            ephemeral_ports,
+            display_search_hangs: display_search_hangs(),
             loopback_fails: loopback_fails(),
             lacks_sysfs: !Path::new("/sys/class/net").exists(),
             shell: shell(),
@@ -90,18 +93,26 @@ fn umask() -> Option<u32> {
     u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
 }
 
-fn local_ports() -> Option<u32> {
-    let range = read_small("/proc/sys/net/ipv4/ip_local_port_range")?;
-    let mut ends = range.split_whitespace().flat_map(str::parse::<u32>);
-    Some(ends.next()?.abs_diff(ends.next()?) + 1)
+fn ephemeral_ports() -> Option<PortRange> {
+    read_small("/proc/sys/net/ipv4/ip_local_port_range")?.replace('\t', "-").parse().ok()
+}
+
+/// Why a connection to a listener of our own, on the first of these ports that is free, fails.
+fn loopback_error(mut ports: impl Iterator<Item = u16>) -> Option<ErrorKind> {
+    let listener = ports.find_map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok())?;
+    Some(TcpStream::connect_timeout(&listener.local_addr().ok()?, LOOPBACK_LIMIT).err()?.kind())
 }
 
 fn loopback_fails() -> bool {
-    let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)) else { return false };
-    let attempt = listener.local_addr().and_then(|address| TcpStream::connect_timeout(&address, LOOPBACK_LIMIT));
     // A want of descriptors or ports says nothing of the firewall.
-    attempt
-        .is_err_and(|error| matches!(error.kind(), TimedOut | ConnectionRefused | HostUnreachable | PermissionDenied))
+    matches!(loopback_error([0].into_iter()), Some(TimedOut | ConnectionRefused | HostUnreachable | PermissionDenied))
+}
+
+/// The plug-in tries the first ten displays. The last of them is the least likely to be wanted meanwhile.
+fn display_search_hangs() -> bool {
+    let folders = [format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH), "/usr/lib64".to_owned()];
+    folders.iter().any(|folder| Path::new(folder).join("hwloc/hwloc_gl.so").exists())
+        && loopback_error((6000..6010).rev()) == Some(TimedOut)
 }
 
 /// Seconds since 1970.

@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod command;
 pub mod dial;
+pub mod digest;
 mod executable;
 pub mod listen;
 pub mod machine;

@@ -1,7 +1,7 @@
 //! Looking at paths. A dead mount can hold a process in the kernel for ever, so the looking is done by a child.
 
-use std::fs::{self, Metadata};
-use std::io::{self, Read, Write};
+use std::fs::Metadata;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,19 +9,16 @@ use std::time::Duration;
 
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::digest::{self, Depth, MOST_DIGESTED_BYTES, SMALL_FILE_BYTES};
 use super::token::Token;
 use super::{Question, executable, mounts};
 use crate::process::{self, Ending};
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
-use crate::text::hex;
 
-/// Up to this size a file is simply read; a larger one only if its stamp leaves a doubt.
-const SMALL_FILE_BYTES: u64 = 1 << 20;
-const MOST_DIGESTED_BYTES: u64 = 1 << 30;
-const MOST_LISTED_ENTRIES: usize = 2000;
+/// As in the kernel.
+const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Inspect {
@@ -40,7 +37,7 @@ pub struct Query {
     /// The launch host's copy; none when this is the launch host.
     pub original: Option<Stamp>,
     /// Digest what a directory holds, or a large file.
-    pub digest: bool,
+    pub digest: Option<Depth>,
 }
 
 impl SearchPath {
@@ -52,7 +49,7 @@ impl SearchPath {
 
 impl Query {
     pub fn new(role: Role, path: impl Into<String>) -> Self {
-        Self { role, path: path.into(), search: None, token: None, original: None, digest: false }
+        Self { role, path: path.into(), search: None, token: None, original: None, digest: None }
     }
 }
 
@@ -102,15 +99,15 @@ pub fn inspect_as_child() -> anyhow::Result<()> {
 }
 
 fn inspect(query: &Query, base: &Path) -> PathState {
-    let path = match &query.search {
-        Some(search) if !query.path.contains('/') => match find_program(&query.path, search, base) {
-            Some(path) => path,
-            None => return PathState::Missing { mount: None, creatable: false },
-        },
-        _ => base.join(&query.path),
+    let search = query.search.as_ref().filter(|_| !query.path.contains('/'));
+    let path = match search.map(|search| find_program(&query.path, search, base)) {
+        Some(Some(path)) => path,
+        Some(None) => return PathState::Missing { mount: None, creatable: false, link_target: None },
+        None => base.join(&query.path),
     };
+    let found_at = search.map(|_| path.to_string_lossy().into_owned());
     match describe(query, &path) {
-        Ok(entry) => PathState::Found(Box::new(entry)),
+        Ok(entry) => PathState::Found(Box::new(Entry { found_at, ..entry })),
         Err(error) => explain_failure(&path, &error),
     }
 }
@@ -146,6 +143,7 @@ fn describe(query: &Query, path: &Path) -> io::Result<Entry> {
     let label_length =
         (query.role == Role::Ssh).then(|| rustix::fs::getxattr(path, "security.selinux", &mut label[..]).ok());
     Ok(Entry {
+        found_at: None,
         owner: owner(&metadata),
         readable: may(path, Access::READ_OK),
         writable,
@@ -167,7 +165,8 @@ fn directory(query: &Query, path: &Path) -> io::Result<Directory> {
         free_bytes: (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize)),
         free_inodes: (space.f_files > 0).then_some(space.f_favail),
         has_token: query.token.as_ref().and_then(|token| token.apply(path)),
-        digest: query.digest.then(|| digest_directory(path)).flatten(),
+        digest: query.digest.and_then(|_| digest::top_level(path)),
+        tree: query.digest.and_then(|depth| digest::tree(path, depth)),
     })
 }
 
@@ -175,38 +174,23 @@ fn file(query: &Query, path: &Path, metadata: &Metadata) -> File {
     let modified_ns = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
     let stamp = Stamp { bytes: metadata.len(), modified_ns };
     let in_doubt = query.original.is_some_and(|original| original != stamp && original.bytes == stamp.bytes);
-    let wanted = stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest) && stamp.bytes <= MOST_DIGESTED_BYTES);
+    let wanted =
+        stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest.is_some()) && stamp.bytes <= MOST_DIGESTED_BYTES);
     let format = query.search.as_ref().map(|search| {
         let (programs, libraries) = (search.path.value("PATH"), search.library_path.value("LD_LIBRARY_PATH"));
         executable::format(path, &programs.unwrap_or_default(), libraries.as_deref(), search.unforwarded.as_deref())
     });
-    File { stamp, digest: wanted.then(|| digest_file(path)).flatten(), format: format.unwrap_or_default() }
+    File { stamp, digest: wanted.then(|| digest::file(path)).flatten(), format: format.unwrap_or_default() }
 }
 
-pub fn digest_file(path: &Path) -> Option<String> {
-    let (mut file, mut digest, mut buffer) = (fs::File::open(path).ok()?, Sha256::new(), vec![0; 64 << 10]);
-    loop {
-        match file.read(&mut buffer).ok()? {
-            0 => return Some(hex(&digest.finalize())),
-            length => digest.update(&buffer[..length]),
-        }
-    }
-}
-
-/// Of the names, the sizes and the small files' contents at the top level. Hidden files belong to the host.
-fn digest_directory(path: &Path) -> Option<String> {
-    let visible = fs::read_dir(path).ok()?.flatten().filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<PathBuf> = visible.take(MOST_LISTED_ENTRIES + 1).map(|entry| entry.path()).collect();
-    (paths.len() <= MOST_LISTED_ENTRIES).then_some(())?;
-    paths.sort();
-    let (mut digest, mut allowance) = (Sha256::new(), 16 * SMALL_FILE_BYTES);
-    for path in paths {
-        let bytes = path.metadata().ok().filter(Metadata::is_file).map(|file| file.len());
-        let affordable = bytes.filter(|&bytes| bytes <= SMALL_FILE_BYTES.min(allowance));
-        allowance -= affordable.unwrap_or(0);
-        digest.update(format!("{:?} {bytes:?} {:?}\n", path.file_name(), affordable.and_then(|_| digest_file(&path))));
-    }
-    Some(hex(&digest.finalize()))
+/// Where the links on the way to a missing file lead, if there are any.
+fn link_target(path: &Path) -> Option<PathBuf> {
+    let follow = |path: &PathBuf| {
+        let link = path.ancestors().find(|it| it.symlink_metadata().is_ok()).filter(|it| !it.exists())?;
+        let target = link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?);
+        Some(target.join(path.strip_prefix(link).ok()?).components().collect())
+    };
+    std::iter::successors(Some(path.to_owned()), follow).skip(1).take(MOST_LINKS).last()
 }
 
 fn explain_failure(path: &Path, error: &io::Error) -> PathState {
@@ -218,6 +202,7 @@ fn explain_failure(path: &Path, error: &io::Error) -> PathState {
         (io::ErrorKind::NotFound | io::ErrorKind::NotADirectory, Some((at, _))) => PathState::Missing {
             mount: at.canonicalize().ok().and_then(|at| mounts::holding(&at)),
             creatable: may(at, Access::WRITE_OK),
+            link_target: link_target(path).map(|target| target.to_string_lossy().into_owned()),
         },
         _ => PathState::Stale { error: error.to_string(), mount: mounts::holding(path) },
     }

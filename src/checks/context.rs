@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::blame::Tested;
-use super::faults::{self, Fault};
+use super::faults::{self, Dials, Fault};
 use super::networks::{self, Network};
 use crate::finding::{Finding, Fix, Severity};
 use crate::hosts::fold;
-use crate::mpi::wiring::{self, Call};
-use crate::mpi::{Assignment, Launcher, Layer, Origin, Remedy};
+use crate::mpi::wiring::{self, Call, HostSettings};
+use crate::mpi::{Assignment, Launcher, Layer, Origin, Remedy, Transport};
 use crate::placement::forecast::Forecast;
 use crate::snapshot::{LAUNCH, Node, NodeId, Reached, Snapshot};
 use crate::text::{quote, shorten};
@@ -20,14 +20,17 @@ const MOST_EXAMPLES: usize = 4;
 pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
     pub model: &'a dyn Launcher,
-    /// The ranks' messages would bypass TCP.
+    /// The ranks' messages are taken to bypass TCP.
     pub on_fabric: bool,
+    pub(super) host_settings: HostSettings<'a>,
     /// The ranks on each node, where a launch line settles that.
     foreseen_ranks: Option<HashMap<NodeId, u32>>,
     pub(super) calls: Vec<Call<'a>>,
     /// The connections that this launcher would make and that failed.
     pub(super) faults: Vec<Fault>,
     pub(super) tested: Tested,
+    /// The hosts that one of this launcher's connections goes to, and was never tried.
+    pub(super) undialled: Vec<NodeId>,
     /// Those that were seen to join all hosts, the best first.
     pub(super) networks: Vec<Network>,
 }
@@ -55,6 +58,10 @@ impl Finding {
         Self { severity, effect, fixes: Vec::new(), spans: Vec::new(), inconclusive: false, ..self }
     }
 
+    pub(super) fn into_unknown(self) -> Self {
+        Self { severity: Severity::Warning, inconclusive: true, ..self }
+    }
+
     pub(super) fn or_note(self, is_alarm: bool, effect: &str) -> Self {
         if is_alarm { self } else { self.into_note(effect) }
     }
@@ -73,11 +80,14 @@ impl<'a> Context<'a> {
             .filter(|it| it.is_exact && snapshot.job.placement.starter.is_some());
         let foreseen_ranks = forecast
             .map(|it| it.seats.iter().map(|seat| (seat.node, u32::try_from(seat.ranks).unwrap_or(u32::MAX))).collect());
-        let (faults, tested) = faults::find(snapshot, model, &calls);
+        let host_settings = HostSettings::new(snapshot, model);
+        let Dials { faults, tested, undialled } = faults::find(snapshot, model, &host_settings, &calls);
         Self {
             snapshot,
             model,
-            on_fabric: wiring::uses_fabric(snapshot, model),
+            on_fabric: wiring::transport(snapshot, model) != Transport::Tcp,
+            host_settings,
+            undialled,
             foreseen_ranks,
             calls,
             faults,
@@ -271,8 +281,9 @@ impl<'a> Context<'a> {
 fn exports(cure: &[Assignment]) -> String {
     let set: Vec<String> =
         cure.iter().filter_map(|it| Some(format!("{}={}", it.name, quote(it.value.as_ref()?)))).collect();
-    let unset = cure.iter().filter(|it| it.value.is_none()).map(|it| format!("unset {}", it.name));
-    unset.chain((!set.is_empty()).then(|| format!("export {}", set.join(" ")))).collect::<Vec<_>>().join("; ")
+    let unset: Vec<String> = cure.iter().filter(|it| it.value.is_none()).map(|it| it.name.to_owned()).collect();
+    let commands = [("unset", unset), ("export", set)].into_iter().filter(|(_, operands)| !operands.is_empty());
+    commands.map(|(verb, operands)| format!("{verb} {}", operands.join(" "))).collect::<Vec<_>>().join(" && ")
 }
 
 pub fn group<K: Ord, V>(items: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {

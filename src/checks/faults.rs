@@ -1,10 +1,11 @@
 //! The connections that a launcher would make and that failed, each with the kind of cause that it points to.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::blame::Tested;
 use super::context::distinct;
-use crate::mpi::wiring::{self, Call};
+use crate::mpi::wiring::{self, Call, HostSettings};
 use crate::mpi::{Home, Launcher, Layer};
 use crate::snapshot::{Endpoint, NodeId, Outcome, Reached, Snapshot};
 
@@ -38,13 +39,35 @@ impl Fault {
     }
 }
 
-pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<Fault>, Tested) {
-    let mut faults = Vec::new();
+impl Kind {
+    /// The area that names the cause.
+    pub fn area(self) -> &'static str {
+        match self {
+            Self::WrongName => "dns",
+            Self::Port => "ports",
+            _ => "iface",
+        }
+    }
+}
+
+pub struct Dials {
+    pub faults: Vec<Fault>,
+    pub tested: Tested,
+    pub undialled: Vec<NodeId>,
+}
+
+pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, calls: &[Call]) -> Dials {
+    let (mut faults, mut undialled) = (Vec::new(), BTreeSet::new());
+    // A host that could not listen has a finding of its own.
+    let could_listen = |host: Reached, range| host.node.listeners.iter().all(|it| it.range != range || it.port.is_ok());
     let ranges = wiring::port_ranges(snapshot, model, Layer::Daemons);
     for (call, &range) in calls.iter().flat_map(|call| ranges.iter().map(move |range| (call, range))) {
         let tried = call.addresses().into_iter().map(|address| Endpoint { range, address, node: call.parent.id });
         let mut tried: Vec<(Endpoint, Outcome)> =
             tried.filter_map(|it| Some((it, snapshot.outcome(call.child.id, it)?))).collect();
+        if tried.is_empty() && !call.addresses().is_empty() && could_listen(call.parent, range) {
+            undialled.insert(call.parent.id);
+        }
         if let Some(working) = tried.iter().position(|(_, outcome)| outcome.connects()) {
             // A daemon that goes down the list waits minutes on each address that swallows its SYN.
             tried.truncate(if model.tries_addresses_in_order() { working } else { 0 });
@@ -69,8 +92,11 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<F
             if from.node.listed.is_empty() || to.node.listed.is_empty() {
                 continue;
             }
-            for address in model.rank_addresses(from, to) {
+            for address in settings.rank_addresses(from, to) {
                 let dials = ranges.iter().map(|&range| Endpoint { range, address, node: to.id });
+                if dials.clone().any(|it| snapshot.outcome(from.id, it).is_none() && could_listen(to, it.range)) {
+                    undialled.insert(to.id);
+                }
                 let failed = dials
                     .filter_map(|it| Some((it, snapshot.outcome(from.id, it)?)))
                     .find(|(_, it)| !is_good_enough(*it));
@@ -81,7 +107,7 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, calls: &[Call]) -> (Vec<F
             }
         }
     }
-    (faults, tested)
+    Dials { faults, tested, undialled: undialled.into_iter().collect() }
 }
 
 fn classify(

@@ -97,8 +97,9 @@ fn zero_count(job: &Job) -> Option<Finding> {
 
 fn localhost(context: &Context) -> Option<Judged> {
     let launch = context.launch()?;
-    let is_listed_so = launch.name().eq_ignore_ascii_case("localhost")
+    let is_loopback = super::dns::is_localhost(launch.name())
         || launch.name().parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback());
+    let is_listed_so = is_loopback && !launch.node.listed.is_empty();
     let is_called = context.calls.iter().any(|call| call.home == Home::Name(launch.name().to_owned()));
     let is_published =
         context.faults.iter().any(|fault| fault.kind == Kind::WrongName && fault.endpoint.node == LAUNCH);
@@ -115,7 +116,10 @@ fn localhost(context: &Context) -> Option<Judged> {
                 launch.name()
             ))
             .effect(context.model.symptom(crate::mpi::Failure::CallHome))
-            .fix(Fix::advice(format!("for good, write `{}` in its place", launch.machine.hostname)))
+            .fix(Fix::advice(match super::dns::is_localhost(&launch.machine.hostname) {
+                true => "for good, write the name or address by which the other hosts know this one".to_owned(),
+                false => format!("for good, write `{}` in its place", launch.machine.hostname),
+            }))
             .cured_by(context.network_remedy())
     })
 }

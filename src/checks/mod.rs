@@ -27,8 +27,8 @@ use rayon::prelude::*;
 pub use self::context::Context;
 use self::context::Judged;
 pub use self::hostfile::judge_host_list;
-use crate::finding::{Finding, Severity};
-use crate::mpi::{Flavor, Remedy};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Flavor, Remedy, Transport, wiring};
 use crate::report::{Check, Report, Status};
 use crate::snapshot::Snapshot;
 use crate::text;
@@ -121,18 +121,19 @@ pub struct Judgement {
 pub fn judge(snapshot: &Snapshot) -> Judgement {
     let models = snapshot.job.models();
     let contexts: Vec<Context> = models.par_iter().map(|model| Context::new(snapshot, &**model)).collect();
-    let mut by_model: Vec<Vec<Judged>> = contexts.par_iter().map(judge_under).collect();
+    let mut by_model: Vec<Vec<Judged>> = contexts.par_iter().map(judge_either_transport).collect();
     let (mut findings, remedies) = match (snapshot.job.flavor(), by_model.first_mut()) {
         (Some(_), Some(judged)) => {
             let alarms = judged.iter().filter(|it| it.finding.severity != Severity::Note);
             let remedies = alarms.filter_map(|it| Some((it.finding.code.clone(), it.remedy.clone()?))).collect();
             (judged.drain(..).map(|judged| contexts[0].with_cure(judged)).collect(), remedies)
         }
-        _ => (merge(models.iter().map(|model| model.flavor()).zip(by_model)), Vec::new()),
+        _ => (merge(snapshot, models.iter().map(|model| model.flavor()).zip(by_model)), Vec::new()),
     };
     let assessments = declared::assess_all(snapshot);
     findings.extend(drift::judge(&contexts[0], &findings));
     findings.extend(declared::judge(&contexts[0], &assessments, &findings));
+    findings.extend(mpi::unknown_launch(&contexts[0]));
     findings.extend(snapshot.out_of_time.then(summary::out_of_time));
     let mut findings: Vec<Finding> = findings.into_iter().map(|it| accepted::apply(it, &snapshot.accepted)).collect();
     findings.sort_by_key(|finding: &Finding| (finding.severity, !finding.inconclusive));
@@ -156,6 +157,34 @@ pub fn areas<'a>(declared: impl IntoIterator<Item = &'a crate::declared::Check>)
     all.filter(|id| seen.insert(*id)).collect()
 }
 
+/// Where the ranks may or may not take the fabric, what would stop them only over TCP is in doubt.
+fn judge_either_transport(context: &Context) -> Vec<Judged> {
+    let mut judged = judge_under(context);
+    if wiring::transport(context.snapshot, context.model) != Transport::Unknown {
+        return judged;
+    }
+    let mut over_tcp = Context::new(context.snapshot, context.model);
+    over_tcp.on_fabric = false;
+    for Judged { finding, .. } in judge_under(&over_tcp) {
+        let is_twin = |other: &Judged| other.finding.code == finding.code;
+        if finding.severity == Severity::Error
+            && !judged.iter().any(|it| is_twin(it) && it.finding.severity == Severity::Error)
+        {
+            judged.retain(|other| !is_twin(other));
+            let effect = format!(
+                "harmless if the ranks take the RDMA fabric, but this MPI could not be asked whether they do. Over TCP, {}",
+                finding.effect
+            );
+            let trial = Fix::run(
+                "see which it takes, with a real launch",
+                context.snapshot.job.hosts.given_to("clustercheck trial"),
+            );
+            judged.push(finding.effect(effect).fix(trial).into_unknown().into());
+        }
+    }
+    judged
+}
+
 fn judge_under(context: &Context) -> Vec<Judged> {
     let mut all = Vec::new();
     for area in AREAS {
@@ -171,7 +200,7 @@ fn judge_under(context: &Context) -> Vec<Judged> {
 }
 
 /// Where the MPI is not known: what breaks every MPI is an error, and what breaks some is a warning that names them.
-fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding> {
+fn merge(snapshot: &Snapshot, by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding> {
     let (mut merged, mut broken): (Vec<Finding>, BTreeMap<String, Vec<Flavor>>) = Default::default();
     for (flavor, finding) in
         by_flavor.flat_map(|(flavor, judged)| judged.into_iter().map(move |it| (flavor, it.finding)))
@@ -188,6 +217,9 @@ fn merge(by_flavor: impl Iterator<Item = (Flavor, Vec<Judged>)>) -> Vec<Finding>
     }
     let all_break = Flavor::ALL.iter().all(|flavor| broken.values().any(|flavors| flavors.contains(flavor)));
     let has_common_cause = broken.values().any(|flavors| flavors.len() == Flavor::ALL.len());
+    if snapshot.job.unknown_launcher.is_some() {
+        merged.retain(|it| it.severity != Severity::Error || broken[&it.code].len() == Flavor::ALL.len());
+    }
     for finding in merged.iter_mut().filter(|finding| finding.severity == Severity::Error) {
         let flavors = &broken[&finding.code];
         if flavors.len() == Flavor::ALL.len() {

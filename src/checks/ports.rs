@@ -10,9 +10,11 @@ use super::{iface, security};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Layer, Remedy, wiring};
 use crate::snapshot::{NodeId, Outcome, PortRange, Reached, Starter};
-use crate::text::count;
+use crate::text::{count, list};
 
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
+const ALLOW_LOOPBACK: &str =
+    "start the firewall's input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`";
 
 pub fn judge(context: &Context) -> Vec<Judged> {
     let (faults, is_fatal) = iface::faults_of(context, Kind::Port);
@@ -25,12 +27,13 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .filter(|it| it.outcome != Outcome::Dropped || !rejecting.contains(&it.endpoint.node))
             .map(|it| (it.outcome, it.endpoint.node)),
     );
-    let mut judged: Vec<Judged> = [loopback_blocked, cannot_listen, range_too_small, few_local_ports]
-        .into_iter()
-        .filter_map(|check| check(context))
-        .map(Judged::from)
-        .collect();
-    judged.extend(unreadable_range(context));
+    let mut judged: Vec<Judged> =
+        [loopback_blocked, cannot_listen, range_too_small, few_local_ports, unreachable, unchecked]
+            .into_iter()
+            .filter_map(|check| check(context))
+            .map(Judged::from)
+            .collect();
+    judged.extend(unreadable_range(context).into_iter().chain(display_search_hangs(context)));
     for (outcome, targets) in by_outcome {
         let targets: HashSet<NodeId> = targets.into_iter().collect();
         let own: Vec<Fault> = faults
@@ -39,7 +42,11 @@ pub fn judge(context: &Context) -> Vec<Judged> {
             .copied()
             .collect();
         let remedy = Remedy::Ports { range: None, for_ranks: !context.on_fabric };
-        judged.push(blocked(context, outcome, &own).or_note(is_fatal, iface::ON_FABRIC).cured_by(remedy));
+        let mut finding = blocked(context, outcome, &own);
+        if may_be_spared(context, &own) {
+            finding = finding.effect("the job hangs, unless the other host happens to call first").into_unknown();
+        }
+        judged.push(finding.or_note(is_fatal, iface::ON_FABRIC).cured_by(remedy));
     }
     judged
 }
@@ -95,11 +102,14 @@ fn blocked(context: &Context, outcome: Outcome, faults: &[Fault]) -> Finding {
     );
     let finding = finding
         .fixes((!blame.inbound.is_empty() && context.snapshot.job.flavor().is_some()).then(|| search.tentative()));
-    let outward = Fix::advice(format!("allow outgoing TCP to the other hosts on ports {}", needed_ports(context)));
+    let all_ports: Vec<String> = needed_ports(context, faults.iter()).iter().map(ToString::to_string).collect();
+    let outward = Fix::advice(format!("allow outgoing TCP to the other hosts on ports {}", list(&all_ports)));
     let finding =
         finding.fixes((!blame.outbound.is_empty()).then(|| outward.as_root().on(context.hosts_of(&blame.outbound))));
     let guarded = distinct(blame.inbound.iter().copied().chain(targets));
-    security::explain_blocked(context, finding, &guarded, &subnets(context, faults), needed_ports(context))
+    let by_target = group(faults.iter().map(|fault| (fault.endpoint.node, fault)));
+    let ports = |node| needed_ports(context, by_target.get(&node).into_iter().flatten().copied());
+    security::explain_blocked(context, finding, &guarded, &subnets(context, faults), ports)
 }
 
 /// The subnets that the blocked callers are on.
@@ -113,12 +123,69 @@ fn subnets(context: &Context, faults: &[Fault]) -> Vec<IpNet> {
     IpNet::aggregate(&BTreeSet::from_iter(faults.iter().filter_map(subnet)).into_iter().collect())
 }
 
-fn needed_ports(context: &Context) -> PortRange {
-    let ranges = [Layer::Daemons, Layer::Ranks]
-        .into_iter()
-        .flat_map(|layer| wiring::port_ranges(context.snapshot, context.model, layer));
-    let ranges = ranges.map(|range| if range == PortRange::ANY { UNPRIVILEGED } else { range });
-    ranges.reduce(|a, b| PortRange { low: a.low.min(b.low), high: a.high.max(b.high) }).unwrap_or(UNPRIVILEGED)
+/// The ports of the layers that these faults stop, with no two ranges touching.
+fn needed_ports<'a>(context: &Context, faults: impl Iterator<Item = &'a Fault>) -> Vec<PortRange> {
+    let mut ranges = BTreeSet::new();
+    for (layer, node) in BTreeSet::from_iter(faults.map(|fault| (fault.layer, fault.endpoint.node))) {
+        let any = context.snapshot.reached(node).and_then(|host| host.machine.ephemeral_ports).unwrap_or(UNPRIVILEGED);
+        let own = wiring::port_ranges(context.snapshot, context.model, layer);
+        ranges.extend(own.into_iter().map(|range| if range == PortRange::ANY { any } else { range }));
+    }
+    let mut merged: Vec<PortRange> = Vec::new();
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.low <= last.high.saturating_add(1) => last.high = last.high.max(range.high),
+            _ => merged.push(range),
+        }
+    }
+    merged
+}
+
+/// Connections that fail for a reason which an area that was left out would name.
+fn unreachable(context: &Context) -> Option<Finding> {
+    let is_unreported = |it: &&Fault| context.matters(it.layer) && !context.snapshot.areas.includes(it.kind.area());
+    let faults: Vec<Fault> = context.faults.iter().filter(is_unreported).copied().collect();
+    let area = faults.first()?.kind.area();
+    let nodes = context.tested.blame(faults.iter().map(Fault::pair)).hosts();
+    let summary = format!("connections that this MPI would make to or from {} fail", context.names(&nodes));
+    let finding = context
+        .finding(Severity::Error, "ports.unreachable", summary, &nodes)
+        .seen_all(iface::evidence(context, &faults))
+        .effect(iface::symptom(context, &faults));
+    Some(finding.fix(Fix::advice(format!("run this again with the area `{area}`, which names the cause"))))
+}
+
+fn unchecked(context: &Context) -> Option<Finding> {
+    let nodes = Some(&context.undialled).filter(|nodes| !nodes.is_empty() && !context.snapshot.out_of_time)?;
+    let summary = format!("connections that this MPI would make to {} were never tried", context.names(nodes));
+    let finding = context.unknown("ports.unchecked", summary, nodes).effect("the job hangs if they are blocked");
+    Some(finding.fix(Fix::advice("check the hosts themselves, with these settings, and not a snapshot")))
+}
+
+/// hwloc's `gl` plug-in connects to the X displays of its own host, and waits minutes for each.
+fn display_search_hangs(context: &Context) -> Option<Judged> {
+    let launcher = context.snapshot.job.launcher()?;
+    let hangs = |host: &Reached| {
+        host.machine.display_search_hangs
+            && !host.machine.loopback_fails
+            && context.model.searches_for_displays(launcher, *host)
+    };
+    let hosts = context.snapshot.all_reached().filter(hangs);
+    let seen = hosts.map(|host| {
+        (host.id, "ports 6000-6009 are dropped at 127.0.0.1, and hwloc looks for X displays there".to_owned())
+    });
+    let summary = |hosts: &str| format!("some connections over loopback are blocked on {hosts}");
+    let finding = context.about(Severity::Error, "ports.loopback-blocked", summary, seen)?;
+    let fix = Fix::advice(ALLOW_LOOPBACK).as_root().on(&finding.hosts);
+    Some(finding.effect("MPI's daemon there hangs as it starts").fix(fix).cured_by(Remedy::NoDisplaySearch))
+}
+
+/// Whether every blocked pair of ranks could still connect the other way round.
+fn may_be_spared(context: &Context, faults: &[Fault]) -> bool {
+    let failed: HashSet<(NodeId, NodeId)> = context.faults.iter().map(Fault::pair).collect();
+    let is_one_way = |it: &Fault| it.layer == Layer::Ranks && !failed.contains(&(it.endpoint.node, it.from));
+    let blame = context.tested.blame(faults.iter().map(Fault::pair));
+    !context.model.needs().both_directions && faults.iter().all(is_one_way) && blame.pairs.len() == failed.len()
 }
 
 fn unreadable_range(context: &Context) -> Option<Judged> {
@@ -136,7 +203,7 @@ fn loopback_blocked(context: &Context) -> Option<Finding> {
     let seen = hosts.map(|host| (host.id, "a connection to a listener of its own at 127.0.0.1 fails".to_owned()));
     let summary = |hosts: &str| format!("connections over loopback are blocked on {hosts}");
     let finding = context.about(Severity::Error, "ports.loopback-blocked", summary, seen)?;
-    let fix = Fix::advice("start the firewall's input rules with `iif lo accept`, or under iptables `-i lo -j ACCEPT`");
+    let fix = Fix::advice(ALLOW_LOOPBACK);
     let fix = fix.as_root().on(&finding.hosts);
     Some(finding.effect("MPI's processes there cannot reach each other, and the job hangs").fix(fix))
 }

@@ -20,14 +20,14 @@ pub fn describe(context: &Context) -> Result<String, String> {
     let mut parts: Vec<String> =
         active.iter().map(|(name, nodes)| format!("{name} on {}", context.names(nodes))).collect();
     if parts.is_empty() {
-        parts.push("no firewall service seen (only root can list rules)".to_owned());
+        parts.push("no firewall service seen".to_owned());
     }
     parts.push(if enforcing.is_empty() {
         "SELinux not enforcing".to_owned()
     } else {
         format!("SELinux enforcing on {}", context.names(&enforcing))
     });
-    Ok(parts.join("; "))
+    Err(format!("only root can read firewall rules; {}", parts.join("; ")))
 }
 
 /// The firewall whose command a host would need, and whether it was seen to be active.
@@ -41,21 +41,23 @@ pub fn explain_blocked(
     finding: Finding,
     nodes: &[NodeId],
     peers: &[IpNet],
-    ports: PortRange,
+    ports: impl Fn(NodeId) -> Vec<PortRange>,
 ) -> Finding {
     let hosts = nodes.iter().filter_map(|&node| context.snapshot.reached(node));
     let peers: Vec<String> = peers.iter().map(ToString::to_string).collect();
-    let by_firewall = group(hosts.map(|host| (likeliest(&host.machine.security), host.id)));
-    by_firewall.into_iter().fold(finding, |finding, (firewall, nodes)| {
+    let by_firewall = group(hosts.map(|host| ((likeliest(&host.machine.security), ports(host.id)), host.id)));
+    by_firewall.into_iter().fold(finding, |finding, ((firewall, ports), nodes)| {
         let Some((firewall, is_active)) = firewall else {
             let advice = format!(
-                "no firewall shows on {}; allow TCP ports {ports} from {} in the switch or the cloud's security group",
+                "no firewall shows on {}; allow TCP ports {} from {} in the switch or the cloud's security group",
                 context.names(&nodes),
+                list(&Vec::from_iter(ports.iter().map(ToString::to_string))),
                 list(&peers)
             );
             return finding.fix(Fix::advice(advice).as_root().tentative());
         };
-        let commands: Vec<String> = peers.iter().map(|peer| opening(firewall, peer, ports)).collect();
+        let commands: Vec<String> =
+            peers.iter().flat_map(|peer| ports.iter().map(move |&range| opening(firewall, peer, range))).collect();
         let reload = if firewall == Firewall::Firewalld { " && firewall-cmd --reload" } else { "" };
         let lasting = if matches!(firewall, Firewall::Firewalld | Firewall::Ufw) {
             "for good"

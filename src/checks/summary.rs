@@ -63,6 +63,7 @@ pub fn report(context: &Context, findings: Vec<Finding>, checks: Vec<Check>) -> 
         schema_version: SCHEMA_VERSION,
         verdict: Verdict::of(&findings),
         findings,
+        left_out: checks.iter().map(|check| check.id.clone()).filter(|id| !snapshot.areas.includes(id)).collect(),
         checks,
         hosts: hosts.into_iter().map(|(_, row)| row).collect(),
         mpi: snapshot.job.mpi.as_ref().map(|mpi| mpi.title.clone()),

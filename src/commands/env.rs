@@ -4,16 +4,17 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use clap::ValueEnum;
 use serde::Serialize;
 
 use super::Format;
 use super::plan::Plan;
 use super::target::{Hosts, Work};
+use crate::checks::AREAS;
 use crate::cure::{self, Cure, Patient};
 use crate::finding::{Finding, Severity};
 use crate::mpi::{Assignment, Origin};
 use crate::report::{SCHEMA_VERSION, Verdict, table, terminal};
+use crate::shell::Shell;
 use crate::snapshot::{Job, Snapshot};
 use crate::survey::Survey;
 use crate::text::{self, printable, quote};
@@ -27,9 +28,9 @@ Examples:
 
 Exit status: 0 if the job runs with these settings, 2 if no setting can help, 3 if that is not known.")]
 pub struct Args {
-    /// The shell to write for
-    #[arg(long, value_enum, default_value_t)]
-    shell: Shell,
+    /// The shell to write for [default: the one that runs this command]
+    #[arg(long, value_enum)]
+    shell: Option<Shell>,
 
     /// Print options for mpirun instead
     #[arg(long, conflicts_with = "shell")]
@@ -54,16 +55,6 @@ pub struct Args {
     work: Work,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Shell {
-    #[default]
-    #[value(alias = "bash", alias = "zsh")]
-    Sh,
-    #[value(alias = "tcsh")]
-    Csh,
-    Fish,
-}
-
 #[derive(Serialize)]
 struct Prescription<'a> {
     schema_version: u32,
@@ -80,6 +71,10 @@ pub fn run(args: Args) -> Result<u8> {
         Some(path) => {
             let mut snapshot = Snapshot::load(path)?;
             snapshot.job.flavor().context(no_model)?;
+            let skipped = AREAS.iter().map(|area| area.id).find(|&id| id != "pingpong" && !snapshot.areas.includes(id));
+            if let Some(area) = skipped {
+                bail!("{} was saved without the area `{area}`; save it again with no --only or --skip", path.display());
+            }
             (snapshot.job.clone(), cure::find_settings(Patient::Saved(&mut snapshot))?)
         }
         None => {
@@ -101,37 +96,31 @@ pub fn run(args: Args) -> Result<u8> {
             findings: &cure.report.findings,
         }),
         Format::Table if args.flags => flags(&job, settings)?,
-        Format::Table => settings.iter().map(|assignment| args.shell.line(assignment)).collect(),
+        Format::Table => lines(args.shell.unwrap_or_else(Shell::of_caller), settings),
     })?;
     terminal::eprint(&account(&job, &cure, &args));
     Ok(verdict.exit_status(false))
 }
 
-impl Shell {
-    /// Each line ends in a semicolon, since csh's backquotes and fish's brackets join them.
-    fn line(self, Assignment { name, value }: &Assignment) -> String {
-        match (self, value) {
-            (Self::Sh, Some(value)) => format!("export {name}={}\n", quote(value)),
-            (Self::Sh, None) => format!("unset {name}\n"),
-            (Self::Csh, Some(value)) => format!("setenv {name} {};\n", quote(value).replace('!', r"\!")),
-            (Self::Csh, None) => format!("unsetenv {name};\n"),
-            (Self::Fish, Some(value)) => {
-                format!("set -gx {name} '{}';\n", value.replace('\\', r"\\").replace('\'', r"\'"))
-            }
-            (Self::Fish, None) => format!("set -e {name};\n"),
-        }
-    }
+/// Lines for csh and fish end in a semicolon, since their backquotes and brackets join them.
+fn lines(shell: Shell, settings: &[Assignment]) -> String {
+    let end = if shell == Shell::Sh { "\n" } else { ";\n" };
+    settings.iter().map(|it| shell.assign(it.name, it.value.as_deref()) + end).collect()
 }
 
+/// `$(…)` does not read quotes and `eval` does, so only words that need none are printed.
 fn flags(job: &Job, settings: &[Assignment]) -> Result<String> {
+    let is_plain = |word: &String| quote(&word.replace('^', "-")).len() == word.len();
     let mut words = Vec::new();
     for assignment in settings {
-        match job.model().and_then(|model| model.flags(assignment)) {
+        match job.model().and_then(|model| model.flags(assignment)).filter(|flags| flags.iter().all(is_plain)) {
             Some(flags) => words.extend(flags),
-            None => bail!("this mpirun has no option for {}; leave --flags out, and export it", assignment.name),
+            None => {
+                bail!("{} cannot be printed as an option of mpirun; leave --flags out, and export it", assignment.name)
+            }
         }
     }
-    Ok(if words.is_empty() { String::new() } else { text::command_line(words) + "\n" })
+    Ok(if words.is_empty() { String::new() } else { words.join(" ") + "\n" })
 }
 
 /// For stderr: what the settings are for, or why there are none.
@@ -140,6 +129,13 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
         cure.report.findings.iter().filter(|finding| finding.severity == Severity::Error || finding.inconclusive);
     let mut out: String = standing.map(|finding| table::finding(finding, terminal::width()) + "\n").collect();
     out += &match cure.report.verdict {
+        Verdict::Blocked if cure.runs_on_fewer_hosts && !cure.wants_port_search => {
+            let write = format!("{} --write-hostfile good.txt", job.hosts.given_to("clustercheck"));
+            format!(
+                "no setting can help on all of these hosts. To write a hostfile of those that work, type:\n  {}",
+                printable(&write)
+            )
+        }
         Verdict::Blocked if cure.wants_port_search && !args.find_ports => {
             "no setting can help, unless --find-ports finds a range that is open".to_owned()
         }
@@ -147,7 +143,7 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
             "no setting can help: no range of 20 ports or more is open on all hosts".to_owned()
         }
         Verdict::Blocked => "no setting can help".to_owned(),
-        Verdict::Unknown => "not every host could be checked, so these settings may not be enough".to_owned(),
+        Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),
         _ if cure.cured.is_empty() => "MPI needs no setting here".to_owned(),
         _ => format!("these settings cure {}", text::list(&cure.cured)),
     };

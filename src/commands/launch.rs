@@ -22,11 +22,16 @@ pub struct Launch {
     pub syntax: Option<Syntax>,
     pub line: LaunchLine,
     pub refusal: Option<Refusal>,
+    /// The name of a launcher that we have no model of. Its line is not read.
+    pub unknown_launcher: Option<String>,
 }
 
 impl Launch {
     /// `named` is the value of `--mpi`.
     pub fn read(words: &[String], named: Option<&str>, environment: &mut Environment) -> Result<Self> {
+        if let Some(unknown) = command::unknown_launcher(words) {
+            return Ok(Self::unknown(unknown.name, unknown.program, environment));
+        }
         let wrapped = command::launch_line(words)?;
         for &(name, value) in wrapped.iter().flat_map(|it| &it.variables) {
             match value {
@@ -37,15 +42,31 @@ impl Launch {
         let mpi = installation(named, wrapped.as_ref().map(|it| it.launcher), environment)?;
         let settings = installation::settings(mpi.as_ref(), environment);
         let line = LaunchLine { program: words.to_vec(), ..LaunchLine::default() };
-        let mut launch = Self { mpi, settings, syntax: None, line, refusal: None };
+        let mut launch = Self { mpi, settings, syntax: None, line, refusal: None, unknown_launcher: None };
         if let Some(wrapped) = wrapped {
+            if launch.family().is_none() && Syntax::of(wrapped.launcher, None) != Syntax::Srun {
+                return Ok(Self::unknown(wrapped.launcher, None, environment));
+            }
             launch.read_line(wrapped.launcher, wrapped.arguments)?;
         }
         let version = launch.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref()?.version.as_ref());
         if let Some(version) = version.filter(|version| version.family == Family::OpenMpi) {
             launch.settings.forget_unread(version);
         }
+        // MVAPICH renamed MPICH's variables, and dropped one spelling.
+        let is_mvapich = launch.mpi.as_ref().is_some_and(|mpi| mpi.title.starts_with("MVAPICH"));
+        launch.settings.forget(if is_mvapich { "MPIR_PARAM_CH4_NETMOD" } else { "MVP_CH4_NETMOD" });
         Ok(launch)
+    }
+
+    fn unknown(name: &str, program: Option<&String>, environment: &Environment) -> Self {
+        let mut settings = Settings::default();
+        for (name, value) in environment.iter().filter(|(name, _)| ["PATH", "LD_LIBRARY_PATH"].contains(&name.as_str()))
+        {
+            settings.set(name, value, Origin::Environment);
+        }
+        let line = LaunchLine { program: Vec::from_iter(program.cloned()), ..LaunchLine::default() };
+        Self { mpi: None, settings, syntax: None, line, refusal: None, unknown_launcher: Some(name.to_owned()) }
     }
 
     /// The hostfile that a setting names, for a line of `mpirun` that names no hosts.
@@ -69,7 +90,6 @@ impl Launch {
     fn read_line(&mut self, launcher: &str, arguments: &[String]) -> Result<()> {
         let syntax = Syntax::of(launcher, self.family());
         let flavor = self.mpi.as_ref().and_then(|mpi| mpi.flavor);
-        let is_known = syntax == Syntax::Srun || self.family().is_some();
         let installed = self.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref()).filter(|it| it.version.is_some());
         let asked = if syntax == Syntax::Srun { which(launcher) } else { installed.map(|it| it.path.clone().into()) };
         let ask = |option: &str| installation::ask_about(asked.as_deref()?, option);
@@ -83,17 +103,15 @@ impl Launch {
         let prefix = launcher.rsplit_once("/bin/").filter(|_| launcher.starts_with('/') && syntax == Syntax::OpenMpi);
         self.settings.prefix = prefix.map(|(prefix, _)| prefix.to_owned());
         self.line.apply_to(&mut self.settings, syntax, &Origin::LaunchLine);
-        if is_known {
-            let is_root = rustix::process::geteuid().is_root();
-            self.refusal = refusal::find(&self.line, syntax, flavor, &self.settings, is_root)
-                .or_else(|| absent_folder(&self.line, syntax))
-                .or_else(|| absent_file(&self.line, self.mpi.as_ref()?));
-        }
+        let is_root = rustix::process::geteuid().is_root();
+        self.refusal = refusal::find(&self.line, syntax, flavor, &self.settings, is_root)
+            .or_else(|| absent_folder(&self.line, syntax))
+            .or_else(|| absent_file(&self.line, self.mpi.as_ref()?));
         if let Some(path) = self.line.program.first().filter(|_| self.line.has(&["multi-prog"])) {
             let text = text::read(Path::new(path), MOST_APP_FILE_BYTES)?;
             self.line.take_programs_by_rank(&text);
         }
-        if is_known && self.line.refusal.is_some() {
+        if self.line.refusal.is_some() {
             // Past an option that the launcher lacks, there is no telling a value from the program.
             let LaunchLine { hostfile, hosts, .. } = std::mem::take(&mut self.line);
             (self.line, self.syntax) = (LaunchLine { hostfile, hosts, ..LaunchLine::default() }, None);

@@ -93,6 +93,7 @@ pub fn main() -> ExitCode {
         std::process::exit(unknown.into());
     }));
     crate::process::survive_file_size_limit();
+    crate::shell::Shell::find_readers();
     let arguments = typing::ours(std::env::args_os());
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,

@@ -16,8 +16,8 @@ use crate::placement::{forecast, request};
 use crate::process::which;
 use crate::rankfile::Rankfile;
 use crate::snapshot::{Allocation, HostsGiven, Job, Placement};
-use crate::survey;
 use crate::text::shorten;
+use crate::{installation, survey};
 
 const MOST_PORT_RANGES: usize = 16;
 
@@ -50,7 +50,11 @@ impl Plan {
         let mut placement = placement(&launch, work, &environment)?;
         let mut hosts = host_list(typed, &launch, allocated.as_ref(), &mut placement)?;
         let allocation = allocated.and_then(|list| match list.source {
-            Source::Allocation(scheduler) => Some(Allocation { scheduler, hosts: list.hosts }),
+            Source::Allocation(scheduler) => {
+                let launcher = launch.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref());
+                let support = launcher.and_then(|it| installation::scheduler_support(it, scheduler));
+                Some(Allocation { scheduler, hosts: list.hosts, support: support.unwrap_or_default() })
+            }
             _ => None,
         });
         if let (Some(family), Some(Syntax::Hydra), Some(ranks), None) =
@@ -89,6 +93,8 @@ impl Plan {
         inputs.extend(line.program.first().and_then(|name| which(name)));
 
         let job = Job {
+            lacks_hosts: hosts.source == Source::ThisMachine,
+            unknown_launcher: launch.unknown_launcher,
             hosts,
             allocation,
             program: line.program.first().cloned(),

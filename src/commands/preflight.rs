@@ -90,7 +90,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
     let areas = areas(&args.only, &args.skip, &library)?;
     let mut plan = Plan::new(&args.hosts, &args.work)?;
     if args.local {
-        plan.job.hosts = HostList::this_machine(&hostname());
+        (plan.job.hosts, plan.job.lacks_hosts) = (HostList::this_machine(&hostname()), false);
     }
     plan.inputs.extend(config.path.into_iter().chain(library.entries.iter().filter_map(|entry| entry.file.clone())));
     library.narrow(&areas);

@@ -6,14 +6,27 @@ use anyhow::Result;
 
 use crate::hosts::{self, Dialect, Host};
 use crate::report::terminal;
+use crate::shell::Shell;
 use crate::snapshot::{Job, Snapshot};
-use crate::text::{count, printable};
+use crate::text::{count, list, operand, printable, quote};
 use crate::{cure, output};
 
 /// Writes the hosts on which the job would run, or says why there are none.
 pub fn working(path: &Path, snapshot: &Snapshot) -> Result<()> {
     match cure::working_hosts(snapshot) {
-        Ok(hosts) => write(path, &hosts, &snapshot.job),
+        Ok(working) => {
+            write(path, &working.hosts, &snapshot.job)?;
+            if !working.need_settings_for.is_empty() {
+                let file = path.to_string_lossy();
+                let command = format!("eval \"$(clustercheck env {})\"", quote(&operand(&file)));
+                terminal::eprint(&format!(
+                    "those hosts also need the settings that cure {}. Type:\n  {}\n",
+                    printable(&list(&working.need_settings_for)),
+                    printable(&Shell::of_reader().translate(&command))
+                ));
+            }
+            Ok(())
+        }
         Err(finding) => {
             let (file, code) = (printable(&path.to_string_lossy()), printable(&finding.code));
             terminal::eprint(&format!("{file} was not written: leaving hosts out does not cure {code}\n"));

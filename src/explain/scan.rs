@@ -17,6 +17,8 @@ const BEFORE: usize = 400;
 const AFTER: usize = 1200;
 /// Repeats of one message beyond this add nothing but time.
 const MOST_REPEATS: usize = 10_000;
+/// What launchers print in place of a name that they do not have.
+const PLACEHOLDERS: [&str; 5] = ["unknown", "null", "(null)", "none", "unk"];
 
 pub struct Sighting {
     pub entry: &'static Entry,
@@ -103,8 +105,9 @@ fn matches_of(sought: &Sought, log: &Log, regions: &[Range<usize>], noisy_lines:
                 .or_else(|| Some(details.as_ref()?.name(name)?.as_str().to_owned()))
         };
         let speaker = || message.blames_speaker.then(|| log.speaker(&range)).flatten().map(str::to_owned);
-        let host = capture("host").or_else(speaker);
-        Some(Sighting { entry, message, range, host, peer: capture("peer"), value: capture("value") })
+        let is_name = |name: &String| !PLACEHOLDERS.iter().any(|it| name.eq_ignore_ascii_case(it));
+        let (host, peer) = (capture("host").filter(is_name).or_else(speaker), capture("peer").filter(is_name));
+        Some(Sighting { entry, message, range, host, peer, value: capture("value") })
     };
     let matches = regions.iter().flat_map(|region| {
         expression.captures_iter(&log.text[region.clone()]).map(|captures| (region.start, captures))

@@ -9,6 +9,12 @@ const WRAPPERS: [&str; 13] = [
 ];
 /// They run it somewhere else, as someone else, or through a shell.
 const OPAQUE: [&str; 10] = ["sh", "bash", "zsh", "sudo", "su", "ssh", "singularity", "apptainer", "docker", "podman"];
+/// Launchers that we have no model of, and that run only where they are typed.
+const UNKNOWN: &str = "sbatch salloc qsub bsub aprun jsrun lrun ibrun mpirun_rsh charmrun upcrun oshrun flux poe prun";
+/// Likewise, but each host needs them too.
+const UNKNOWN_ON_EVERY_HOST: &str = "torchrun deepspeed accelerate horovodrun colossalai ray \
+    torch.distributed.run torch.distributed.launch deepspeed.launcher.runner accelerate.commands.launch";
+const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "csh", "py", "pl", "slurm", "sbatch", "pbs", "job"];
 /// Interpreters, and the ending of their scripts.
 const SCRIPTS: [(&str, &str); 6] =
     [("python", ".py"), ("julia", ".jl"), ("Rscript", ".R"), ("perl", ".pl"), ("bash", ".sh"), ("sh", ".sh")];
@@ -25,10 +31,36 @@ fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// Debian's `mpirun.openmpi` and the like included.
+/// Debian's `mpirun.openmpi` and the like included, but not a user's `mpirun.sh`, which we must never run.
 fn is_launcher(word: &str) -> bool {
-    let name = file_name(word).split('.').next().unwrap_or_default();
-    ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name)
+    let mut parts = file_name(word).split('.');
+    parts.next().is_some_and(|name| ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name))
+        && parts.all(|ending| !SCRIPT_ENDINGS.contains(&ending))
+}
+
+#[derive(Debug, PartialEq)]
+pub struct UnknownLauncher<'a> {
+    pub name: &'a str,
+    /// The program that every host needs, if there is one.
+    pub program: Option<&'a String>,
+}
+
+/// The launcher that starts `command`, behind any wrappers, if it is one that we know only by name.
+pub fn unknown_launcher(command: &[String]) -> Option<UnknownLauncher<'_>> {
+    let first = command.first()?;
+    let is_wrapped = WRAPPERS.contains(&file_name(first)) || assignment(first).is_some();
+    let places = 0..if is_wrapped { command.len() } else { 1 };
+    places.take_while(|&at| !is_launcher(&command[at])).find_map(|at| {
+        let word = Some(&command[at]).filter(|word| assignment(word).is_none())?;
+        let options = command[at + 1..].iter().take_while(|it| it.starts_with('-') && *it != "-m").count();
+        let name = match &command[at + 1 + options..] {
+            [option, module, ..] if option == "-m" && file_name(word).starts_with("python") => module,
+            _ => file_name(word),
+        };
+        let is_among = |names: &str| names.split_whitespace().any(|known| known == name);
+        let program = is_among(UNKNOWN_ON_EVERY_HOST).then_some(word);
+        (program.is_some() || is_among(UNKNOWN)).then_some(UnknownLauncher { name, program })
+    })
 }
 
 fn assignment(word: &str) -> Option<(&str, &str)> {
@@ -89,6 +121,20 @@ mod tests {
         for hidden in ["bash -c 'cd run; mpirun ./a'", "'mpirun -n 2 ./a'"] {
             assert!(launch_line(&words(hidden)).is_err());
         }
+    }
+
+    #[test]
+    fn other_launchers_are_known_by_name_and_a_script_is_no_launcher() {
+        let found = |line: &str| {
+            unknown_launcher(&words(line)).map(|it| format!("{} {}", it.name, it.program.map_or("-", String::as_str)))
+        };
+        assert_eq!(found("time sbatch --wrap 'mpirun ./a'").unwrap(), "sbatch -");
+        assert_eq!(found("A=1 /env/bin/torchrun --nnodes 2 a.py").unwrap(), "torchrun /env/bin/torchrun");
+        assert_eq!(found("python3 -u -m torch.distributed.run a.py").unwrap(), "torch.distributed.run python3");
+        for line in ["./solver sbatch", "time srun torchrun a.py", "python a.py -m deepspeed"] {
+            assert_eq!(found(line), None);
+        }
+        assert_eq!(launch_line(&words("./mpirun.sh 4")).unwrap(), None);
     }
 
     #[test]

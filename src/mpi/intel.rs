@@ -5,9 +5,11 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::netmod::Netmod;
-use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
+use super::{
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, Transport, hydra,
+};
 use crate::search::Search;
-use crate::snapshot::{LAUNCH, Lookup, Machine, NodeId, PortRange, Reached};
+use crate::snapshot::{LAUNCH, Lookup, Machine, NodeId, PortRange, Reached, host_key};
 
 const IFACE: &str = "I_MPI_HYDRA_IFACE";
 const NETMASK: &str = "I_MPI_TCP_NETMASK";
@@ -60,6 +62,14 @@ fn pinned_address(machine: &Machine, pin: &str) -> Option<IpAddr> {
     })
 }
 
+/// Once its hostname resolves, the new launcher also answers to the first name of each of its addresses.
+fn is_own_canonical_name(name: &str, launch: Reached) -> bool {
+    let Some(Lookup::Found { addresses, canonical }) = launch.node.lookup(name) else { return false };
+    host_key(canonical) == host_key(name)
+        && addresses.iter().any(|&address| !address.is_loopback() && launch.machine.owns(address))
+        && launch.node.address_of(&launch.machine.hostname).is_some()
+}
+
 /// Cuts `hosts` into at most `width` runs, the longer ones first. Each run's first host starts the rest of it.
 fn branch(parent: NodeId, mut hosts: &[NodeId], width: usize, tree: &mut Vec<(NodeId, NodeId)>) {
     for runs_left in (1..=width.min(hosts.len())).rev() {
@@ -79,7 +89,7 @@ impl Launcher for Intel<'_> {
         if self.is_old {
             super::resolves_to_launch_host(name, launch)
         } else {
-            super::has_same_short_name(name, launch.machine)
+            super::has_same_short_name(name, launch.machine) || is_own_canonical_name(name, launch)
         }
     }
 
@@ -143,7 +153,7 @@ impl Launcher for Intel<'_> {
                 Some(Lookup::NotFound) => Home::UnresolvableName(hostname.clone()),
                 Some(Lookup::Unanswered) | None => Home::Name(hostname.clone()),
             }
-        } else if parent.id != LAUNCH || super::has_same_short_name(parent.name(), parent.machine) {
+        } else if parent.id != LAUNCH || self.is_local(parent.name(), parent) {
             Home::Name(parent.name().to_owned())
         } else {
             Home::Name(hostname.clone())
@@ -168,9 +178,13 @@ impl Launcher for Intel<'_> {
         self.is_old && self.old_pin().is_none()
     }
 
-    fn prefers_fabric(&self) -> bool {
-        let is_tcp = self.settings.get(FABRICS).is_some_and(|fabrics| fabrics.ends_with("tcp"));
-        if self.is_old { !is_tcp } else { Netmod::Libfabric.prefers_fabric(self.settings) }
+    fn transport(&self, host: Reached) -> Transport {
+        match self.is_old {
+            true if self.settings.get(FABRICS).is_some_and(|fabrics| fabrics.ends_with("tcp")) => Transport::Tcp,
+            // It tries each fabric in turn, and cannot be asked which.
+            true => Transport::Unknown,
+            false => Netmod::Libfabric.transport(self.settings, host),
+        }
     }
 
     fn fabric_demand(&self) -> Option<&'static str> {
@@ -229,7 +243,7 @@ impl Launcher for Intel<'_> {
 
     fn needs(&self) -> Needs {
         Needs {
-            open_files: 14,
+            open_files: if self.settings.netmod_release.is_some_and(|it| it < [1, 16, 0]) { 22 } else { 14 },
             launcher_files_per_host: 0,
             address_bytes: if self.is_old { 30 << 20 } else { 200 << 20 },
             stack_bytes: if self.is_old { 1 << 20 } else { 64 << 10 },
@@ -243,6 +257,7 @@ impl Launcher for Intel<'_> {
             distinct_hostnames: false,
             loopback: false,
             one_address_each: false,
+            both_directions: true,
             own_hostname: self.is_old,
             true_source: !self.is_old,
         }

@@ -33,6 +33,14 @@ pub enum Layer {
     Ranks,
 }
 
+/// What carries the ranks' messages between hosts. Of two hosts' answers, the lesser holds for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Transport {
+    Tcp,
+    Unknown,
+    Fabric,
+}
+
 /// What a launcher needs of each host. An amount is the least with which the lab's job ran.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
@@ -59,6 +67,8 @@ pub struct Needs {
     pub own_hostname: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
     pub true_source: bool,
+    /// Otherwise two ranks get by if the one that can reach the other happens to call first.
+    pub both_directions: bool,
     /// A rank calls from its device's first address, and is known by the last.
     pub one_address_each: bool,
     /// The job's processes on a host talk over it.
@@ -102,6 +112,7 @@ pub enum Remedy {
     FullNames,
     ForwardLibraryPath,
     OwnLibfabric,
+    NoDisplaySearch,
     Daemon(String),
     /// Undoes what the hosts' own start-up files set.
     Overrule(&'static str),
@@ -191,8 +202,13 @@ pub trait Launcher: Sync {
         false
     }
 
-    /// Whether ranks would take an RDMA fabric, if every host has one.
-    fn prefers_fabric(&self) -> bool;
+    /// What the ranks would take on a host that has an active RDMA port.
+    fn transport(&self, host: Reached) -> Transport;
+
+    /// Whether its hwloc would look for X displays on a host that has the plug-in for that.
+    fn searches_for_displays(&self, _launcher: &LauncherFile, _host: Reached) -> bool {
+        false
+    }
 
     /// The setting, if any, that forbids the ranks to fall back to TCP.
     fn fabric_demand(&self) -> Option<&'static str>;

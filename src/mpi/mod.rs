@@ -19,13 +19,16 @@ pub mod wiring;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::launcher::{Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy, Temporary};
+pub use self::launcher::{
+    Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy, Temporary, Transport,
+};
 pub use self::mpich::NETMOD;
+pub use self::netmod::FABRIC_PROVIDERS;
 pub use self::openmpi_parameters::{COMPONENT_LISTS, LAUNCHER_LISTS};
-pub use self::settings::{Assignment, BuildOptions, Origin, Settings, admits};
+pub use self::settings::{Assignment, BuildOptions, Origin, Setting, Settings, admits};
 pub use self::version::{Family, Version, release};
 use crate::hosts::Dialect;
-use crate::snapshot::{Job, Machine, Reached};
+use crate::snapshot::{Job, Machine, Reached, SchedulerSupport, Starter};
 
 /// The launchers whose behaviour we model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
@@ -148,7 +151,20 @@ impl Job {
 
     /// Whether the scheduler, not ssh, would start the daemons.
     pub fn is_scheduler_launched(&self) -> bool {
-        self.allocation.is_some() && !self.model().is_some_and(|model| model.is_held_to_ssh())
+        let is_srun = self.placement.starter == Some(Starter::Srun);
+        self.allocation.as_ref().is_some_and(|it| is_srun || it.support == SchedulerSupport::Full)
+            && !self.model().is_some_and(|model| model.is_held_to_ssh())
+    }
+
+    /// Where a host's session directory goes. Under srun it is Slurm's PMIx that makes it.
+    pub fn temporary(&self, model: &dyn Launcher, machine: &Machine) -> Option<Temporary> {
+        let own = model.temporary(machine)?;
+        Some(match self.placement.starter {
+            Some(Starter::Srun) => {
+                Temporary { base: self.settings.get("SLURM_PMIX_TMPDIR").unwrap_or("/tmp").to_owned(), session: None }
+            }
+            _ => own,
+        })
     }
 }
 

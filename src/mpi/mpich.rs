@@ -4,7 +4,9 @@ use std::net::IpAddr;
 
 use super::netmod::Netmod;
 use super::settings::admits;
-use super::{Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, hydra};
+use super::{
+    Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, Pin, Remedy, Settings, Transport, hydra,
+};
 use crate::search::Search;
 use crate::snapshot::{LAUNCH, Machine, PortRange, Reached};
 
@@ -102,8 +104,8 @@ impl Launcher for Mpich<'_> {
         self.netmod.is_none() && self.settings.get(IFACE).is_none()
     }
 
-    fn prefers_fabric(&self) -> bool {
-        self.netmod.is_some_and(|netmod| netmod.prefers_fabric(self.settings))
+    fn transport(&self, host: Reached) -> Transport {
+        self.netmod.map_or(Transport::Tcp, |netmod| netmod.transport(self.settings, host))
     }
 
     fn fabric_demand(&self) -> Option<&'static str> {
@@ -173,6 +175,7 @@ impl Launcher for Mpich<'_> {
             distinct_hostnames: false,
             loopback: self.netmod == Some(Netmod::Sockets),
             one_address_each: false,
+            both_directions: self.netmod != Some(Netmod::Sockets),
             own_hostname: false,
             true_source: self.netmod == Some(Netmod::Libfabric),
         }

@@ -4,8 +4,11 @@ use std::net::IpAddr;
 
 use super::netmod_choices::{libfabric_address, ucx_addresses, ucx_devices, ucx_list};
 use super::settings::admits;
-use super::{Assignment, Layer, Pin, Remedy, Settings};
-use crate::snapshot::{Machine, PortRange};
+use super::{Assignment, Layer, Pin, Remedy, Settings, Transport};
+use crate::snapshot::{Machine, PortRange, Reached};
+
+/// Those of libfabric that are offered only where there is an RDMA device that they can use.
+pub const FABRIC_PROVIDERS: &str = "verbs,psm2,opx,efa,cxi";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Netmod {
@@ -26,7 +29,23 @@ impl Netmod {
         }
     }
 
-    pub fn prefers_fabric(self, settings: &Settings) -> bool {
+    /// Going by what the library itself offers on that host.
+    pub fn transport(self, settings: &Settings, host: Reached) -> Transport {
+        let offers_fabric = match self {
+            Self::Ucx => host.node.ucx_has_rdma,
+            // Which provider is left to win is not known.
+            _ if settings.get("FI_PROVIDER").is_some_and(|list| list.starts_with('^')) => None,
+            _ => host.node.providers.get(FABRIC_PROVIDERS).map(|offered| !offered.is_empty()),
+        };
+        match offers_fabric {
+            _ if !self.allows_fabric(settings) => Transport::Tcp,
+            Some(true) => Transport::Fabric,
+            Some(false) => Transport::Tcp,
+            None => Transport::Unknown,
+        }
+    }
+
+    fn allows_fabric(self, settings: &Settings) -> bool {
         match self {
             Self::Libfabric | Self::Sockets | Self::Udp => {
                 let provider = settings.any(&["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]).unwrap_or_default().to_lowercase();

@@ -7,16 +7,17 @@ use super::openmpi_pairing::{self, Filter, is_readable};
 use super::openmpi_parameters::{
     FORWARDED, NO_FAMILY, Parameters, RANK_EXCLUDE, RANK_INCLUDE, Spellings, VERSION_4, VERSION_5,
 };
-use super::settings::admits;
+use super::settings::{admits, program_of};
 use super::{
     Assignment, Failure, Flavor, Home, Launcher, LauncherFile, Layer, Needs, NetworkChoice, Origin, Pin, Preamble,
-    Remedy, Settings, Temporary,
+    Remedy, Settings, Temporary, Transport,
 };
 use crate::search::{Search, SearchPath};
 use crate::snapshot::{LAUNCH, Machine, NodeId, PortRange, Reached, short_name};
 
 /// mpirun binds every port of the daemons' range, so the ranks need the rest.
 const PORTS_FOR_DAEMONS: u16 = 4;
+const LAUNCH_AGENT: &str = "OMPI_MCA_orte_launch_agent";
 
 pub struct OpenMpi<'a> {
     is_5: bool,
@@ -161,8 +162,8 @@ impl Launcher for OpenMpi<'_> {
     }
 
     fn daemon(&self, launcher: &LauncherFile) -> String {
-        let named =
-            self.settings.get("OMPI_MCA_orte_launch_agent").and_then(|it| it.split(' ').next()).filter(|_| !self.is_5);
+        let agent = self.settings.words(&[LAUNCH_AGENT]);
+        let named = program_of(&agent).map(String::as_str).filter(|_| !self.is_5);
         let name = named.unwrap_or(if self.is_5 { "prted" } else { "orted" });
         match self.prefix(launcher) {
             Some(prefix) if !name.contains('/') => format!("{prefix}/bin/{name}"),
@@ -233,9 +234,51 @@ impl Launcher for OpenMpi<'_> {
         }
     }
 
-    fn prefers_fabric(&self) -> bool {
-        let by_btl = ["openib", "ofi", "uct", "usnic"].iter().any(|btl| self.allows("OMPI_MCA_btl", btl));
-        self.allows("OMPI_MCA_pml", "ucx") || self.allows("OMPI_MCA_pml", "cm") || by_btl
+    fn transport(&self, host: Reached) -> Transport {
+        if self.uses_ucx() {
+            return Netmod::Ucx.transport(self.settings, host);
+        }
+        let build = self.settings.build.as_ref().filter(|build| !build.components.is_empty());
+        let may_use = |framework: &str, name: &str| {
+            // A component that does not load on the launch host may load on the others.
+            let is_built = build.is_none_or(|build| {
+                let elsewhere = build.unloadable.iter().filter(|_| host.id != LAUNCH);
+                build.components.iter().chain(elsewhere).any(|it| it.split_once(':') == Some((framework, name)))
+            });
+            let pml = match framework {
+                "pml" => name,
+                "mtl" => "cm",
+                _ => "ob1",
+            };
+            is_built && self.allows(&format!("OMPI_MCA_{framework}"), name) && self.allows("OMPI_MCA_pml", pml)
+        };
+        let has_device = |kind: &str| host.machine.fabric.iter().any(|device| device.starts_with(kind));
+        // Unless it is asked for by name, UCX outranks TCP only on Mellanox's adapters.
+        let by_ucx = match Netmod::Ucx.transport(self.settings, host) {
+            _ if !may_use("pml", "ucx") => Transport::Tcp,
+            Transport::Fabric if build.is_none() || !has_device("mlx") => Transport::Unknown,
+            transport => transport,
+        };
+        let may_take_another = may_use("mtl", "ofi")
+            || may_use("btl", "openib")
+            || (may_use("mtl", "psm2") && has_device("hfi"))
+            || (may_use("mtl", "psm") && has_device("qib"))
+            || (may_use("btl", "usnic") && has_device("usnic"))
+            || ["ofi", "uct"].iter().any(|btl| self.allows_by_name(btl));
+        if by_ucx == Transport::Tcp && may_take_another { Transport::Unknown } else { by_ucx }
+    }
+
+    fn searches_for_displays(&self, launcher: &LauncherFile, host: Reached) -> bool {
+        let spares_them = |list: &str| list.contains("-gl");
+        let is_spared = match host.id {
+            LAUNCH => self.settings.get("HWLOC_COMPONENTS").is_some_and(spares_them),
+            _ => [self.settings.get(LAUNCH_AGENT), host.machine.variable("HWLOC_COMPONENTS")]
+                .into_iter()
+                .flatten()
+                .any(spares_them),
+        };
+        // Only the system's own build loads the system's plug-ins.
+        !self.is_5 && launcher.directory == "/usr/bin" && !is_spared
     }
 
     fn fabric_demand(&self) -> Option<&'static str> {
@@ -335,6 +378,7 @@ impl Launcher for OpenMpi<'_> {
             sysfs: self.uses_ucx(),
             own_hostname: false,
             true_source: !self.uses_ucx(),
+            both_directions: true,
             one_address_each: !self.is_5 && !self.uses_ucx(),
         }
     }
@@ -374,7 +418,12 @@ impl Launcher for OpenMpi<'_> {
             Remedy::FlatTree => vec![Assignment::set(self.names.flat[0], 1)],
             Remedy::FullNames => vec![Assignment::set(self.names.full_names[0], 1)],
             Remedy::ForwardLibraryPath => self.forward("LD_LIBRARY_PATH"),
-            Remedy::Daemon(path) if !self.is_5 => vec![Assignment::set("OMPI_MCA_orte_launch_agent", path)],
+            Remedy::Daemon(path) if !self.is_5 => vec![Assignment::set(LAUNCH_AGENT, path)],
+            // `-x` reaches the ranks, but not the daemons.
+            Remedy::NoDisplaySearch if !self.is_5 && self.settings.get(LAUNCH_AGENT).is_none() => vec![
+                Assignment::set("HWLOC_COMPONENTS", "-gl"),
+                Assignment::set(LAUNCH_AGENT, "env HWLOC_COMPONENTS=-gl orted"),
+            ],
             _ => Vec::new(),
         }
     }
@@ -383,6 +432,8 @@ impl Launcher for OpenMpi<'_> {
         let value = assignment.value.clone()?;
         Some(match assignment.name.split_once("_MCA_") {
             _ if assignment.name == FORWARDED => vec!["-x".to_owned(), value],
+            // An empty word would be lost in `$(…)`.
+            Some(("OMPI", _)) if value.is_empty() => vec!["-x".to_owned(), format!("{}=", assignment.name)],
             Some(("PRTE", parameter)) => vec!["--prtemca".to_owned(), parameter.to_owned(), value],
             Some((_, parameter)) => vec!["--mca".to_owned(), parameter.to_owned(), value],
             None => vec!["-x".to_owned(), format!("{}={value}", assignment.name)],

@@ -1,13 +1,14 @@
 //! What the user has told MPI, wherever they said it, under the names of the environment variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{NETMOD, Version, hydra, openmpi_parameters};
 
 /// Only these are kept, so that a snapshot holds no secret.
 const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT I_MPI_PMI_LIBRARY SLURM_MPI_TYPE \
+    SLURM_PMIX_TMPDIR HWLOC_COMPONENTS \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
     HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE \
     MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
@@ -30,9 +31,14 @@ const PARAMETERS: &str = "rmaps_base_oversubscribe rmaps_base_mapping_policy rma
     plm_rsh_assume_same_shell plm_ssh_assume_same_shell routed routed_radix rml_base_radix orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames \
     orte_tmpdir_base prte_tmpdir_base orte_launch_agent mca_base_env_list";
 
+/// The endings of the settings that hold a command, or its arguments. A password may be among their words.
+const COMMANDS: [&str; 2] = ["_agent", "_EXEC"];
+const ARGUMENTS: [&str; 2] = ["_args", "_ARGS"];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
+    #[serde(serialize_with = "without_arguments")]
     values: BTreeMap<String, Setting>,
     /// Variables that the launch line forwards by name, as with Open MPI's `-x`.
     pub forwarded: Vec<String>,
@@ -44,6 +50,8 @@ pub struct Settings {
     pub login_shell: Option<String>,
     /// A program that lists the providers of the libfabric that the ranks load, if one is known.
     pub provider_lister: Option<String>,
+    /// The `ucx_info` that goes with this MPI, if there is one.
+    pub ucx_info: Option<String>,
     /// Where Intel MPI keeps libfabric apart from its other libraries, so that only the environment leads there.
     pub libfabric_folder: Option<String>,
     /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
@@ -131,7 +139,31 @@ fn is_modelled(name: &str) -> bool {
 
 /// An item of a list of forwarded variables may carry a value of its own.
 fn without_secret(item: &str) -> &str {
-    item.split_once('=').map(|(name, _)| name).filter(|name| !is_modelled(name)).unwrap_or(item)
+    let may_be_secret = |name: &&str| !is_modelled(name) || ends_in(name, COMMANDS) || ends_in(name, ARGUMENTS);
+    item.split_once('=').map(|(name, _)| name).filter(may_be_secret).unwrap_or(item)
+}
+
+fn ends_in(name: &str, endings: [&str; 2]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// The program that a command runs, past `env` and its variables.
+pub fn program_of(words: &[String]) -> Option<&String> {
+    words.iter().find(|word| !word.contains('=') && !word.starts_with('-') && word.rsplit('/').next() != Some("env"))
+}
+
+/// Of a command, only its program and the variables that we know are stored.
+fn without_arguments<S: Serializer>(values: &BTreeMap<String, Setting>, serializer: S) -> Result<S::Ok, S::Error> {
+    let stored = values.iter().filter(|(name, _)| !ends_in(name, ARGUMENTS)).map(|(name, setting)| {
+        let mut setting = setting.clone();
+        if ends_in(name, COMMANDS) {
+            let words = shlex::split(&setting.value).unwrap_or_default();
+            let known = words.iter().filter(|word| word.contains('=') && without_secret(word) == *word);
+            setting.value = crate::text::command_line(known.chain(program_of(&words)));
+        }
+        (name, setting)
+    });
+    serializer.collect_map(stored)
 }
 
 /// Whether a list such as `a,b`, or `^a,b` for all but those, lets `name` in.
@@ -170,6 +202,25 @@ impl Settings {
     /// Whether Intel MPI's variables seem not to have been loaded.
     pub fn may_miss_libfabric(&self) -> bool {
         self.libfabric_folder.is_some() && self.get("FI_PROVIDER_PATH").is_none()
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.values.remove(name);
+    }
+
+    /// The same, but with what the files of another host say in place of this one's.
+    pub fn with_files_of(&self, other: &Self) -> Self {
+        let mut settings = self.clone();
+        // PRRTE's files are read only by the launcher.
+        settings.values.retain(|name, setting| name.starts_with("PRTE_") || !matches!(setting.origin, Origin::File(_)));
+        other.values.iter().for_each(|(name, setting)| settings.set(name, &setting.value, setting.origin.clone()));
+        settings
+    }
+
+    /// The names of those that have another value in `other`.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let names = self.values.keys().chain(other.values.keys()).map(String::as_str);
+        names.filter(|name| self.get(name) != other.get(name)).collect()
     }
 
     /// Drops what this release of Open MPI does not read.
@@ -241,7 +292,20 @@ mod tests {
     fn secrets_are_not_kept() {
         let mut settings = Settings::default();
         settings.set("OMPI_MCA_orte_precondition_transports", "hunter2", Origin::Environment);
-        settings.set("OMPI_MCA_mca_base_env_list", "KEY=hunter2;PATH", Origin::Environment);
-        assert!(!serde_json::to_string(&settings).unwrap().contains("hunter2"));
+        for (name, value) in [
+            ("OMPI_MCA_mca_base_env_list", "KEY=hunter2;PATH;HYDRA_LAUNCHER_EXEC=login hunter2"),
+            ("OMPI_MCA_plm_rsh_agent", "sshpass -p hunter2 ssh"),
+            ("PRTE_MCA_plm_ssh_agent", "env SSHPASS='my hunter2' sshpass -e ssh"),
+            ("OMPI_MCA_plm_rsh_args", "-o SetEnv=KEY=hunter2"),
+            ("OMPI_MCA_orte_launch_agent", "KEY=hunter2 orted 'unclosed"),
+            ("I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "hunter2"),
+            ("HYDRA_LAUNCHER_EXEC", "login hunter2"),
+        ] {
+            settings.set(name, value, Origin::Environment);
+        }
+        let stored = serde_json::to_string(&settings).unwrap();
+        assert!(!stored.contains("hunter2"), "{stored}");
+        let read: Settings = serde_json::from_str(&stored).unwrap();
+        assert_eq!(read.get("PRTE_MCA_plm_ssh_agent"), Some("sshpass"));
     }
 }

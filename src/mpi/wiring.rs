@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use super::{Home, Launcher, Layer};
-use crate::snapshot::{LAUNCH, NodeId, PortRange, Reached, Snapshot};
+use super::{Flavor, Home, Launcher, Layer, Origin, Settings, Transport};
+use crate::snapshot::{Job, LAUNCH, NodeId, PortRange, RANK_SETTINGS, Reached, Snapshot};
 
 /// The node-to-node logins that the launcher would make, as (parent, child).
 pub fn spawn_tree(snapshot: &Snapshot, model: &dyn Launcher) -> Vec<(NodeId, NodeId)> {
@@ -62,12 +62,68 @@ pub fn port_ranges(snapshot: &Snapshot, model: &dyn Launcher, layer: Layer) -> V
     ranges
 }
 
-/// Whether the ranks' messages would bypass TCP.
-pub fn uses_fabric(snapshot: &Snapshot, model: &dyn Launcher) -> bool {
-    // MVAPICH's ch3 is built for InfiniBand.
+/// Whether the ranks have a fabric to choose at all.
+pub fn has_fabric(snapshot: &Snapshot) -> bool {
+    snapshot.workers().count() > 1 && snapshot.workers().all(|host| !host.machine.fabric.is_empty())
+}
+
+pub fn transport(snapshot: &Snapshot, model: &dyn Launcher) -> Transport {
     let is_mvapich = snapshot.job.mpi.as_ref().is_some_and(|mpi| mpi.title.starts_with("MVAPICH"));
-    let workers = || snapshot.workers();
-    (model.prefers_fabric() || is_mvapich)
-        && workers().count() > 1
-        && workers().all(|host| !host.machine.fabric.is_empty())
+    match model.flavor() {
+        _ if !has_fabric(snapshot) => Transport::Tcp,
+        _ if model.fabric_demand().is_some() => Transport::Fabric,
+        // It may have been built for InfiniBand, or for sockets.
+        Flavor::MpichCh3 if is_mvapich => Transport::Unknown,
+        _ => snapshot.workers().map(|host| model.transport(host)).min().unwrap_or(Transport::Tcp),
+    }
+}
+
+/// The settings of the hosts whose own files or logins make them differ from the launch host's.
+pub struct HostSettings<'a> {
+    job: &'a Job,
+    model: &'a dyn Launcher,
+    own: HashMap<NodeId, Settings>,
+}
+
+impl<'a> HostSettings<'a> {
+    pub fn new(snapshot: &'a Snapshot, model: &'a dyn Launcher) -> Self {
+        let job = &snapshot.job;
+        let logs_in = !job.is_scheduler_launched();
+        let of_host = |host: Reached| {
+            let kept = RANK_SETTINGS.into_iter().filter(|name| logs_in && !model.passes_on(name));
+            let of_login: Vec<_> = kept.filter_map(|name| Some((name, host.machine.variable(name)?))).collect();
+            let mut settings = match &host.node.file_settings {
+                Some(files) => job.settings.with_files_of(files),
+                None => (!of_login.is_empty()).then(|| job.settings.clone())?,
+            };
+            of_login.into_iter().for_each(|(name, value)| settings.set(name, value, Origin::Environment));
+            Some((host.id, settings))
+        };
+        Self { job, model, own: snapshot.remotes().filter_map(of_host).collect() }
+    }
+
+    /// None where they are the launch host's.
+    pub fn of(&self, host: Reached) -> Option<&Settings> {
+        self.own.get(&host.id)
+    }
+
+    /// Asks the model as it behaves on one host.
+    pub fn on<T>(&self, host: Reached, ask: impl FnOnce(&dyn Launcher) -> T) -> T {
+        match self.of(host) {
+            Some(settings) => ask(&*self.model.flavor().model(self.job.release(), settings)),
+            None => ask(self.model),
+        }
+    }
+
+    /// Of the addresses that `to` offers, those that the settings of `from` would pick too, if there are any.
+    pub fn rank_addresses(&self, from: Reached, to: Reached) -> Vec<IpAddr> {
+        let mut offered = self.on(to, |model| model.rank_addresses(from, to));
+        if self.of(from).or(self.of(to)).is_some() {
+            let picked = self.on(from, |model| model.rank_addresses(from, to));
+            if offered.iter().any(|address| picked.contains(address)) {
+                offered.retain(|address| picked.contains(address));
+            }
+        }
+        offered
+    }
 }

@@ -26,6 +26,9 @@ pub struct Report {
     /// Root cause first.
     pub findings: Vec<Finding>,
     pub checks: Vec<Check>,
+    /// The areas that `--only` or `--skip` left out. The verdict says nothing of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     pub hosts: Vec<HostRow>,
     /// The MPI that severities are relative to, such as `Open MPI 4.1.6`.
     pub mpi: Option<String>,

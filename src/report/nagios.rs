@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::speeds::Spread;
-use super::table::{heading, tally};
+use super::table::{heading, left_out, tally};
 use super::{Report, Verdict};
 use crate::finding::Severity;
 use crate::hosts::fold;
@@ -28,7 +28,8 @@ pub fn render(report: &Report) -> String {
         Some(finding) => finding.summary.clone(),
         None => format!("{}, {}", count(report.hosts.len(), "host"), tally(&report.findings)),
     };
-    let mut out = format!("CLUSTERCHECK {state}: {} | {}\n", line(&headline, 120), performance(report));
+    let (headline, left_out) = (line(&headline, 120), line(&left_out(report), 120));
+    let mut out = format!("CLUSTERCHECK {state}: {headline}{left_out} | {}\n", performance(report));
     let _ = writeln!(out, "{}", line(&heading(report), 200));
     for (index, finding) in report.findings.iter().enumerate() {
         let hosts = if finding.hosts.is_empty() { String::new() } else { format!(" ({})", fold(&finding.hosts)) };

@@ -9,6 +9,7 @@ use super::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 use super::{Report, Status, Verdict};
 use crate::finding::{Confidence, Finding, Fix, Severity, Span};
 use crate::hosts::fold;
+use crate::shell::Shell;
 use crate::text::{count, printable, shorten};
 
 const MOST_SPANS: usize = 40;
@@ -26,7 +27,7 @@ pub fn render(report: &Report, width: Option<usize>) -> String {
         Verdict::Degraded | Verdict::Unknown => YELLOW,
     };
     let (verdict, tally) = (report.verdict.name(), tally(&report.findings));
-    let _ = writeln!(out, "{style}{verdict}{style:#}: {tally} ({:.1} s)", report.seconds);
+    let _ = writeln!(out, "{style}{verdict}{style:#}: {tally}{} ({:.1} s)", left_out(report), report.seconds);
     out
 }
 
@@ -41,6 +42,15 @@ pub fn heading(report: &Report) -> String {
         report.user,
         report.launch_host
     )
+}
+
+/// "; left out: dns, ssh", to follow a verdict.
+pub fn left_out(report: &Report) -> String {
+    if report.left_out.is_empty() {
+        String::new()
+    } else {
+        printable(&format!("; left out: {}", report.left_out.join(", ")))
+    }
 }
 
 /// "1 error, 2 notes".
@@ -150,7 +160,8 @@ fn remedy(fix: &Fix, width: Option<usize>) -> String {
         return field(label, &text, width);
     }
     // A command is never wrapped, so that it can be pasted.
-    format!("{}{:LABEL_WIDTH$}  {BOLD}{}{BOLD:#}\n", field(label, &(text + ":"), width), "", printable(&fix.command))
+    let command = printable(&Shell::of_reader().translate(&fix.command));
+    format!("{}{:LABEL_WIDTH$}  {BOLD}{command}{BOLD:#}\n", field(label, &(text + ":"), width), "")
 }
 
 fn underline(span: &Span, style: Style) -> String {

@@ -19,6 +19,8 @@ pub enum Role {
     DaemonBesideLauncher,
     /// Another file of the launcher's installation.
     MpiFile,
+    /// A file of MPI's settings. Its probe is not kept.
+    Settings,
     Temporary,
     SharedMemory,
     /// `~/.ssh`, or a file in it.
@@ -37,10 +39,13 @@ pub struct PathProbe {
 #[serde(rename_all = "snake_case")]
 pub enum PathState {
     Found(Box<Entry>),
-    /// Both fields describe the nearest parent that exists.
     Missing {
+        /// Of the nearest parent that exists, as is `creatable`.
         mount: Option<Mount>,
         creatable: bool,
+        /// Where symbolic links lead, if it is their target that is missing.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        link_target: Option<String>,
     },
     /// `at` is the directory that may not be entered.
     Denied {
@@ -69,6 +74,9 @@ pub struct Owner {
 pub struct Entry {
     /// With symbolic links followed.
     pub real_path: String,
+    /// Where a search of `PATH` found it, with no link followed. A virtual environment's Python is such a link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_at: Option<String>,
     pub owner: Owner,
     pub readable: bool,
     pub writable: bool,
@@ -101,9 +109,54 @@ pub struct Directory {
     /// Whether the launch host's token file is in it; none if there was no token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub has_token: Option<bool>,
-    /// Of what it holds; taken only where the token did not settle the matter.
+    /// Of the names and sizes at its top level; taken only where the token did not settle the matter.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// Taken with `digest`, unless it holds too much.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Tree>,
+}
+
+/// Digests of everything below a directory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tree {
+    pub names_and_sizes: String,
+    pub times: String,
+    /// Of the contents. None if they were not all read.
+    pub small_files: Option<String>,
+    pub large_files: Option<String>,
+}
+
+/// What a comparison of two directories showed, from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Different,
+    NotCompared,
+    /// The names and sizes agree and the times do not, so only the contents could tell.
+    OtherTimes,
+    SameTopLevel,
+    SameTimes,
+    SameContents,
+}
+
+impl Directory {
+    pub fn likeness(&self, other: &Self) -> Likeness {
+        let agree = |ours: &Option<String>, theirs: &Option<String>| Some(ours.as_ref()? == theirs.as_ref()?);
+        let (ours, theirs) = match (agree(&self.digest, &other.digest), &self.tree, &other.tree) {
+            (None, ..) => return Likeness::NotCompared,
+            (Some(false), ..) => return Likeness::Different,
+            (_, Some(ours), Some(theirs)) => (ours, theirs),
+            _ => return Likeness::SameTopLevel,
+        };
+        match [agree(&ours.small_files, &theirs.small_files), agree(&ours.large_files, &theirs.large_files)] {
+            contents if ours.names_and_sizes != theirs.names_and_sizes || contents.contains(&Some(false)) => {
+                Likeness::Different
+            }
+            [Some(true), Some(true)] => Likeness::SameContents,
+            _ if ours.times == theirs.times => Likeness::SameTimes,
+            _ => Likeness::OtherTimes,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

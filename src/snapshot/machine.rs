@@ -6,6 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use super::PortRange;
+
 /// Ranks take these from their own host's login, unless the launcher passes its own on.
 pub const RANK_SETTINGS: [&str; 13] = [
     "OMPI_MCA_btl",
@@ -63,6 +65,11 @@ pub struct Machine {
     pub umask: Option<u32>,
     /// How many ports the kernel may hand out.
     pub local_ports: Option<u32>,
+    #[serde(default)]
+    pub ephemeral_ports: Option<PortRange>,
+    /// hwloc has its plug-in for X displays, and a connection over loopback to a display's port gets no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub display_search_hangs: bool,
     /// A connection from the machine to itself fails.
     #[serde(default)]
     pub loopback_fails: bool,

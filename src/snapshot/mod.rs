@@ -85,6 +85,12 @@ pub struct Job {
     /// And other files.
     #[serde(default)]
     pub sends_files: bool,
+    /// The command's launcher, if it is one that we have no model of.
+    #[serde(default)]
+    pub unknown_launcher: Option<String>,
+    /// Nothing named the hosts, so this machine stands in for them.
+    #[serde(default)]
+    pub lacks_hosts: bool,
     /// Why the launcher would turn its line down.
     #[serde(default)]
     pub refusal: Option<Refusal>,
@@ -104,6 +110,20 @@ pub struct Job {
 pub struct Allocation {
     pub scheduler: Scheduler,
     pub hosts: Vec<Host>,
+    #[serde(default)]
+    pub support: SchedulerSupport,
+}
+
+/// How much of a scheduler the MPI was built to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SchedulerSupport {
+    /// It has the scheduler start its daemons, or is not known not to.
+    #[default]
+    Full,
+    /// It reads the allocation, and logs in by ssh.
+    HostsOnly,
+    None,
 }
 
 /// The choice made with `--only` and `--skip`.
@@ -139,6 +159,12 @@ pub struct Node {
     /// libfabric did not load there, or offered not even TCP.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lacks_libfabric: bool,
+    /// Whether UCX offers an RDMA transport there. Asked only if every host has an active port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ucx_has_rdma: Option<bool>,
+    /// What its own files of settings say, read only if they differ from the launch host's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_settings: Option<Settings>,
     /// Asked only if the job has a placement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,

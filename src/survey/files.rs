@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Survey;
+use super::{Survey, settings_files};
 use crate::agent::command::RunAll;
 use crate::agent::listen::random;
 use crate::agent::paths::{Inspect, Query};
@@ -14,7 +14,7 @@ use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role, Starter};
 use crate::text::hex;
 
 /// Long enough for an automount.
-const LONGEST_LOOK: Duration = Duration::from_secs(4);
+pub(super) const LONGEST_LOOK: Duration = Duration::from_secs(4);
 
 /// The usual places first. The rest are somewhere to move to if that one is unusable.
 const TEMPORARY_DIRECTORIES: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -28,11 +28,12 @@ impl Survey {
         if self.learn_of_default_prefix() {
             self.inspect_everywhere(extension.as_deref());
         }
+        self.read_settings_files();
         self.compare_copies();
         self.ask_mpi_versions();
     }
 
-    fn inspect(&mut self, questions: Vec<(NodeId, Vec<Query>)>) -> Vec<(NodeId, Vec<PathProbe>)> {
+    pub(super) fn inspect(&mut self, questions: Vec<(NodeId, Vec<Query>)>) -> Vec<(NodeId, Vec<PathProbe>)> {
         let (working_directory, limit) =
             (self.snapshot.job.working_directory.clone(), LONGEST_LOOK.mul_f64(self.pace()));
         let questions = questions
@@ -102,7 +103,10 @@ impl Survey {
             queries.extend(beside.filter(|_| !is_launch).map(|path| Query::new(Role::DaemonBesideLauncher, path)));
         }
 
-        let chosen = job.models().into_iter().filter_map(|model| model.temporary(host.machine));
+        let files = settings_files::on(job, host).into_iter().filter(|_| self.snapshot.nodes.len() > 1);
+        queries.extend(files.map(|file| Query::new(Role::Settings, file.path)));
+
+        let chosen = job.models().into_iter().filter_map(|model| job.temporary(&*model, host.machine));
         let chosen = chosen.flat_map(|it| [it.base].into_iter().chain(it.session));
         let mut temporary: Vec<String> = chosen.chain(TEMPORARY_DIRECTORIES.map(String::from)).collect();
         temporary.sort();
@@ -142,45 +146,6 @@ impl Survey {
         is_unknown
             && self.snapshot.remotes().any(is_amiss)
             && self.learn_build_options().is_some_and(|it| it.prefix_by_default)
-    }
-
-    /// Digests what a token or a stamp has not shown to be the same as the launch host's.
-    fn compare_copies(&mut self) {
-        let launch = &self.snapshot.nodes[LAUNCH];
-        let is_unproved = |probe: &&PathProbe| {
-            matches!(probe.role, Role::WorkingDirectory | Role::Extra)
-                && probe.directory().is_some_and(|it| it.has_token != Some(true))
-        };
-        let digest_of = |probe: &PathProbe| Query { digest: true, ..Query::new(probe.role, &probe.path) };
-        let mut questions: Vec<(NodeId, Vec<Query>)> = self
-            .snapshot
-            .remotes()
-            .map(|host| (host.id, host.node.paths.iter().filter(is_unproved).map(digest_of).collect()))
-            .collect();
-        let is_wanted = |own: &&PathProbe| {
-            let mut copies = self.snapshot.remotes().filter_map(|host| host.node.probe_at(own.role, &own.path));
-            let has_digest = |probe: &PathProbe| probe.file().is_some_and(|file| file.digest.is_some());
-            copies.any(|copy| is_unproved(&copy) || (has_digest(copy) && own.file().is_some() && !has_digest(own)))
-        };
-        let at_launch = launch.paths.iter().filter(is_wanted).filter_map(|probe| Some((probe, probe.entry()?)));
-        questions.push((
-            LAUNCH,
-            at_launch.map(|(probe, entry)| Query { path: entry.real_path.clone(), ..digest_of(probe) }).collect(),
-        ));
-        questions.retain(|(_, queries)| !queries.is_empty());
-        for (node, digested) in self.inspect(questions) {
-            for (role, new) in digested.iter().filter_map(|probe| Some((probe.role, probe.entry()?))) {
-                let entries = self.snapshot.nodes[node]
-                    .paths
-                    .iter_mut()
-                    .filter(|it| it.role == role)
-                    .filter_map(PathProbe::entry_mut);
-                for old in entries.filter(|old| old.real_path == new.real_path) {
-                    old.directory.iter_mut().zip(&new.directory).for_each(|(old, new)| old.digest = new.digest.clone());
-                    old.file.iter_mut().zip(&new.file).for_each(|(old, new)| old.digest = new.digest.clone());
-                }
-            }
-        }
     }
 
     /// Only where the files differ: versions tell a harmless rebuild from another release.

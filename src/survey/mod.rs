@@ -1,6 +1,7 @@
 //! What to ask the agents, in which rounds. It fills a snapshot, and knows nothing of verdicts or wording.
 
 mod connect;
+mod copies;
 mod declared;
 mod files;
 mod names;
@@ -8,6 +9,7 @@ mod network;
 pub mod placement;
 mod port_search;
 mod providers;
+mod settings_files;
 pub mod speed;
 mod tree;
 
@@ -21,7 +23,7 @@ use crate::agent::Question;
 use crate::agent::listen::{Badge, Secret};
 use crate::agent::machine::{Describe, now};
 use crate::installation;
-use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS};
+use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS, wiring};
 use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
 use crate::transport::{Fleet, Limits};
 
@@ -106,14 +108,15 @@ impl Survey {
         if wants(&["hostfile", "dns", "iface", "ports", "pingpong"]) {
             self.resolve_names();
         }
-        if wants(&["paths", "mpi", "system", "ssh"]) {
+        if wants(&["paths", "mpi", "system", "ssh", "iface", "ports"]) {
             self.inspect_files();
         }
-        if wants(&["mpi"]) && self.are_components_named() {
-            self.learn_build_options();
-        }
-        if wants(&["mpi", "iface"]) {
+        if wants(&["mpi", "dns", "iface", "ports", "system"]) {
+            if self.are_components_named() || wiring::has_fabric(&self.snapshot) {
+                self.learn_build_options();
+            }
             self.ask_for_providers();
+            self.ask_ucx();
         }
         if wants(&["placement"]) {
             self.observe_placement();
@@ -172,7 +175,9 @@ impl Survey {
         let of_launcher = LAUNCHER_LISTS.iter().filter(|_| self.snapshot.job.flavor() == Some(Flavor::OpenMpi4));
         COMPONENT_LISTS.iter().chain(of_launcher).any(|(_, variable)| {
             let at_logins = self.snapshot.remotes().filter_map(|host| host.machine.variable(variable));
-            self.snapshot.job.settings.get(variable).into_iter().chain(at_logins).any(|list| !list.starts_with('^'))
+            let in_files = self.snapshot.remotes().filter_map(|host| host.node.file_settings.as_ref()?.get(variable));
+            let mut lists = self.snapshot.job.settings.get(variable).into_iter().chain(at_logins).chain(in_files);
+            lists.any(|list| !list.starts_with('^'))
         })
     }
 

@@ -7,7 +7,7 @@ use super::{Survey, sample};
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
 use crate::installation;
-use crate::mpi::{Launcher, Layer, wiring};
+use crate::mpi::{Launcher, Layer, Transport, wiring};
 use crate::snapshot::{DialRun, Endpoint, Interface, LAUNCH, NodeId, Outcome, PortRange, Reached, Snapshot};
 
 /// What one host is to dial, in order.
@@ -35,7 +35,7 @@ impl Survey {
     fn learn_netmod_release(&mut self) {
         let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
         let is_open = job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1;
-        let model = job.model().filter(|model| is_open && !wiring::uses_fabric(snapshot, &**model));
+        let model = job.model().filter(|model| is_open && wiring::transport(snapshot, &**model) != Transport::Fabric);
         let netmod = model.and_then(|model| {
             let has_choice = |host: Reached| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
             let matters = |host: Reached| has_choice(host) || !model.absent_pins(host).is_empty();
@@ -132,13 +132,14 @@ fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, 
             want(call.child, call.parent, call.addresses(), &ranges);
         }
         let ranges = wiring::port_ranges(snapshot, &**model, Layer::Ranks);
+        let settings = wiring::HostSettings::new(snapshot, &**model);
         for (place, &from) in workers.iter().enumerate() {
             for to in sample(place, workers.len(), snapshot.all_pairs)
                 .into_iter()
                 .filter(|&peer| peer != place)
                 .map(|peer| workers[peer])
             {
-                want(from, to, model.rank_addresses(from, to), &ranges);
+                want(from, to, settings.rank_addresses(from, to), &ranges);
             }
         }
     }

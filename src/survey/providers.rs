@@ -1,10 +1,11 @@
-//! Asking libfabric what it offers under the list of providers that a host's ranks would be given.
+//! Asking libfabric and UCX what they offer a host's ranks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Survey;
 use crate::agent::command::RunAll;
+use crate::mpi::{FABRIC_PROVIDERS, Launcher, wiring};
 use crate::process::{Ending, Output};
 use crate::snapshot::{LAUNCH, NodeId, Reached, Snapshot};
 
@@ -34,6 +35,40 @@ impl Survey {
             }
         }
     }
+
+    pub(super) fn ask_ucx(&mut self) {
+        let (snapshot, limit) = (&self.snapshot, LONGEST_ANSWER.mul_f64(self.pace()));
+        let Some((model, ucx_info)) = snapshot.job.model().zip(snapshot.job.settings.ucx_info.as_ref()) else { return };
+        let matters = wiring::has_fabric(snapshot) && model.provider_lists().is_empty();
+        let question = |host: Reached| {
+            let command = environment(snapshot, &*model, host).chain([ucx_info.clone(), "-d".to_owned()]).collect();
+            (host.id, RunAll { commands: vec![command], limit })
+        };
+        let questions: Vec<_> = snapshot.workers().filter(|_| matters).map(question).collect();
+        drop(model);
+        for (node, outputs) in self.ask("asking UCX", questions) {
+            self.snapshot.nodes[node].ucx_has_rdma = outputs.first().and_then(|output| lists_rdma(&output.stdout));
+        }
+    }
+}
+
+/// None if it lists no transport at all, as when it did not run.
+fn lists_rdma(devices: &str) -> Option<bool> {
+    let transports = devices.lines().filter_map(|line| Some(line.split_once("Transport: ")?.1));
+    transports.map(|name| ["rc", "ud", "dc", "srd"].iter().any(|rdma| name.starts_with(rdma))).max()
+}
+
+fn rank_variable<'a>(snapshot: &'a Snapshot, model: &dyn Launcher, host: Reached<'a>, name: &str) -> Option<&'a str> {
+    match host.id == LAUNCH || model.passes_on(name) {
+        true => snapshot.job.settings.get(name),
+        false => host.machine.variable(name),
+    }
+}
+
+/// The start of a command that finds its libraries and devices as a rank would.
+fn environment(snapshot: &Snapshot, model: &dyn Launcher, host: Reached) -> impl Iterator<Item = String> + use<> {
+    let assignment = |name| Some(format!("{name}={}", rank_variable(snapshot, model, host, name)?));
+    ["env".to_owned()].into_iter().chain(VARIABLES.map(assignment).into_iter().flatten())
 }
 
 struct Query {
@@ -44,20 +79,18 @@ struct Query {
 fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
     let settings = &snapshot.job.settings;
     let (model, lister) = (snapshot.job.model()?, settings.provider_lister.as_ref()?);
+    model.provider_lists().first()?;
+    let has_fabric = wiring::has_fabric(snapshot);
     let of_host = |host: Reached| {
-        let value = |name| match host.id == LAUNCH || model.passes_on(name) {
-            true => settings.get(name),
-            false => host.machine.variable(name),
-        };
-        let lists: BTreeSet<&str> =
-            model.provider_lists().iter().filter_map(|name| value(name)).chain([CONTROL]).collect();
+        let value = |name| rank_variable(snapshot, &*model, host, name);
+        let named = model.provider_lists().iter().filter_map(|name| value(name));
+        let lists: BTreeSet<&str> = named.chain([CONTROL]).chain(has_fabric.then_some(FABRIC_PROVIDERS)).collect();
         let query = |list: &str| {
-            let variables = VARIABLES.into_iter().filter_map(|name| Some(format!("{name}={}", value(name)?)));
-            let words = ["env".to_owned(), format!("FI_PROVIDER={}", without_sm2(list)?)].into_iter().chain(variables);
+            let words = environment(snapshot, &*model, host).chain([format!("FI_PROVIDER={}", without_sm2(list)?)]);
             let words = words.chain(FOR_MPIVARS.map(str::to_owned)).chain([lister.clone()]);
             Some(Query { list: list.to_owned(), command: words.collect() })
         };
-        let is_in_doubt = lists.len() > 1 || (settings.may_miss_libfabric() && !model.provider_lists().is_empty());
+        let is_in_doubt = lists.len() > 1 || settings.may_miss_libfabric() || value("FI_PROVIDER_PATH").is_some();
         is_in_doubt.then(|| (host.id, lists.into_iter().filter_map(query).collect()))
     };
     Some(snapshot.workers().filter_map(of_host).collect())
@@ -82,5 +115,17 @@ fn offered(output: &Output) -> Option<BTreeSet<String>> {
         // `mpivars` goes on to list every setting that MPICH has.
         Ending::Exited(0) | Ending::Flooded => Some(names.map(str::to_owned).collect()),
         _ => output.stderr.lines().any(finds_none).then(BTreeSet::new),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_transport_of_verbs_counts_as_rdma() {
+        let tcp = "#      Transport: self\n#      Transport: tcp\n#         Device: eth0\n#      Transport: cuda_ipc\n";
+        let both = format!("{tcp}#      Transport: rc_verbs\n#         Device: mlx5_0:1\n");
+        assert_eq!(["", tcp, &both].map(lists_rdma), [None, Some(false), Some(true)]);
     }
 }

@@ -6,7 +6,7 @@ use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};
 
 /// An active InfiniBand port on every node, laid out as the kernel would.
-const INFINIBAND: &str = r#"everywhere 'mkdir /run/class; for c in /sys/class/*; do mkdir /run/class/${c##*/}; done
+pub const INFINIBAND: &str = r#"everywhere 'mkdir /run/class; for c in /sys/class/*; do mkdir /run/class/${c##*/}; done
     for i in /sys/class/net/*; do ln -s $(readlink -f $i) /run/class/net/; done
     port=/run/class/infiniband/mlx5_0/ports/1; mkdir -p $port; echo "4: ACTIVE" >$port/state; echo "5: LinkUp" >$port/phys_state
     echo "100 Gb/sec (4X EDR)" >$port/rate; mount --bind /run/class /sys/class'"#;
@@ -50,9 +50,6 @@ fn mpich_over_libfabric_is_cured_too() {
         let outcome = faults.iter().fold(Lab::new("mpich-4"), |lab, fault| lab.fault(fault)).run(&cured);
         assert_eq!(outcome.report().verdict, Verdict::Ready, "{faults:?}: {outcome:?}");
     }
-    let on_fabric = Lab::new("mpich-4").fault("firewall-open-range").setup(INFINIBAND);
-    let settings = on_fabric.run(&script("echo \"$settings\"")).stdout;
-    assert!(settings.contains("PORT_RANGE") && !settings.contains("FI_PROVIDER"), "{settings}");
 }
 
 #[test]
@@ -114,17 +111,12 @@ fn prints_nothing_where_nothing_is_needed_or_can_help() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn ranks_on_a_fabric_are_left_on_it() {
-    let lab = |mpi, fault| Lab::new(mpi).beside_others().fault(fault).setup(INFINIBAND);
-    let report = lab("openmpi-5", "docker-bridge").run(PREFLIGHT).report();
-    assert_ne!(report.verdict, Verdict::Blocked, "{:?}", alarms(&report));
-    assert!(report.findings.iter().any(|finding| finding.code == "iface.fabric-not-exercised"));
-    assert_eq!(lab("intel", "docker-bridge").run("clustercheck env hosts.txt").stdout, "");
+fn ranks_that_may_be_on_a_fabric_are_left_on_it() {
+    let lab = |fault| Lab::new("intel-2018").fault(fault).setup(INFINIBAND);
+    let outcome = lab("business-card").run("clustercheck env hosts.txt");
+    assert_eq!((outcome.stdout.as_str(), outcome.status), ("", 3));
     // The launcher still needs a cure of its own.
-    assert_eq!(
-        lab("mpich-4", "head-unknown-to-node").run("clustercheck env hosts.txt").stdout,
-        "export HYDRA_IFACE=eth0\n"
-    );
+    assert_eq!(lab("head-unknown-to-node").run("clustercheck env hosts.txt").stdout, "export I_MPI_HYDRA_IFACE=eth0\n");
 }
 
 #[test]

@@ -61,6 +61,11 @@ impl Lab {
         self.option("--fault", in_repository(&format!("tests/lab/faults/{name}.sh")))
     }
 
+    /// One of `tests/lab/setups`.
+    pub fn with(self, name: &str) -> Self {
+        self.option("--fault", in_repository(&format!("tests/lab/setups/{name}.sh")))
+    }
+
     /// Shell lines as in a fault file, such as `on node2 'chmod 0 /tmp'`.
     pub fn setup(mut self, lines: &str) -> Self {
         let mut file = NamedTempFile::new().unwrap();

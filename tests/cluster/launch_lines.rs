@@ -47,7 +47,7 @@ const EITHER_OPEN_MPI: &[&str] = &[
     "mpirun -H node1,node2 => mpi.bad-option",
     "mpirun -H node1,node2 --map-by bode ./ring => mpi.bad-option",
     "mpirun -H node1,node2 --tag-output --map-by nod --bind-to CORE ./ring =>",
-    "mpirun -H node1,node2 --mca btl openib,tcp,self ./ring => mpi.bad-component",
+    "mpirun -H node1,node2 --mca btl mx,tcp,self ./ring => mpi.bad-component",
     "mpirun -H node1,node2 --mca btl ^openib,^ofi ./ring => mpi.bad-component",
     "mpirun -H node1,node2 --mca pml ucx ./ring => mpi.bad-component",
     "mpirun -H node1,node2 --mca oob ^tcp ./ring => mpi.bad-component",
@@ -283,7 +283,7 @@ fn a_launcher_that_is_held_to_slurm_outside_an_allocation_is_not_ready() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn env_mends_lists_that_open_mpi_cannot_use() {
     for setting in [
-        "export OMPI_MCA_btl=openib,sm,tcp,self OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_exclude=docker0",
+        "export OMPI_MCA_btl=mx,sm,tcp,self OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_exclude=docker0",
         "mkdir ~/.openmpi; echo 'btl_tcp_if_include = eth0 # the fast one' >~/.openmpi/mca-params.conf",
     ] {
         let script = format!(

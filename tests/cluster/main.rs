@@ -7,6 +7,8 @@ mod cores;
 mod cron;
 mod cure;
 mod declared;
+mod earned;
+mod fixes;
 mod harness;
 mod hostfiles;
 mod lab;

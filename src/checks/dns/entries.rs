@@ -4,12 +4,26 @@ use std::net::IpAddr;
 
 use crate::checks::context::Context;
 use crate::finding::Fix;
-use crate::snapshot::{NodeId, Reached};
-use crate::text::quote;
+use crate::snapshot::{NodeId, Reached, host_key};
+use crate::text::{append_line, quote};
 
 /// The address that `host` ought to be known by.
 pub fn true_address(context: &Context, host: Reached) -> Option<IpAddr> {
     context.snapshot.known_address(host).or_else(|| context.networks.first()?.addresses.get(&host.id).copied())
+}
+
+/// `localhost.localdomain` and the like included.
+pub fn is_localhost(name: &str) -> bool {
+    ["localhost", "localhost4", "localhost6", "ip6-localhost"].contains(&host_key(name).as_str())
+}
+
+/// Gives a host the name that it is listed under. It needs no systemd.
+pub fn rename(host: Reached) -> Fix {
+    let is_usable = !is_localhost(host.name()) && host.name().parse::<IpAddr>().is_err();
+    let name = quote(if is_usable { host.name() } else { "NEW_NAME" });
+    let fix =
+        Fix::run("for good, give it a hostname of its own", format!("hostname {name} && echo {name} > /etc/hostname"));
+    if is_usable { fix } else { fix.with_placeholder() }.as_root().on([host.name()])
 }
 
 /// A command that makes `name` mean `host` on the hosts `on`. With `replace`, it first takes the name off other lines.
@@ -19,7 +33,11 @@ pub fn hosts_entry(context: &Context, name: &str, host: Reached, on: &[NodeId], 
             Fix::run("for good, let users read /etc/hosts", "chmod 644 /etc/hosts").as_root().on(context.hosts_of(on)),
         );
     }
-    let add = format!("echo {} >> /etc/hosts", quote(&format!("{} {name}", true_address(context, host)?)));
+    // Programs rely on `localhost` being loopback, so it is the host that must change its name.
+    if is_localhost(name) {
+        return is_localhost(&host.machine.hostname).then(|| rename(host));
+    }
+    let add = append_line(&format!("{} {name}", true_address(context, host)?), "/etc/hosts");
     let pattern = regex::escape(name).replace("\\-", "-");
     let remove = format!("sed -i -E {}", quote(&format!(r"s/\s{pattern}(\s|$)/\1/; /^[0-9a-f.:]+\s*$/d")));
     // sed would obey a slash or a line break in a name that a node gave itself.

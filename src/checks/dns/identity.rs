@@ -1,10 +1,10 @@
 //! Two names for one machine, and two machines with one name.
 
+use super::entries::rename;
 use crate::checks::context::{Context, Judged, distinct, examples, group};
 use crate::checks::faults::Kind;
 use crate::finding::{Fix, Severity};
 use crate::snapshot::{NodeId, Reached, short_name};
-use crate::text::quote;
 
 /// Of each group, the hosts that do not bear their listed name; all of it if that does not tell them apart.
 fn impostors(groups: &[Vec<Reached>]) -> Vec<NodeId> {
@@ -53,12 +53,7 @@ pub fn same_name(context: &Context) -> Option<Judged> {
         true => (Severity::Error, "the launcher takes them for one host, and the job hangs"),
         false => (Severity::Warning, "the job starts, but whatever goes by hostname takes them for one machine"),
     };
-    let renamed =
-        culprits.iter().take(2).filter(|&&node| context.name(node).parse::<std::net::IpAddr>().is_err()).map(|&node| {
-            Fix::run("give it its own name", format!("hostnamectl set-hostname {}", quote(context.name(node))))
-                .as_root()
-                .on([context.name(node)])
-        });
+    let renamed = culprits.iter().take(2).filter_map(|&node| context.snapshot.reached(node)).map(rename);
     let finding = context
         .finding(
             severity,

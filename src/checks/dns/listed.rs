@@ -6,7 +6,7 @@ use crate::checks::ssh;
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Failure, Remedy};
 use crate::snapshot::{Cause, LAUNCH, NodeId, Reached, host_key, short_name};
-use crate::text::{count, quote};
+use crate::text::{append_line, count};
 
 pub fn unresolvable(context: &Context) -> Option<Judged> {
     let snapshot = context.snapshot;
@@ -24,7 +24,7 @@ pub fn unresolvable(context: &Context) -> Option<Judged> {
         })
         .collect();
     if fixes.is_empty() {
-        let entry = format!("echo {} >> /etc/hosts", quote(&format!("ADDRESS {}", context.name(first))));
+        let entry = append_line(&format!("ADDRESS {}", context.name(first)), "/etc/hosts");
         fixes = vec![
             Fix::advice("correct the name, or list the host's address in its place"),
             Fix::run("or give the name an address", entry).as_root().with_placeholder(),

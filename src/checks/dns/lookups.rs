@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use super::entries::{hosts_entry, own_entries, true_address};
+use super::entries::{hosts_entry, is_localhost, own_entries, true_address};
 use super::{ids, servers};
 use crate::checks::context::{Context, Judged, distinct, examples, group};
 use crate::checks::faults::Kind;
@@ -116,12 +116,19 @@ pub fn loopback(context: &Context) -> Option<Judged> {
     let is_loopback =
         |host: Reached, name: &str| host.node.address_of(name).is_some_and(|address| address.is_loopback());
     // The hostfile's own `localhost` has a finding of its own.
-    let is_literal = |name: &str| name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok();
+    let is_literal = |name: &str| is_localhost(name) || name.parse::<IpAddr>().is_ok();
+    let is_listed_so =
+        |name: &str, parent: Reached| is_literal(name) && name == parent.name() && !parent.node.listed.is_empty();
     if let Some((name, parent, nodes)) =
-        callers(context, is_loopback).filter(|(name, parent, _)| !(is_literal(name) && *name == parent.name()))
+        callers(context, is_loopback).filter(|&(name, parent, _)| !is_listed_so(name, parent))
     {
         let hostname = &parent.machine.hostname;
         let (seen, culprits, fix) = match is_literal(name) {
+            true if is_localhost(hostname) => (
+                format!("the hostname of {} is `{hostname}`, and the launcher hands out that name", parent.name()),
+                vec![parent.id],
+                hosts_entry(context, hostname, parent, &[parent.id], true),
+            ),
             true => (
                 format!(
                     "on {}, `{hostname}` is on the line of `{name}` in /etc/hosts, so the launcher hands out that name",

@@ -6,6 +6,7 @@ mod listed;
 mod lookups;
 mod servers;
 
+pub use self::entries::is_localhost;
 use super::context::{Context, Judged};
 use crate::finding::Severity;
 use crate::snapshot::{Lookup, NodeId, Reached};

@@ -2,7 +2,7 @@
 
 mod barriers;
 mod choices;
-mod logins;
+mod own_settings;
 mod settings;
 
 use std::collections::HashSet;
@@ -13,8 +13,8 @@ use self::barriers::{large_packets, no_network, translated};
 use self::choices::{broken_network, several_addresses, shared_address, unreachable_address};
 use super::context::{Context, Judged, distinct, examples, group, minority};
 use super::faults::{Fault, Kind};
-use crate::finding::{Finding, Severity};
-use crate::mpi::{Failure, Layer};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Failure, Layer, Transport, wiring};
 use crate::snapshot::NodeId;
 use crate::text::list;
 
@@ -36,7 +36,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     if judged.is_empty() {
         judged.extend(partial_network(context).into_iter().chain(mtu_differs(context)).map(Judged::from));
     }
-    judged.extend(fabric(context).map(Judged::from));
+    judged.extend(fabric(context).into_iter().chain(unchecked(context)).map(Judged::from));
     judged
 }
 
@@ -135,12 +135,30 @@ fn mtu_differs(context: &Context) -> Option<Finding> {
     )
 }
 
+/// Otherwise the area `ports` says why.
+fn unchecked(context: &Context) -> Option<Finding> {
+    let areas = &context.snapshot.areas;
+    let is_unreported = |it: &&Fault| context.matters(it.layer) && !areas.includes(it.kind.area());
+    let faults: Vec<Fault> = context.faults.iter().filter(is_unreported).copied().collect();
+    let area = faults.first().filter(|_| !areas.includes("ports"))?.kind.area();
+    let nodes = context.tested.blame(faults.iter().map(Fault::pair)).hosts();
+    let summary =
+        format!("the network could not be checked, because connections to or from {} fail", context.names(&nodes));
+    let finding = context.unknown("iface.unchecked", summary, &nodes).seen_all(evidence(context, &faults));
+    Some(
+        finding
+            .effect(symptom(context, &faults))
+            .fix(Fix::advice(format!("run this again with the area `{area}`, which names the cause"))),
+    )
+}
+
 fn fabric(context: &Context) -> Option<Finding> {
     let devices = list(&context.snapshot.workers().next().filter(|_| context.on_fabric)?.machine.fabric);
+    let would = if wiring::transport(context.snapshot, context.model) == Transport::Fabric { "would" } else { "may" };
     let finding = Finding::new(
         Severity::Note,
         "iface.fabric-not-exercised",
-        format!("the ranks would use the RDMA fabric ({devices}), which was not exercised"),
+        format!("the ranks {would} use the RDMA fabric ({devices}), which was not exercised"),
     );
     Some(finding.effect("every host has an active port; `clustercheck trial` sends real messages over it"))
 }

@@ -17,7 +17,7 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let mut judged: Vec<Judged> = all.into_iter().flatten().collect();
     judged.extend(over_udp(context));
     if is_readable && judged.iter().all(|it| it.finding.severity != Severity::Error) {
-        judged.extend(super::logins::judge(context));
+        judged.extend(super::own_settings::judge(context));
     }
     judged
 }
@@ -106,7 +106,15 @@ fn absent_fabric(context: &Context) -> Option<Judged> {
 fn absent_pins(context: &Context) -> Option<Judged> {
     let snapshot = context.snapshot;
     let hosts = snapshot.all_reached().filter(|_| snapshot.nodes.len() > 1);
-    let pins = hosts.flat_map(|host| context.model.absent_pins(host).into_iter().map(move |pin| (pin, host)));
+    let pins = hosts.flat_map(|host| {
+        let in_force = context.host_settings.on(host, |model| model.absent_pins(host));
+        context
+            .model
+            .absent_pins(host)
+            .into_iter()
+            .filter(move |pin| in_force.contains(pin))
+            .map(move |pin| (pin, host))
+    });
     let pins = group(pins.filter(|(pin, host)| {
         pin.layer == Layer::Daemons || (!host.node.listed.is_empty() && context.is_multi_host())
     }));

@@ -154,6 +154,13 @@ pub fn differs(context: &Context) -> Option<Finding> {
                 &nodes,
             )
             .effect("the daemons cannot understand each other, and the job stops or hangs"),
+        false if hosts.iter().any(|host| host.node.mpi_version.as_ref().is_some_and(|theirs| theirs != ours)) => {
+            context
+                .unknown("mpi.version-differs", format!("a login to {names} finds another release than {ours}"), &nodes)
+                .effect(
+                    "releases of one series sometimes work together, and sometimes do not; `clustercheck trial` tells",
+                )
+        }
         false => context
             .finding(
                 Severity::Warning,
@@ -176,6 +183,9 @@ pub fn files_differ(context: &Context) -> Option<Finding> {
     let daemon = |node: &'_ Node| Some(node.probe(Role::Daemon)?.entry()?.real_path.clone());
     let loads_program =
         |host: &Reached| host.node.paths.iter().filter_map(PathProbe::libraries).all(|it| it.missing.is_empty());
+    let has_other_settings = |host: Reached| {
+        context.host_settings.of(host).is_some_and(|own| !own.differences(&context.snapshot.job.settings).is_empty())
+    };
     let (mut fatal, mut differing) = (Vec::new(), Vec::new());
     for host in context.snapshot.remotes().filter(|host| daemon(host.node) == daemon(launch)).filter(loads_program) {
         for probe in host.node.paths.iter().filter(|probe| probe.role == Role::MpiFile) {
@@ -189,6 +199,8 @@ pub fn files_differ(context: &Context) -> Option<Finding> {
             match probe.file() {
                 _ if is_helper && is_missing(probe) => fatal.push((host.id, format!("there is no usable {path}"))),
                 Some(file) if is_same(file) => {}
+                // What its settings do is judged with the networks.
+                _ if path.ends_with(".conf") && has_other_settings(host) => {}
                 Some(_) => differing.push((host.id, format!("{path} is not the launch host's"))),
                 None if matches!(probe.state, PathState::Hung { .. }) => {}
                 None if path.contains(".so") && !context.on_fabric => {
@@ -201,7 +213,7 @@ pub fn files_differ(context: &Context) -> Option<Finding> {
     let (severity, what, effect, seen) = match fatal.is_empty() {
         false => (Severity::Error, "is incomplete", "the ranks there cannot start, or cannot reach the others", fatal),
         true => {
-            let effect = "the ranks there may behave differently; settings files of other hosts are not read";
+            let effect = "the ranks there may behave differently";
             (Severity::Warning, "differs", effect, differing)
         }
     };

@@ -15,7 +15,23 @@ const PROVIDERS: &str =
 pub fn not_set_up(context: &Context) -> Option<Judged> {
     let job = &context.snapshot.job;
     let nodes = distinct(context.rank_hosts().filter(|host| host.node.lacks_libfabric).map(|host| host.id));
-    nodes.first().filter(|_| job.settings.may_miss_libfabric())?;
+    nodes.first()?;
+    if job.settings.get("FI_PROVIDER_PATH").is_some() {
+        let finding = context
+            .finding(
+                Severity::Error,
+                "mpi.not-set-up",
+                format!("libfabric finds no provider on {}", context.names(&nodes)),
+                &nodes,
+            )
+            .seen_all(context.source_of("FI_PROVIDER_PATH"))
+            .effect("the ranks stop in MPI_Init");
+        return Some(match job.settings.libfabric_folder {
+            Some(_) => finding.cured_by(Remedy::OwnLibfabric),
+            None => context.without(finding, "FI_PROVIDER_PATH"),
+        });
+    }
+    job.settings.may_miss_libfabric().then_some(())?;
     // A wrapper script may load the variables itself.
     let (severity, effect) = match job.program.is_some() && linked(context).is_none() {
         true => (Severity::Warning, "unless the program sets it, the ranks stop in MPI_Init"),

@@ -22,15 +22,21 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     judged.extend(options::outside_scheduler(context).or_else(|| options::unallocated(context).map(Judged::from)));
     judged.extend(options::preloaded(context).map(Judged::from).into_iter().chain(not_on_path(context)));
     judged.extend(
-        [absent(context), cannot_load(context), differs(context), wrong_library(context)]
-            .into_iter()
-            .flatten()
-            .map(Judged::from),
+        [
+            absent(context),
+            cannot_load(context),
+            differs(context),
+            wrong_library(context),
+            options::ignored_allocation(context),
+        ]
+        .into_iter()
+        .flatten()
+        .map(Judged::from),
     );
     if judged.iter().all(|it| it.finding.severity == Severity::Note) {
         judged.extend(files_differ(context).or_else(|| mixed_libraries(context)).map(Judged::from));
     }
-    judged.extend(not_inspected(context).map(Judged::from));
+    judged.extend(not_inspected(context).filter(|_| unknown_launch(context).is_none()).map(Judged::from));
     judged
 }
 
@@ -53,10 +59,46 @@ pub fn describe(context: &Context) -> Result<String, String> {
     Ok(format!("{} {place}{}", mpi.title, built.unwrap_or_default()))
 }
 
+/// A command whose hosts, or way of starting, we cannot tell.
+pub fn unknown_launch(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let is_bare = job.lacks_hosts && job.placement.starter.is_none() && linked(context).is_none();
+    let summary = match (&job.unknown_launcher, &job.program) {
+        (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
+        (None, Some(program)) if is_bare => {
+            format!("{program} was not seen to be an MPI program, so its hosts are not known")
+        }
+        _ => return None,
+    };
+    let finding = Finding::unknown("mpi.unknown-launch", summary);
+    Some(match job.lacks_hosts {
+        true => finding
+            .effect("only this machine was checked, so nothing is known about the other hosts of the job")
+            .fix(
+                Fix::run("give the hosts, and the program that runs on them", "clustercheck HOSTFILE -- PROGRAM")
+                    .with_placeholder(),
+            )
+            .fix(Fix::advice(
+                "in a job script, put `clustercheck --` and a copy of the mpirun or srun line above that line",
+            ))
+            .fixes(
+                job.unknown_launcher
+                    .is_none()
+                    .then(|| Fix::advice("if the job runs only on this machine, add --local")),
+            ),
+        false => finding
+            .effect("the hosts were checked for what stops every MPI job, but not for what this launcher needs")
+            .fix(Fix::advice(
+                "try the launch itself with a small job; to check only the hosts, leave out `--` and what follows",
+            )),
+    })
+}
+
 fn unknown_mpi(context: &Context) -> Option<Finding> {
     let job = &context.snapshot.job;
     let effect = "what breaks every MPI is reported as an error, and what breaks some as a warning";
     match &job.mpi {
+        _ if job.unknown_launcher.is_some() => None,
         None => {
             let severity =
                 if linked(context).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };

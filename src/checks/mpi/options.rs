@@ -6,7 +6,7 @@ use crate::hosts::Source;
 use crate::mpi::launch_line::{Syntax, known_options};
 use crate::mpi::refusal::Refusal;
 use crate::mpi::{Flavor, option_values};
-use crate::snapshot::{LAUNCH, Starter};
+use crate::snapshot::{LAUNCH, SchedulerSupport, Starter};
 use crate::text::{list, shorten, suggestion};
 
 const STOPS: &str = "the launcher stops, and the job does not run";
@@ -47,7 +47,10 @@ pub fn refused(context: &Context) -> Option<Finding> {
         }
         Refusal::HostRange => (
             format!("{title} does not expand a range of hosts"),
-            "name each host, or add `--write-hostfile FILE` to this command, and launch with that file".to_owned(),
+            format!(
+                "name each host, or launch with the file that `{} --dry-run --write-hostfile hosts.txt` writes",
+                job.hosts.given_to("clustercheck")
+            ),
         ),
         Refusal::NoProgram => (
             "the launch line, or a line of its file, names no program".to_owned(),
@@ -95,6 +98,27 @@ pub fn unallocated(context: &Context) -> Option<Finding> {
             .effect("nothing is known of the hosts that the job will get")
             .fix(Fix::advice("run this inside `salloc`, or in the batch script before srun"));
     (is_open && job.refusal.is_none()).then_some(finding)
+}
+
+pub fn ignored_allocation(context: &Context) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let is_left_to_mpirun =
+        matches!(job.hosts.source, Source::Allocation(_)) && job.placement.starter != Some(Starter::Srun);
+    job.allocation
+        .as_ref()
+        .filter(|it| it.support == SchedulerSupport::None && is_left_to_mpirun && context.is_multi_host())?;
+    let summary = format!(
+        "{} was built without support for this scheduler, so it does not see the allocation",
+        job.mpi.as_ref()?.title
+    );
+    let write = Fix::run(
+        "write the hosts to a file, and give mpirun `--hostfile job-hosts.txt`",
+        "clustercheck --dry-run --write-hostfile job-hosts.txt",
+    );
+    let finding = Finding::new(Severity::Warning, "mpi.ignores-allocation", summary)
+        .effect("unless mpirun is given a hostfile, every rank starts on this host")
+        .fix(write);
+    Some(finding.into_note_if(job.placement.starter.is_none()))
 }
 
 /// It failed under 4.0.1, 4.1.6 and 5.0.8, but may work in another build.

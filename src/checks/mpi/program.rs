@@ -28,8 +28,19 @@ fn library_names(libraries: &Libraries) -> impl Iterator<Item = &str> {
 
 pub fn wrong_library(context: &Context) -> Option<Finding> {
     let job = &context.snapshot.job;
-    let (mpi, launcher, program, libraries) =
-        (job.mpi.as_ref()?, job.launcher()?, job.program.as_ref()?, linked(context)?);
+    let others = job.other_programs.iter().filter_map(|program| {
+        let mut hosts = context.snapshot.all_reached();
+        Some((program, hosts.find_map(|host| host.node.probe_at(Role::Program, program)?.libraries())?))
+    });
+    let programs = job.program.as_ref().zip(linked(context)).into_iter().chain(others);
+    programs
+        .filter_map(|(program, libraries)| built_for_another(context, program, libraries))
+        .min_by_key(|it| it.severity)
+}
+
+fn built_for_another(context: &Context, program: &str, libraries: &Libraries) -> Option<Finding> {
+    let job = &context.snapshot.job;
+    let (mpi, launcher) = (job.mpi.as_ref()?, job.launcher()?);
     let has = |prefix: &str| library_names(libraries).any(|name| name.starts_with(prefix));
     let is_open_mpi = has("libopen-pal") || has("libmpi.so.40") || has("libmpi.so.20");
     let is_mpich = !is_open_mpi && (has("libmpich") || has("libmpi.so.12"));

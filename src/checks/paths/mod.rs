@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::context::{Context, Judged, distinct};
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::{LAUNCH, NodeId, PathState, Reached, Role};
+use crate::snapshot::{Entry, LAUNCH, NodeId, PathState, Reached, Role};
 use crate::text::quote;
 
 pub fn judge(context: &Context) -> Vec<Judged> {
@@ -82,11 +82,13 @@ fn hung(context: &Context) -> Option<Finding> {
     Some(finding.effect("unless it is only very slow, the job hangs at start-up, and says nothing").fix(fix))
 }
 
-/// Copies the launch host's file or directory to the same place on these hosts.
-fn copy_to(context: &Context, path: &str, nodes: &[NodeId]) -> Fix {
+/// Copies the launch host's file or directory to the same place on these hosts. A link to it is followed.
+fn copy_to(context: &Context, path: &str, original: &Entry, nodes: &[NodeId]) -> Fix {
+    let (options, source) =
+        if original.directory.is_some() { ("-cPf", format!("{path}/.")) } else { ("-chPf", path.to_owned()) };
     let hosts =
         crate::text::command_line(context.hosts_of(nodes).into_iter().filter(|&name| name != context.name(LAUNCH)));
-    let command = format!("for h in {hosts}; do tar -cPf - {} | ssh \"$h\" tar -xPf -; done", quote(path));
+    let command = format!("for h in {hosts}; do tar {options} - {} | ssh \"$h\" tar -xPf -; done", quote(&source));
     Fix::run("use a directory that all hosts share, or copy this machine's over", command)
 }
 

@@ -1,6 +1,6 @@
 //! Paths that are missing, barred or on a broken mount.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::copy_to;
 use crate::checks::context::{Context, distinct, group};
@@ -115,10 +115,17 @@ fn original_mount<'a>(context: &Context<'a>, probe: &PathProbe) -> Option<&'a Mo
     original(context, probe)?.mount.as_ref()
 }
 
+fn link_target(probe: &PathProbe) -> Option<&str> {
+    if let PathState::Missing { link_target, .. } = &probe.state { link_target.as_deref() } else { None }
+}
+
 fn why_unusable(context: &Context, host: Reached, probe: &PathProbe) -> Option<String> {
     let (at, owner) = match &probe.state {
         PathState::Stale { error, mount } => {
             return Some(format!("{error}{}", mount.as_ref().map(|it| format!(", on {it}")).unwrap_or_default()));
+        }
+        PathState::Missing { link_target: Some(target), .. } => {
+            return Some(format!("it is a link to {target}, which does not exist"));
         }
         PathState::Missing { mount, .. } => {
             return mount.as_ref().map(|mount| format!("its nearest parent is on {mount}"));
@@ -152,6 +159,8 @@ fn way_out(
 ) -> Option<Fix> {
     let as_root = |fix: Fix| Some(fix.as_root().on(context.hosts_of(nodes)));
     let launch = context.launch()?.machine;
+    let sought: PathBuf = Path::new(&context.snapshot.job.working_directory).join(&probe.path).components().collect();
+    let sought = sought.to_string_lossy();
     match (obstacle, &probe.state, original(context, probe)) {
         (_, PathState::Stale { mount: Some(mount), .. }, _) => {
             as_root(Fix::run("remount it", format!("umount -l {0} && mount {0}", quote(&mount.point))))
@@ -164,12 +173,13 @@ fn way_out(
             )))
         }
         (Obstacle::Missing, _, None) => {
-            let sought: std::path::PathBuf =
-                Path::new(&context.snapshot.job.working_directory).join(&probe.path).components().collect();
-            Some(Fix::advice(format!("correct the path; this machine has no {} either", sought.display())))
+            Some(Fix::advice(format!("correct the path; this machine has no {sought} either")))
         }
         (Obstacle::Missing, _, Some(entry)) if !probe.path.contains('/') && probe.role == Role::Program => {
-            Some(Fix::advice(format!("give mpirun the program's full path, {}", quote(&entry.real_path))))
+            Some(Fix::advice(format!(
+                "give mpirun the program's full path, {}",
+                quote(entry.found_at.as_ref().unwrap_or(&entry.real_path))
+            )))
         }
         (Obstacle::Missing, _, Some(entry)) => match entry.mount.as_ref().filter(|mount| mount.is_remote()) {
             Some(mount) => as_root(Fix::run(
@@ -181,15 +191,7 @@ fn way_out(
                     quote(&mount.point)
                 ),
             )),
-            None => Some(copy_to(
-                context,
-                &Path::new(&context.snapshot.job.working_directory)
-                    .join(&probe.path)
-                    .components()
-                    .collect::<std::path::PathBuf>()
-                    .to_string_lossy(),
-                nodes,
-            )),
+            None => Some(copy_to(context, link_target(probe).unwrap_or(&sought), entry, nodes)),
         },
         (Obstacle::Denied, ..) if host.machine.uid != launch.uid && host.machine.user == launch.user => {
             as_root(Fix::run(

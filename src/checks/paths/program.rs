@@ -1,10 +1,12 @@
 //! The program: the same everywhere, and able to load.
 
+use std::path::{Path, PathBuf};
+
 use super::copy_to;
 use crate::checks::context::{Context, Judged, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
 use crate::mpi::{Family, Remedy};
-use crate::snapshot::{File, Format, LAUNCH, Libraries, NodeId, Role, is_mpi_library};
+use crate::snapshot::{File, Format, LAUNCH, Libraries, NodeId, PathProbe, Role, is_mpi_library};
 use crate::text::{list, operand, quote, size};
 
 /// The program, and each `--path` that is a file.
@@ -34,20 +36,28 @@ fn copies_differ(context: &Context, role: Role, path: &str) -> Option<Finding> {
         .probe_at(role, path)
         .and_then(|probe| probe.entry())
         .filter(|entry| entry.file.as_ref().is_some_and(|file| file.is_same_as(kinds[common])));
+    let was_read = |file: &&File| file.digest.is_some() || file.stamp.bytes != kinds[common].stamp.bytes;
+    let summary = match kinds.iter().any(was_read) {
+        true => format!("{path} is another file on {}", context.names(&nodes)),
+        false => format!("{path} has another time on {}, and is too large to compare", context.names(&nodes)),
+    };
     // Builds for different processors are meant to differ.
     let is_mixed = minority(context.rank_hosts().map(|host| (host.id, &host.machine.architecture))).is_some();
     let finding = context
-        .finding(
-            Severity::Warning,
-            "paths.differs",
-            format!("{path} is another file on {}", context.names(&nodes)),
-            &nodes,
-        )
+        .finding(Severity::Warning, "paths.differs", summary, &nodes)
         .seen_all(context.observations(copies.iter().map(|&(node, kind)| (node, describe(kinds[kind])))))
         .effect("the job starts, but its ranks do not run the same code or read the same input")
         .fix(at_launch.map_or_else(
             || Fix::advice("put one copy on every host"),
-            |entry| copy_to(context, &entry.real_path, &nodes),
+            |entry| {
+                let there = context.snapshot.nodes[nodes[0]].probe_at(role, path).and_then(PathProbe::entry);
+                let link =
+                    Path::new(&context.snapshot.job.working_directory).join(entry.found_at.as_deref().unwrap_or(path));
+                match there.is_some_and(|it| it.real_path == entry.real_path) {
+                    true => copy_to(context, &entry.real_path, entry, &nodes),
+                    false => copy_to(context, &link.components().collect::<PathBuf>().to_string_lossy(), entry, &nodes),
+                }
+            },
         ));
     Some(finding.or_note(!(is_mixed && role == Role::Program), "expected, since the hosts have different processors"))
 }
@@ -105,16 +115,17 @@ pub fn cannot_start(context: &Context) -> Vec<Judged> {
 }
 
 fn libraries(context: &Context, program: &str, if_forwarded: bool) -> Option<Judged> {
-    let mut missing: Vec<(NodeId, &Libraries)> = Vec::new();
+    let mut missing: Vec<(NodeId, Libraries)> = Vec::new();
     for host in context.rank_hosts() {
         let libraries =
             [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
-        // Where MPI itself is absent, that is the cause, and its area says so.
-        let is_explained = |names: &[String]| {
-            crate::checks::mpi::lacks_installation(host) && names.iter().any(|name| is_mpi_library(name))
-        };
-        let lacking = libraries
-            .filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded && !is_explained(&it.missing));
+        // Where MPI itself is absent, that is why its libraries are, and its area says so.
+        let is_explained = crate::checks::mpi::lacks_installation(host) && context.snapshot.areas.includes("mpi");
+        let unexplained = libraries.cloned().map(|mut libraries| {
+            libraries.missing.retain(|name| !(is_explained && is_mpi_library(name)));
+            libraries
+        });
+        let lacking = unexplained.filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded);
         missing.extend(lacking.take(1).map(|libraries| (host.id, libraries)));
     }
     let nodes = distinct(missing.iter().map(|(node, _)| *node));

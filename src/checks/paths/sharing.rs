@@ -2,7 +2,7 @@
 
 use crate::checks::context::{Context, distinct, minority};
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::{Directory, Entry, LAUNCH, NodeId, Role};
+use crate::snapshot::{Directory, Entry, LAUNCH, Likeness, NodeId, Role};
 
 pub fn not_shared(context: &Context, role: Role, path: &str) -> Option<Finding> {
     let original = context.snapshot.nodes[LAUNCH].probe_at(role, path)?.directory()?;
@@ -11,13 +11,14 @@ pub fn not_shared(context: &Context, role: Role, path: &str) -> Option<Finding> 
         .remotes()
         .filter_map(|host| Some((host.id, host.node.probe_at(role, path)?.entry()?)))
         .collect();
-    let is_copy = |directory: &Directory| directory.digest.is_some() && directory.digest == original.digest;
-    let is_apart = |directory: &Directory| {
-        directory.has_token == Some(false) || (directory.has_token.is_none() && directory.digest != original.digest)
+    let is_apart = |directory: &Directory| match directory.has_token {
+        Some(has_token) => !has_token,
+        None => matches!(directory.likeness(original), Likeness::Different | Likeness::OtherTimes),
     };
     let apart: Vec<_> = seen.iter().filter(|(_, entry)| entry.directory.as_ref().is_some_and(is_apart)).collect();
     let nodes = distinct(apart.iter().map(|(node, _)| *node));
-    let all_copies = apart.iter().all(|(_, entry)| entry.directory.as_ref().is_some_and(is_copy));
+    let likeness = apart.iter().filter_map(|(_, entry)| Some(entry.directory.as_ref()?.likeness(original))).min()?;
+    let all_copies = likeness >= Likeness::SameTopLevel;
     // Where no host shares the working directory, the cluster is built that way; where most do, a mount is missing.
     let is_alarm = !all_copies && (role == Role::Extra || nodes.len() < seen.len());
     let mounts = apart.iter().filter_map(|(node, entry)| Some((*node, format!("it is on {}", entry.mount.as_ref()?))));
@@ -28,7 +29,14 @@ pub fn not_shared(context: &Context, role: Role, path: &str) -> Option<Finding> 
         .as_ref()
         .map(|it| (LAUNCH, format!("it is on {it}")));
     (!nodes.is_empty()).then(|| {
-        let holds = if all_copies { "with files of the same names and sizes" } else { "with other contents" };
+        let holds = match likeness {
+            Likeness::Different => "with other contents",
+            Likeness::NotCompared => "whose contents could not be compared",
+            Likeness::OtherTimes => "with files that have other times, and are too large to compare",
+            Likeness::SameTopLevel => "with the same names and sizes at its top level; the rest was not compared",
+            Likeness::SameTimes => "with files of the same names, sizes and times",
+            Likeness::SameContents => "with the same files",
+        };
         context
             .finding(
                 Severity::Warning,

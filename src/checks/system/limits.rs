@@ -3,7 +3,7 @@
 use crate::checks::context::Context;
 use crate::finding::{Finding, Fix, Severity};
 use crate::snapshot::{LAUNCH, Limit, Reached};
-use crate::text::{quote, size};
+use crate::text::{append_line, size};
 
 /// The kernel's default is 64 KiB or 8 MiB; RDMA pins far more.
 const LEAST_LOCKED_BYTES: u64 = 32 << 20;
@@ -98,7 +98,7 @@ pub fn open_files(context: &Context) -> Option<Finding> {
 
 fn limit_line(context: &Context, limit: &str) -> String {
     let user = context.launch().map_or("*", |launch| &launch.machine.user);
-    format!("echo {} >> /etc/security/limits.conf", quote(&format!("{user} - {limit}")))
+    append_line(&format!("{user} - {limit}"), "/etc/security/limits.conf")
 }
 
 pub fn locked_memory(context: &Context) -> Option<Finding> {

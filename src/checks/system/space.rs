@@ -2,8 +2,8 @@
 
 use crate::checks::context::{Context, Judged};
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::Remedy;
-use crate::snapshot::{NodeId, PathProbe, PathState, Reached, Role};
+use crate::mpi::{Assignment, Remedy};
+use crate::snapshot::{NodeId, PathProbe, PathState, Reached, Role, Starter};
 use crate::text::size;
 
 const FEWEST_INODES: u64 = 8;
@@ -36,7 +36,7 @@ fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
 pub fn temporary(context: &Context) -> Option<Judged> {
     let needed = context.model.needs().temporary_bytes;
     let bytes = needed.unwrap_or(1);
-    let chosen = |host: Reached| context.model.temporary(host.machine);
+    let chosen = |host: Reached| context.snapshot.job.temporary(context.model, host.machine);
     let lack_at = |host: Reached, path: &str| lack(host.node.probe_at(Role::Temporary, path)?, bytes);
     let in_base = |host: Reached| lack_at(host, chosen(host).as_ref().map_or("/tmp", |it| &it.base));
     let lacking = |host: Reached| Some((host.id, in_base(host).or_else(|| lack_at(host, &chosen(host)?.session?))?));
@@ -64,7 +64,10 @@ pub fn temporary(context: &Context) -> Option<Judged> {
         .effect("Open MPI cannot make its session directory there, and stops")
         .fix(Fix::advice(advice).on(hosts))
         .or_note(needed.is_some(), "this MPI does not need it, but your program may");
-    Some(finding.cured_by(elsewhere.map(|path| Remedy::TemporaryDirectory(path.to_owned()))))
+    Some(finding.cured_by(elsewhere.map(|path| match context.snapshot.job.placement.starter {
+        Some(Starter::Srun) => Remedy::Exactly(Assignment::set("SLURM_PMIX_TMPDIR", path)),
+        _ => Remedy::TemporaryDirectory(path.to_owned()),
+    })))
 }
 
 pub fn shared_memory(context: &Context) -> Option<Finding> {
