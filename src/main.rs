@@ -1,3 +1,8 @@
+use clustercheck::commands::{self, Allocator};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
 fn main() -> std::process::ExitCode {
-    clustercheck::commands::main()
+    commands::main()
 }

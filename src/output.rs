@@ -6,8 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
 
-use crate::scratch;
+use crate::scratch::{self, Janitor};
 
 /// Refuses an output that is, under any name, one of the inputs or another output.
 pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
@@ -48,10 +49,22 @@ fn is_device(path: &Path) -> bool {
 
 /// Replaces the file atomically. On failure the old contents remain.
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let written = || -> std::io::Result<()> {
-        if is_device(path) {
-            return fs::File::options().append(true).open(path)?.write_all(contents);
-        }
+    if is_device(path) {
+        let written = fs::File::options().append(true).open(path).and_then(|mut it| it.write_all(contents));
+        return written.with_context(|| cannot_write(path));
+    }
+    stage(path, contents)?.commit()
+}
+
+/// New contents that are on the disk, but not yet in the file's place.
+pub struct Staged {
+    path: PathBuf,
+    part: NamedTempFile,
+    _janitor: Option<Janitor>,
+}
+
+pub fn stage(path: &Path, contents: &[u8]) -> Result<Staged> {
+    let staged = || -> std::io::Result<Staged> {
         let path = resolve(path);
         // The suffix keeps node_exporter from reading it; the umask applies to the mode.
         let (_janitor, mut part) =
@@ -61,9 +74,19 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         }
         part.as_file_mut().write_all(contents)?;
         part.as_file().sync_all()?;
-        part.persist(&path).map(drop).map_err(|failure| failure.error)
+        Ok(Staged { path, part, _janitor })
     };
-    written().with_context(|| format!("cannot write {}", path.display()))
+    staged().with_context(|| cannot_write(path))
+}
+
+impl Staged {
+    pub fn commit(self) -> Result<()> {
+        self.part.persist(&self.path).map(drop).map_err(|it| it.error).with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 #[cfg(test)]

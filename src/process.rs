@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -16,6 +17,8 @@ use serde::{Deserialize, Serialize};
 
 const MOST_THREADS: usize = 16;
 const SLOW_ITEM: Duration = Duration::from_millis(60);
+/// How long to wait for room under `ulimit -u`. Our other children and threads are short-lived.
+const WAIT_FOR_ROOM: Duration = Duration::from_millis(300);
 
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
@@ -84,6 +87,24 @@ pub fn detach(command: &mut Command, on_our_death: Option<Signal>) -> &mut Comma
     }
 }
 
+/// Tries again for a moment while the limit on processes refuses a child or a thread.
+pub fn when_there_is_room<T>(mut start: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let began = Instant::now();
+    loop {
+        match start() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock && began.elapsed() < WAIT_FOR_ROOM => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            started => return started,
+        }
+    }
+}
+
+/// Unlike `thread::spawn`, it does not panic under a tight limit.
+pub fn start_thread(work: impl FnOnce() + Clone + Send + 'static) -> io::Result<JoinHandle<()>> {
+    when_there_is_room(|| std::thread::Builder::new().spawn(work.clone()))
+}
+
 /// Signals a detached child that has not been waited for, and its descendants.
 pub fn signal_group(child: &Child, signal: Signal) {
     let _ = rustix::process::kill_process_group(Pid::from_child(child), signal);
@@ -150,7 +171,8 @@ pub fn run(command: &mut Command, limit: Duration, cap: usize) -> Output {
     let started = Instant::now();
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut kept = [Vec::new(), Vec::new()];
-    let ending = match detach(command, Some(Signal::KILL)).spawn() {
+    detach(command, Some(Signal::KILL));
+    let ending = match when_there_is_room(|| command.spawn()) {
         Ok(mut child) => {
             let group = Pid::from_child(&child);
             RUNNING.lock().unwrap_or_else(PoisonError::into_inner).push(group);

@@ -50,6 +50,10 @@ pub fn ready(tag: &str) -> Vec<u8> {
     format!("\n{MARK} {tag} ready {PROTOCOL}\n").into_bytes()
 }
 
+pub fn gone(tag: &str, reason: &str) -> Vec<u8> {
+    format!("\n{MARK} {tag} gone {reason}\n").into_bytes()
+}
+
 /// `json` must hold no newline.
 pub fn answer(tag: &str, json: &[u8]) -> Vec<u8> {
     let mut lines = Vec::with_capacity(json.len() * 9 / 8 + 64);

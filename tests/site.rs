@@ -7,7 +7,7 @@ use std::process::Command;
 
 use clustercheck::catalog;
 use clustercheck::declared::Library;
-use clustercheck::report::Report;
+use clustercheck::report::{Report, Verdict};
 use tempfile::TempDir;
 
 struct Home(TempDir);
@@ -215,21 +215,136 @@ fn the_state_tells_only_news_and_keeps_what_was_not_checked() {
 #[test]
 fn a_state_file_of_version_1_opens_and_no_other_file_is_replaced() {
     let home = Home::with_checks("{id: site.driver, title: t, run: 'true'}");
+    home.write(".config/clustercheck/config.yaml", "timeout: 1m");
     fs::copy(project("fixtures/state/version-1.json"), home.path("state")).unwrap();
-    assert!(home.run("--local --only site --state state").stdout.contains("cleared: error[site.driver] on node3"));
+    assert!(home.run("--state state").stderr.contains("state watches node[1-4]"));
+    let run = || home.run("--local --only site --quiet --state state").stdout;
+    let first = run();
+    assert!(first.contains("no longer checked: error[site.driver] on node3") && !first.contains("cleared"), "{first}");
+    assert_eq!(run(), "");
     for text in ["node1\n", "{\"format_version\": 1}", "{\"kind\": \"clustercheck-state\", \"format_version\": 2}"] {
         home.write("other", text);
         assert_eq!((home.run("--local --state other").status, &*home.read("other")), (3, text));
     }
 }
 
+const FAILS: &str = "{id: site.a, title: t, run: 'test -e HOME/mended', severity: error}";
+
 #[test]
-fn a_later_run_leaves_at_once() {
-    let home = Home::with_checks("{id: site.a, title: t, run: touch HOME/ran}");
-    let held = fs::File::create(home.path("state.lock")).unwrap();
+fn a_job_takes_nothing_from_a_watch() {
+    let home = Home::with_checks(FAILS);
+    let accept = "accept: [{code: site.a, reason: r}]\n";
+    for hosts in ["", "hosts: localhost\n"] {
+        home.write(".config/clustercheck/config.yaml", &format!("{hosts}{accept}"));
+        let status = |line: &str| home.run(format!("--only site {line}").trim()).status;
+        let named = "--config .config/clustercheck/config.yaml";
+        assert_eq!(["", "--local", named].map(status), [0; 3], "{hosts}");
+        let with_program = format!("{named} -- true");
+        assert_eq!(["-H localhost", "-- true", "--local -- true", &with_program].map(status), [2; 4], "{hosts}");
+        assert_eq!(status(&format!("{named} -H localhost")), if hosts.is_empty() { 0 } else { 2 });
+    }
+    home.write(".config/clustercheck/config.yaml", "hosts: localhost\nskip: site\nstate: state\noutput: watched");
+    assert_eq!(home.run("-- true").status, 2);
+    assert!(!home.path("state").exists() && !home.path("watched").exists());
+    assert_eq!(home.run("--config .config/clustercheck/config.yaml -- true").status, 2);
+}
+
+#[test]
+fn an_emptied_configuration_checks_nothing() {
+    let home = Home::with_checks("");
+    for text in ["", "# The watch\n", "hosts:\ntimeout: 2m\n"] {
+        home.write("watch.yaml", text);
+        let ran = home.run("--config watch.yaml --format nagios");
+        assert_eq!(ran.status, 3, "{text}");
+        assert!(ran.stdout.starts_with("CLUSTERCHECK UNKNOWN: watch.yaml names no hosts"), "{}", ran.stdout);
+        assert_eq!(home.run("--config watch.yaml --local --only hostfile").status, 0);
+    }
+    let standard = home.run("--only hostfile");
+    assert!(standard.status == 3 && standard.stderr.contains("config.yaml names no hosts"), "{}", standard.stderr);
+}
+
+#[test]
+fn the_watch_hears_of_a_check_that_matches_no_host() {
+    let home = Home::with_checks("{id: site.a, title: t, hosts: lokalhost, run: 'true'}");
+    home.write("watch.yaml", "hosts: localhost");
+    let run = |line: &str| home.run(&format!("--only site --strict {line}"));
+    let watch = run("--config watch.yaml");
+    assert_eq!(watch.status, 1);
+    for words in ["warning[site.a]", "`hosts: lokalhost` matches no host", "did you mean `localhost`?"] {
+        assert!(watch.stdout.contains(words), "{}", watch.stdout);
+    }
+    assert!(run("-H localhost --state state").stdout.contains("new:\nwarning[site.a]"));
+    let typed = run("-H localhost");
+    assert!(typed.status == 0 && typed.stdout.contains("note[site.a]"), "{}", typed.stdout);
+    assert!(["--local", "-H localhost -- true"].iter().all(|line| !run(line).stdout.contains("site.a")));
+}
+
+#[test]
+fn an_alarm_that_was_not_looked_for_does_not_clear() {
+    let second = "{id: site.b, title: t, needs: site.a, run: 'test -e HOME/b-mended'}";
+    let home = Home::with_checks(&format!("[{FAILS}, {second}]"));
+    let run = |more: &str| home.run(&format!("--local --only site,paths --quiet --state state{more}")).stdout;
+    home.write("mended", "");
+    assert!(run(" --path /absent").contains("new:\nwarning[site.b]"));
+    fs::remove_file(home.path("mended")).unwrap();
+    let hidden = run("");
+    assert!(hidden.contains("new:\nerror[site.a]") && hidden.contains("no longer checked: error[paths.missing]"));
+    home.write(".config/clustercheck/config.yaml", "accept: [{code: site.a, reason: r}]");
+    let accepted = run("");
+    assert!(accepted.contains("no longer checked: error[site.a]"), "{accepted}");
+    home.write(".config/clustercheck/config.yaml", "thresholds: {site.b: {enabled: false}}");
+    home.write("mended", "");
+    let removed = run("");
+    assert!(removed.contains("no longer checked: warning[site.b]"), "{removed}");
+    assert!(!(hidden + &accepted + &removed).contains("cleared"));
+    assert_eq!(run(""), "");
+}
+
+#[test]
+fn our_own_trouble_is_a_finding_beside_the_faults() {
+    let home = Home::with_checks(FAILS);
+    home.write("foreign", "node1\n");
+    home.write("damaged", "{\"kind\": \"clustercheck-state\", \"form");
+    let held = fs::File::create(home.path("held.lock")).unwrap();
     held.lock().unwrap();
-    let ran = home.run("--local --state state");
-    assert!(ran.status == 3 && ran.stderr.contains("another run") && !home.path("ran").exists());
+    let cases = [
+        ("--state foreign", "system.state-unusable"),
+        ("--state damaged", "system.state-unusable"),
+        ("--state absent/state", "system.state-unusable"),
+        ("--state held --timeout 4", "system.state-unusable"),
+        ("--output /dev/full", "system.output-failed"),
+        ("--save /dev/full", "system.output-failed"),
+    ];
+    let run = |options: &str, format: &str| home.run(&format!("--local --only site -q --format {format} {options}"));
+    for (options, code) in cases {
+        let ran = run(options, "json");
+        let report: Report = serde_json::from_str(&ran.stdout).unwrap();
+        let codes = Vec::from_iter(report.findings.iter().map(|it| it.code.as_str()));
+        assert_eq!((ran.status, report.verdict, codes), (2, Verdict::Blocked, vec!["site.a", code]), "{options}");
+    }
+    for format in ["table", "nagios", "prometheus", "junit", "html"] {
+        let said = run("--state foreign", format).stdout;
+        assert!(said.contains("site.a") && said.contains("system.state-unusable"), "{said}");
+    }
+    home.write("mended", "");
+    let ran = run("--state damaged", "nagios");
+    assert!(ran.status == 3 && ran.stdout.starts_with("CLUSTERCHECK UNKNOWN: clustercheck cannot use"));
+    assert!(home.read("foreign") == "node1\n" && !home.path("foreign.lock").exists() && !home.path("held").exists());
+}
+
+#[test]
+fn news_is_told_once_and_only_when_somebody_gets_it() {
+    let home = Home::with_checks("{id: site.a, title: t, run: 'sleep 0.3; false', severity: error}");
+    let shell = |script: &str| {
+        let script = format!("run() {{ \"$0\" --local --only site -q --state state; }}; {script}");
+        let mut bash = Command::new("bash");
+        bash.args(["-c", &script, env!("CARGO_BIN_EXE_clustercheck")]).current_dir(home.0.path());
+        let output = bash.env_clear().env("HOME", home.0.path()).env("PATH", "/usr/bin:/bin").output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(shell("run >/dev/full; echo $?; run | true; echo $PIPESTATUS"), "2\n2\n");
+    let overlapping = shell("run & run & run; wait");
+    assert_eq!(overlapping.matches("new:").count(), 1, "{overlapping}");
 }
 
 #[test]

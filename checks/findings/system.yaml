@@ -273,3 +273,25 @@
   effect: What is reported holds, but the rest is not known.
   fixes:
     - do: Give a longer `--timeout`, or a larger `--fanout`
+
+- code: system.state-unusable
+  title: clustercheck cannot use its state file
+  meaning: The file of `--state` is damaged, is some other file, cannot be written, or is locked by a run that is stuck. The hosts were checked all the same.
+  effect: Nothing is remembered, so each run tells the same news again.
+  fixes:
+    - do: Free some space, delete a damaged file, or end the stuck run; the finding says which
+
+- code: system.output-failed
+  title: clustercheck cannot write a file that was asked for
+  meaning: The file of `--output`, `--save` or `--write-hostfile`, or stdout, could not be written. The hosts were checked all the same.
+  effect: An old file keeps its old contents, so whatever reads it is out of date.
+  fixes:
+    - do: Free some space there, or name a file that you may write
+
+- code: system.check-limited
+  title: a limit on this machine is too tight for clustercheck
+  meaning: The check needs one process and one open file for each host, and a few more for itself. A part of it failed, and `ulimit -u`, `-n`, `-v` or `-s` is low enough to be the reason.
+  effect: What is reported holds, but the rest is not known.
+  fixes:
+    - do: See the limits, and raise the one that the finding names
+      run: ulimit -a

@@ -1,4 +1,4 @@
-# Save as /etc/clustercheck/watch.yaml. Every key is optional.
+# Save as /etc/clustercheck/watch.yaml. Every key but the hosts is optional.
 hosts: node[1-4]
 timeout: 2m
 paths: [/home]

@@ -118,7 +118,7 @@ impl Question for Listen {
             .collect();
         if !sockets.is_empty() {
             let sockets = Arc::new(sockets);
-            let thread = std::thread::spawn({
+            let thread = super::start_thread({
                 let sockets = sockets.clone();
                 move || serve(&sockets, self.secret)
             });
@@ -236,7 +236,8 @@ impl Caller {
             return true;
         }
         if let Ok(stream) = self.stream.try_clone() {
-            std::thread::spawn(move || pingpong::serve(stream));
+            // Without a thread the stream closes, and the pair goes unmeasured.
+            let _ = std::thread::Builder::new().spawn(move || pingpong::serve(stream));
         }
         false
     }

@@ -18,7 +18,8 @@ pub mod token;
 pub mod topology;
 
 use std::io::{BufRead, Read, Write};
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -30,6 +31,8 @@ use crate::wire;
 
 /// An agent whose stream neither speaks nor closes has lost its launch host.
 const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
+
+static TAG: OnceLock<String> = OnceLock::new();
 
 pub trait Question: Into<Request> {
     type Answer: Serialize + DeserializeOwned;
@@ -83,12 +86,12 @@ requests!(
 /// Answers questions on stdin until it closes.
 pub fn serve(tag: &str) -> Result<()> {
     let (sender, questions) = mpsc::sync_channel(16);
-    let own_tag = tag.to_owned();
+    let own_tag = TAG.get_or_init(|| tag.to_owned());
     // Reading goes on during a long answer, so that a closed stream ends the agent at once.
-    std::thread::spawn(move || {
+    start_thread(move || {
         let (mut stdin, mut line) = (std::io::stdin().lock(), String::new());
         while (&mut stdin).take(wire::MOST_FRAME_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0) {
-            if let Some(json) = wire::question_for(&own_tag, &line) {
+            if let Some(json) = wire::question_for(own_tag, &line) {
                 let _ = sender.send(serde_json::from_str::<Request>(json));
             }
             line.clear();
@@ -109,6 +112,16 @@ pub fn serve(tag: &str) -> Result<()> {
     })();
     clean_up();
     served
+}
+
+/// For a thread without which the answers would be wrong. If there is none to be had, the agent says so and ends.
+fn start_thread(work: impl FnOnce() + Clone + Send + 'static) -> JoinHandle<()> {
+    process::start_thread(work).unwrap_or_else(|error| {
+        let reason = format!("it cannot start a thread (see `ulimit -u` and `ulimit -v`): {error}");
+        let _ = std::io::stdout().write_all(&wire::gone(TAG.get().map_or(wire::SOLE, String::as_str), &reason));
+        clean_up();
+        std::process::exit(1)
+    })
 }
 
 fn clean_up() {

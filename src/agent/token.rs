@@ -55,8 +55,11 @@ impl Question for RemoveTokens {
         let (finished, all_finished) = mpsc::channel::<()>();
         for path in written.drain(..) {
             let finished = finished.clone();
+            let remove = move || drop((std::fs::remove_file(path), finished));
             // One thread each: a hung mount must not keep the other tokens in place.
-            std::thread::spawn(move || drop((std::fs::remove_file(path), finished)));
+            if std::thread::Builder::new().spawn(remove.clone()).is_err() {
+                remove();
+            }
         }
         drop(finished);
         let _ = all_finished.recv_timeout(self.budget());

@@ -1,6 +1,7 @@
 //! The findings of the checks that are declared in YAML.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 
 use rayon::prelude::*;
 
@@ -8,7 +9,7 @@ use super::context::{Context, group};
 use crate::declared::Check;
 use crate::declared::assess::{Assessment, Outcome, assess};
 use crate::finding::{Finding, Fix, Severity};
-use crate::snapshot::{NodeId, Snapshot};
+use crate::snapshot::{Node, NodeId, Scope, Snapshot};
 use crate::text::count;
 
 /// One for each of the snapshot's checks.
@@ -31,8 +32,29 @@ pub fn judge(context: &Context, assessments: &[Assessment], built_in: &[Finding]
         for (outcome, seen) in group(own.map(|(node, outcome, words)| (*outcome, (*node, words.clone())))) {
             findings.push(finding(context, check, assessment, outcome, seen));
         }
+        findings.extend(matches_no_host(context, check));
     }
     findings
+}
+
+/// A slip in `hosts` would turn a check off for good, and nobody would know.
+fn matches_no_host(context: &Context, check: &Check) -> Option<Finding> {
+    let (snapshot, selector) = (context.snapshot, check.hosts.as_ref()?);
+    let listed = || snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty());
+    // A host that is listed by its address and is down has not told its name.
+    let is_nameless = |node: &Node| node.machine.is_none() && node.name.parse::<IpAddr>().is_ok();
+    if snapshot.scope == Scope::Part || listed().any(|(_, node)| selector.holds_node(node) || is_nameless(node)) {
+        return None;
+    }
+    let summary = format!("{} was not checked: `hosts: {}` matches no host", check.id, selector.written());
+    let names = context.names(&Vec::from_iter(listed().map(|(id, _)| id)));
+    let hint = selector.suggestion(listed().map(|(_, node)| node.name.as_str()));
+    let finding = Finding::new(Severity::Warning, &check.id, summary)
+        .seen(format!("the hosts are {names}{hint}"))
+        .effect(format!("nobody is told when \"{}\" does not hold", check.title))
+        .fix(Fix::advice("correct `hosts` in the check; `clustercheck checks` shows its file"))
+        .fix(Fix::advice(format!("if it is for other hosts, set `thresholds: {{{}: {{enabled: false}}}}`", check.id)));
+    Some(finding.into_note_if(snapshot.scope == Scope::Unsure || check.severity() == Severity::Note))
 }
 
 fn finding(

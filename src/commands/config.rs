@@ -13,7 +13,7 @@ use super::present::ReportFormat;
 use crate::declared::{Library, Threshold, standard_folders};
 use crate::hosts::HostList;
 use crate::mpi::command;
-use crate::snapshot::{Accepted, PortRange, Via};
+use crate::snapshot::{Accepted, PortRange, Scope, Via};
 use crate::text;
 use crate::yaml::{self, Parsed, Words};
 
@@ -62,8 +62,26 @@ struct Keys {
 #[derive(Default)]
 pub struct Config {
     pub path: Option<PathBuf>,
+    origin: Origin,
     text: String,
     keys: Keys,
+}
+
+/// Who chose the file.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Origin {
+    /// It is in `/etc`, and so is read for every user.
+    #[default]
+    Site,
+    User,
+    /// By `--config`.
+    Named,
+}
+
+/// What the configuration brings to the judgement of one run.
+pub struct Terms {
+    pub accepted: Vec<Accepted>,
+    pub scope: Scope,
 }
 
 /// One port or range, or several in a list or between commas.
@@ -81,11 +99,15 @@ impl TryFrom<Words> for Ports {
 
 impl Site {
     pub fn config(&self) -> Result<Config> {
-        let standard = || standard_folders().iter().rev().map(|it| it.join("config.yaml")).find(|it| it.exists());
-        let Some(path) = self.config.clone().or_else(standard) else { return Ok(Config::default()) };
+        let standard = || {
+            let files = standard_folders().into_iter().map(|folder| folder.join("config.yaml"));
+            files.zip([Origin::Site, Origin::User]).filter(|(path, _)| path.exists()).last()
+        };
+        let named = self.config.clone().map(|path| (path, Origin::Named));
+        let Some((path, origin)) = named.or_else(standard) else { return Ok(Config::default()) };
         let (name, text) = (path.to_string_lossy(), yaml::read_trusted(&path)?);
         let keys: Option<Keys> = yaml_serde::from_str(&text).map_err(|error| yaml::located(&name, &text, &error))?;
-        let config = Config { path: Some(path), text, keys: keys.unwrap_or_default() };
+        let config = Config { path: Some(path), origin, text, keys: keys.unwrap_or_default() };
         if config.keys.hostfile.is_some() && config.keys.hosts.is_some() {
             bail!("{}: give `hosts` or `hostfile`, not both", config.place("hostfile"));
         }
@@ -128,33 +150,77 @@ impl Config {
         }
     }
 
-    /// Fills in `args`, and returns the accepted findings that apply to this run.
-    pub fn fill(&self, args: &mut Args) -> Vec<Accepted> {
-        let (keys, is_named) = (&self.keys, args.site.config.is_some());
-        let resolve = |path: &Option<PathBuf>| path.as_deref().map(|path| self.resolve(path));
-        let reach = &mut args.hosts.reach;
+    /// For a run that was given no hosts. A failed deploy or a full disk leaves a file like this.
+    pub fn ensure_not_emptied(&self, has_program: bool) -> Result<()> {
+        let keys = yaml_serde::from_str::<BTreeMap<String, yaml_serde::Value>>(&self.text).unwrap_or_default();
+        let has_lost_hosts = ["hosts", "hostfile"].iter().any(|&key| keys.get(key).is_some_and(|it| it.is_null()));
+        let is_emptied = match self.origin {
+            Origin::Named => has_lost_hosts || keys.is_empty(),
+            // A file of comments may be a template, and a job did not ask for this file.
+            Origin::Site | Origin::User => !has_program && (has_lost_hosts || self.text.trim().is_empty()),
+        };
+        match &self.path {
+            Some(path) if is_emptied => bail!(
+                "{} names no hosts, so nothing was checked; put them in `hosts`, or give --local for this machine",
+                path.display()
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fills in `args` with the keys that are meant for this run.
+    pub fn fill(&self, args: &mut Args) -> Terms {
+        let (keys, is_named) = (&self.keys, self.origin == Origin::Named);
+        let names_hosts = keys.hostfile.is_some() || keys.hosts.is_some();
+        let has_program = !args.work.command.is_empty();
+        let has_launch_line = !matches!(command::launch_line(&args.work.command), Ok(None));
+        let has_typed_hosts = args.hosts.hostfile.is_some() || args.hosts.list.is_some();
+        let is_allocated = !(has_typed_hosts || (is_named && names_hosts))
+            && !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
+        let takes_hosts = names_hosts && !(args.local || has_launch_line || has_typed_hosts || is_allocated);
+        // A named file without hosts can only be meant for the hosts that are typed beside it.
+        let is_job = has_program || is_allocated || (has_typed_hosts && (names_hosts || !is_named));
+
+        self.fill_reach(args);
+        if takes_hosts {
+            args.hosts.hostfile = keys.hostfile.as_deref().map(|path| self.resolve(path));
+            args.hosts.list = keys.hosts.as_ref().map(|hosts| hosts.0.join(","));
+        }
+        // The other keys describe a watch. Somebody's job must not be narrowed by them, nor write that watch's files.
+        let is_its_watch = !is_job && (takes_hosts || !names_hosts);
+        let is_own = self.origin == Origin::User;
+        let takes_all = is_its_watch || is_named || (is_own && !names_hosts);
+        if takes_all || (is_own && takes_hosts) {
+            self.fill_job(args, has_launch_line);
+        }
+        if takes_all {
+            self.fill_report(args);
+        }
+        if takes_all && !(is_job && names_hosts) && args.only.is_empty() && args.skip.is_empty() {
+            (args.only, args.skip) = (keys.only.0.clone(), keys.skip.0.clone());
+        }
+        let scope = if has_program || is_allocated || !(takes_hosts || has_typed_hosts) {
+            Scope::Part
+        } else if is_job && args.state.is_none() {
+            Scope::Unsure
+        } else {
+            Scope::Whole
+        };
+        // A job fails on a dead node, whoever has chosen to live with it.
+        Terms { accepted: if is_job { Vec::new() } else { keys.accept.clone() }, scope }
+    }
+
+    fn fill_reach(&self, args: &mut Args) {
+        let (keys, reach) = (&self.keys, &mut args.hosts.reach);
         reach.fanout = reach.fanout.or(keys.fanout.map(NonZeroU16::get));
         reach.login_timeout = reach.login_timeout.or(keys.login_timeout.as_ref().map(|it| it.value));
         reach.timeout = reach.timeout.or(keys.timeout.as_ref().map(|it| it.value));
         reach.agent = reach.agent.take().or(keys.agent.clone());
         reach.all_logins |= keys.all_logins;
+    }
 
-        let has_launch_line = !matches!(command::launch_line(&args.work.command), Ok(None));
-        let is_allocated = || !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
-        let has_own_hosts = args.local
-            || has_launch_line
-            || args.hosts.hostfile.is_some()
-            || args.hosts.list.is_some()
-            || (!is_named && is_allocated());
-        if !has_own_hosts {
-            args.hosts.hostfile = resolve(&keys.hostfile);
-            args.hosts.list = keys.hosts.as_ref().map(|hosts| hosts.0.join(","));
-        }
-        // A standard file that names hosts describes the site's watch over them. Somebody's own job must not write
-        // that watch's files, nor be called ready because the site lives with a dead node.
-        if !is_named && has_own_hosts && (keys.hostfile.is_some() || keys.hosts.is_some()) {
-            return if args.local { keys.accept.clone() } else { Vec::new() };
-        }
+    fn fill_job(&self, args: &mut Args, has_launch_line: bool) {
+        let keys = &self.keys;
         args.hosts.reach.via = args.hosts.reach.via.or(keys.via);
         args.hosts.mpi = args.hosts.mpi.take().or(keys.mpi.clone().filter(|_| !has_launch_line));
         if args.work.paths.is_empty() {
@@ -163,9 +229,11 @@ impl Config {
         if args.work.ports.is_empty() {
             args.work.ports = keys.ports.0.clone();
         }
-        if args.only.is_empty() && args.skip.is_empty() {
-            (args.only, args.skip) = (keys.only.0.clone(), keys.skip.0.clone());
-        }
+    }
+
+    fn fill_report(&self, args: &mut Args) {
+        let keys = &self.keys;
+        let resolve = |path: &Option<PathBuf>| path.as_deref().map(|path| self.resolve(path));
         // A listing, or a report in another format, must not replace the file that monitoring reads.
         if !args.dry_run && args.present.format.is_none_or(|format| Some(format) == keys.format) {
             args.present.format = keys.format;
@@ -174,6 +242,5 @@ impl Config {
             args.state = args.state.take().or(resolve(&keys.state));
         }
         args.present.strict |= keys.strict;
-        keys.accept.clone()
     }
 }

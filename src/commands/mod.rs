@@ -7,10 +7,12 @@ mod builtin_ssh;
 mod checks;
 mod completions;
 mod config;
+mod delivery;
 mod dry_run;
 mod env;
 mod explain;
 mod launch;
+mod limits;
 mod place;
 mod plan;
 mod preflight;
@@ -22,6 +24,7 @@ mod trial;
 mod typing;
 mod usage;
 mod values;
+mod watch;
 mod watchdog;
 mod write_hostfile;
 
@@ -30,9 +33,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
-use crate::report::Verdict;
-use crate::report::terminal::{self, RED};
-use crate::text::printable;
+pub use self::limits::Allocator;
+use crate::report::{Verdict, terminal};
 
 #[derive(Parser)]
 #[command(
@@ -89,10 +91,18 @@ pub fn main() -> ExitCode {
     // clap's own 2 would read as `blocked`, and a panic's 101 as nothing that monitoring knows.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        report_panic(panic);
+        match limits::behind(panic.payload_as_str().unwrap_or_default()) {
+            Some(limit) => terminal::eprint_error(&limit),
+            None => report_panic(panic),
+        }
         std::process::exit(unknown.into());
     }));
     crate::process::survive_file_size_limit();
+    limits::within(parse_and_run)
+}
+
+fn parse_and_run() -> ExitCode {
+    let unknown = Verdict::Unknown.exit_status(false);
     let arguments = typing::ours(std::env::args_os());
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
@@ -105,7 +115,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match run(cli) {
         Ok(status) => status,
         Err(error) => {
-            terminal::eprint(&format!("{RED}error:{RED:#} {}\n", printable(&format!("{error:#}"))));
+            terminal::eprint_error(&format!("{:#}", limits::explain(error)));
             unknown
         }
     })

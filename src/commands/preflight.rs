@@ -5,17 +5,18 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::config::{Config, Site};
+use super::config::{Config, Site, Terms};
+use super::delivery::Delivery;
 use super::plan::Plan;
 use super::present::Present;
 use super::target::{Hosts, Work};
-use super::{dry_run, watchdog, write_hostfile};
+use super::watch::Watch;
+use super::{dry_run, limits, watchdog, write_hostfile};
 use crate::agent::machine::hostname;
 use crate::declared::Library;
-use crate::hosts::HostList;
-use crate::report::Verdict;
-use crate::snapshot::{Accepted, Areas, Snapshot};
-use crate::state::State;
+use crate::hosts::{HostList, Source};
+use crate::snapshot::{Areas, Snapshot};
+use crate::state::{Extent, State};
 use crate::survey::Survey;
 use crate::{checks, output};
 
@@ -65,32 +66,36 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<u8> {
-    preflight(&mut args).inspect_err(|error| args.present.failure(&format!("{error:#}")))
+    preflight(&mut args).map_err(limits::explain).inspect_err(|error| args.present.failure(&format!("{error:#}")))
 }
 
 /// Applies the configuration, and sets the watchdog before the first file is read.
-fn configure(args: &mut Args) -> Result<(Config, Vec<Accepted>)> {
+fn configure(args: &mut Args) -> Result<(Config, Terms)> {
     if args.local {
-        // SAFETY: no other thread has started.
+        // SAFETY: no other thread is at work yet.
         HostList::allocation_variables().for_each(|name| unsafe { std::env::remove_var(name) });
     }
     let (started, typed) = (Instant::now(), args.hosts.reach.timeout);
     typed.inspect(|&timeout| watchdog::start(started, timeout, args.present.clone()));
     let config = args.site.config()?;
-    let accepted = config.fill(args);
+    let terms = config.fill(args);
     if let (None, Some(timeout)) = (typed, args.hosts.reach.timeout) {
         watchdog::start(started, timeout, args.present.clone());
     }
-    Ok((config, accepted))
+    Ok((config, terms))
 }
 
 fn preflight(args: &mut Args) -> Result<u8> {
-    let (config, accepted) = configure(args)?;
+    let (config, terms) = configure(args)?;
     let mut library = args.site.library(&config)?;
     let areas = areas(&args.only, &args.skip, &library)?;
     let mut plan = Plan::new(&args.hosts, &args.work)?;
     if args.local {
         plan.job.hosts = HostList::this_machine(&hostname());
+    }
+    let has_no_hosts = !args.local && plan.job.hosts.source == Source::ThisMachine;
+    if has_no_hosts {
+        config.ensure_not_emptied(!args.work.command.is_empty())?;
     }
     plan.inputs.extend(config.path.into_iter().chain(library.entries.iter().filter_map(|entry| entry.file.clone())));
     library.narrow(&areas);
@@ -104,32 +109,26 @@ fn preflight(args: &mut Args) -> Result<u8> {
         }
         return Ok(status);
     }
-    let (mut state, _lock) = match &args.state {
-        None => (None, None),
-        Some(path) => match State::open(path)? {
-            Some((state, lock)) => (Some(state), Some(lock)),
-            None if args.present.quiet => return Ok(Verdict::Unknown.exit_status(false)),
-            None => bail!("another run is still using {}, so this one leaves", path.display()),
-        },
-    };
-    let mut snapshot = observe(plan, &library, accepted, state.as_ref())?;
-    let report = checks::judge(&snapshot).report;
-    let changes = state.as_mut().map(|state| state.advance(&snapshot, &report));
-    // The report comes first, so that a full disk does not cost the user what was found.
-    let status = args.present.report_since(&report, changes.as_ref());
-    // News that could not be given out is news for the next run too.
-    if let (Some(state), Some(path), Ok(_)) = (&state, &args.state, &status) {
-        state.save(path)?;
+    let watch = args.state.as_deref().map(|path| Watch::open(path, plan.options.limits.deadline));
+    if let Some(watch) = watch.as_ref().filter(|_| has_no_hosts) {
+        watch.ensure_no_other_hosts()?;
     }
+    let mut snapshot = observe(plan, &library, terms, watch.as_ref().map(Watch::state))?;
+    let mut report = checks::judge(&snapshot).report;
+    let shortage = limits::take_blame(&mut report);
+    let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
+    let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
+
+    let mut delivery = Delivery::new(report, news, shortage);
     if let Some(path) = &args.save {
-        output::write(path, &serde_json::to_vec(&snapshot)?)?;
+        delivery.note_write("--save", output::write(path, &serde_json::to_vec(&snapshot)?));
     }
     // A host whose fault is accepted still does not work.
     snapshot.accepted.clear();
     if let Some(path) = &args.write_hostfile {
-        write_hostfile::working(path, &snapshot)?;
+        delivery.note_write("--write-hostfile", write_hostfile::working(path, &snapshot));
     }
-    status
+    Ok(delivery.give_out(&args.present))
 }
 
 pub fn survey(plan: Plan) -> Result<Snapshot> {
@@ -138,9 +137,9 @@ pub fn survey(plan: Plan) -> Result<Snapshot> {
     survey.finish()
 }
 
-fn observe(plan: Plan, library: &Library, accepted: Vec<Accepted>, state: Option<&State>) -> Result<Snapshot> {
+fn observe(plan: Plan, library: &Library, terms: Terms, state: Option<&State>) -> Result<Snapshot> {
     let mut survey = Survey::start(plan.job, &plan.options)?;
-    survey.snapshot.accepted = accepted;
+    (survey.snapshot.accepted, survey.snapshot.scope) = (terms.accepted, terms.scope);
     let began = Instant::now();
     survey.observe()?;
     // A repeat that was cut short would lose what is already known.

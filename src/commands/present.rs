@@ -53,25 +53,41 @@ struct WithChanges<'a> {
 impl Present {
     /// Returns the exit status.
     pub fn report(&self, report: &Report) -> Result<u8> {
-        self.report_since(report, None)
+        self.write_file(report, None)?;
+        terminal::print(&self.for_stdout(report, None))?;
+        Ok(self.exit_status(report))
     }
 
-    /// A file always gets the whole report, since monitoring reads it afresh. What has changed goes to stdout.
-    pub fn report_since(&self, report: &Report, changes: Option<&Changes>) -> Result<u8> {
-        let format = self.format.unwrap_or_default();
+    /// A file always gets the whole report, since monitoring reads it afresh.
+    pub fn write_file(&self, report: &Report, changes: Option<&Changes>) -> Result<()> {
+        self.output.as_ref().map_or(Ok(()), |_| self.text(&self.render(report, changes)))
+    }
+
+    /// What has changed, the whole report, or nothing.
+    pub fn for_stdout(&self, report: &Report, changes: Option<&Changes>) -> String {
         let is_silent = self.quiet && changes.map_or(report.verdict == Verdict::Ready, Changes::is_empty);
-        let news = changes.filter(|_| self.output.is_some() || format == ReportFormat::Table);
-        if self.output.is_some() || (news.is_none() && !is_silent) {
-            self.text(&self.render(report, changes))?;
+        let tells_news = self.output.is_some() || self.format.unwrap_or_default() == ReportFormat::Table;
+        match changes {
+            _ if is_silent => String::new(),
+            Some(changes) if tells_news => changes::render(report, changes, terminal::width()),
+            _ if self.output.is_some() => String::new(),
+            _ => self.render(report, changes),
         }
-        if let Some(changes) = news.filter(|_| !is_silent) {
-            terminal::print(&changes::render(report, changes, terminal::width()))?;
+    }
+
+    /// For stdout, when the file cannot be written. It goes to a mail or a journal, where markup and metrics say little.
+    pub fn instead_of_file(&self, report: &Report, changes: Option<&Changes>) -> String {
+        match self.format {
+            Some(ReportFormat::Json | ReportFormat::Nagios) => self.render(report, changes),
+            _ => table::render(report, terminal::width()),
         }
-        Ok(if format == ReportFormat::Nagios {
-            nagios::exit_status(report)
-        } else {
-            report.verdict.exit_status(self.strict)
-        })
+    }
+
+    pub fn exit_status(&self, report: &Report) -> u8 {
+        match self.format {
+            Some(ReportFormat::Nagios) => nagios::exit_status(report),
+            _ => report.verdict.exit_status(self.strict),
+        }
     }
 
     /// Nagios reads only stdout, so it is told there why a run has no report.

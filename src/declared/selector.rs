@@ -6,9 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::HostList;
-use crate::snapshot::short_name;
-use crate::text::wildcard_matches;
+use crate::snapshot::{Node, short_name};
+use crate::text::{suggestion, wildcard_matches};
 use crate::yaml::Words;
+
+/// A range can hold thousands of names, all misspelt alike.
+const MOST_COMPARED: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Words", into = "Words")]
@@ -56,6 +59,19 @@ impl Selector {
         let is_named =
             |name: &str| self.names.contains(name) || self.wildcards.iter().any(|it| wildcard_matches(it, name));
         is_named(&host) || is_named(short_name(&host))
+    }
+
+    /// By its name in the host list, or by its own.
+    pub fn holds_node(&self, node: &Node) -> bool {
+        self.holds(&node.name) || node.machine.as_ref().is_some_and(|machine| self.holds(&machine.hostname))
+    }
+
+    /// Words such as "; did you mean `node1`?", if one of `hosts` is near to a name here.
+    pub fn suggestion<'a>(&self, hosts: impl Iterator<Item = &'a str> + Clone) -> String {
+        let mut names = Vec::from_iter(self.names.iter().chain(&self.wildcards));
+        names.sort();
+        let mut hints = names.into_iter().take(MOST_COMPARED).map(|name| suggestion(name, hosts.clone()));
+        hints.find(|hint| !hint.is_empty()).unwrap_or_default()
     }
 
     pub fn written(&self) -> String {

@@ -1,6 +1,7 @@
 //! Colours and width. Renderers always write colour codes; `print` strips them where they are not wanted.
 
 use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
@@ -11,6 +12,13 @@ pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default().bold();
+
+static HAS_NO_READER: AtomicBool = AtomicBool::new(false);
+
+/// False if the reader of stdout left before all was printed.
+pub fn has_reader() -> bool {
+    !HAS_NO_READER.load(Ordering::Relaxed)
+}
 
 /// The terminal's columns; none for a pipe or a file, where lines are left whole.
 pub fn width() -> Option<usize> {
@@ -30,7 +38,10 @@ pub fn print_unfiltered(text: &str) -> Result<()> {
 
 fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            HAS_NO_READER.store(true, Ordering::Relaxed);
+            Ok(())
+        }
         written => written.context("cannot write to stdout"),
     }
 }
@@ -38,6 +49,10 @@ fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
 /// Writes to stderr; there is nowhere to report a failure.
 pub fn eprint(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn eprint_error(reason: &str) {
+    eprint(&format!("{RED}error:{RED:#} {}\n", crate::text::printable(reason)));
 }
 
 /// JSON in which no character can steer a terminal.

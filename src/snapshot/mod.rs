@@ -61,6 +61,8 @@ pub struct Snapshot {
     pub declared: Vec<Check>,
     #[serde(default)]
     pub accepted: Vec<Accepted>,
+    #[serde(default)]
+    pub scope: Scope,
     /// What `--state` remembered of each host.
     #[serde(default)]
     pub earlier_links: BTreeMap<String, Link>,

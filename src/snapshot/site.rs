@@ -13,6 +13,19 @@ pub struct Accepted {
     pub reason: String,
 }
 
+/// How much of the site the host list is, and so what it means that a check applies to none of its hosts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// A job's hosts, or this machine.
+    #[default]
+    Part,
+    /// Hosts that were typed with no program.
+    Unsure,
+    /// The hosts of a watch.
+    Whole,
+}
+
 /// A host's speeds, in MB/s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {

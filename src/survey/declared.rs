@@ -23,7 +23,7 @@ struct Due<'a> {
 
 impl Due<'_> {
     fn applies_to(&self, host: Reached) -> bool {
-        self.check.hosts.as_ref().is_none_or(|hosts| hosts.holds(host.name()) || hosts.holds(&host.machine.hostname))
+        self.check.hosts.as_ref().is_none_or(|hosts| hosts.holds_node(host.node))
             && self.cleared.iter().all(|passed| passed.contains(&host.id))
     }
 }

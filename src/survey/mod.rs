@@ -80,6 +80,7 @@ impl Survey {
             near_misses: BTreeMap::new(),
             declared: Vec::new(),
             accepted: Vec::new(),
+            scope: Default::default(),
             earlier_links: BTreeMap::new(),
         };
         let mut survey = Self {

@@ -308,7 +308,7 @@ fn a_full_disk_keeps_the_old_file_and_no_part_of_the_new() {
     let script = "for flag in --output --save --write-hostfile; do clustercheck hosts.txt $flag /srv/out >/dev/null; echo $?; done; cat /srv/out
         state() { clustercheck hosts.txt --state /srv/state \"$@\" >/dev/null; echo $?; }
         state; rm /srv/out; state; cp /srv/state kept; state --path /absent; cmp kept /srv/state; ls -A /srv";
-    assert_eq!(Lab::new("mpich-3").setup(full).run(script).stdout, "3\n3\n3\nold\n3\n0\n3\nstate\nstate.lock\n");
+    assert_eq!(Lab::new("mpich-3").setup(full).run(script).stdout, "3\n3\n3\nold\n3\n0\n2\nstate\nstate.lock\n");
 }
 
 #[test]
