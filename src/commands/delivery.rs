@@ -28,9 +28,9 @@ impl Delivery {
         delivery
     }
 
-    pub fn note_write(&mut self, option: &str, written: Result<()>) {
+    pub fn note_write(&mut self, written: Result<()>) {
         if let Err(error) = written {
-            let finding = Finding::unknown("system.output-failed", format!("clustercheck cannot write to {option}"))
+            let finding = Finding::unknown("system.output-failed", format!("clustercheck {error:#}"))
                 .effect("whatever reads it gets an old result, or none")
                 .fix(Fix::advice("free some space there, or name a file that you may write"));
             self.add_error(finding, &error);
@@ -43,13 +43,13 @@ impl Delivery {
         let text = if written.is_ok() {
             present.for_stdout(&self.report, self.changes.as_ref())
         } else {
-            self.note_write("--output", written);
+            self.note_write(written);
             present.instead_of_file(&self.report, self.changes.as_ref())
         };
         let printed = terminal::print(&text);
         let has_news = self.changes.as_ref().is_some_and(|changes| !changes.is_empty());
         if printed.is_err() {
-            self.note_write("stdout", printed);
+            self.note_write(printed);
             terminal::eprint(&table::render(&self.report, None));
         } else if terminal::has_reader() || !has_news {
             // Only now: news that nobody got is news for the next run too.
@@ -62,15 +62,13 @@ impl Delivery {
     }
 
     fn note_state(&mut self, error: &Error) {
-        let finding = Finding::unknown("system.state-unusable", "clustercheck cannot use its --state file")
+        let finding = Finding::unknown("system.state-unusable", format!("clustercheck cannot use --state: {error:#}"))
             .effect("nothing is remembered, so each run tells the same news again")
-            .fix(Fix::advice("mend that, or give --state another file"));
+            .fix(Fix::advice("correct that, or give --state another file"));
         self.add_error(finding, error);
     }
 
-    fn add_error(&mut self, mut finding: Finding, error: &Error) {
-        // Nagios shows only the summary.
-        finding.summary += &format!(": {error:#}");
+    fn add_error(&mut self, finding: Finding, error: &Error) {
         self.errors.push(format!("{error:#}"));
         self.add(finding);
     }

@@ -72,8 +72,8 @@ fn tight(hosts: usize) -> Vec<String> {
     let needed = hosts + OVERHEAD;
     let memory = below(Resource::As, LEAST_MEMORY_BYTES);
     let processes = (memory.is_none() && !may_start(needed)).then(|| match below(Resource::Nproc, u64::MAX) {
-        Some(limit) => format!("`ulimit -u` is {limit}, and {needed} more of your processes cannot start"),
-        None => format!("{needed} more processes cannot start; see `pids.max` of the control group"),
+        Some(limit) => format!("`ulimit -u` allows {limit} processes, and about {needed} must be free"),
+        None => format!("there is no room for {needed} more processes; see `pids.max` of the control group"),
     });
     let files = below(Resource::Nofile, needed as u64)
         .map(|limit| format!("`ulimit -n` allows {limit} open files, and about {needed} are needed"));

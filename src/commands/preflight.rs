@@ -121,12 +121,12 @@ fn preflight(args: &mut Args) -> Result<u8> {
 
     let mut delivery = Delivery::new(report, news, shortage);
     if let Some(path) = &args.save {
-        delivery.note_write("--save", output::write(path, &serde_json::to_vec(&snapshot)?));
+        delivery.note_write(output::write(path, &serde_json::to_vec(&snapshot)?));
     }
     // A host whose fault is accepted still does not work.
     snapshot.accepted.clear();
     if let Some(path) = &args.write_hostfile {
-        delivery.note_write("--write-hostfile", write_hostfile::working(path, &snapshot));
+        delivery.note_write(write_hostfile::working(path, &snapshot));
     }
     Ok(delivery.give_out(&args.present))
 }

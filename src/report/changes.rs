@@ -96,8 +96,7 @@ impl Changes {
         let mut dropped: BTreeMap<&'static str, Vec<Alarm>> = BTreeMap::new();
         for (alarm, place) in before.iter().flat_map(|alarm| alarm.places().map(move |place| (alarm, place))) {
             let is_same = |it: &Alarm| it.code == alarm.code && place.is_none_or(|host| it.hosts.contains(host));
-            let again = seen.iter().any(|it| is_same(it) && it.severity <= alarm.severity);
-            match (!again).then(|| absence(alarm, place)) {
+            match (!seen.iter().any(is_same)).then(|| absence(alarm, place)) {
                 Some(Absence::Dropped(reason)) => {
                     dropped.entry(reason).or_default().push(alarm.at(place));
                     continue;

@@ -43,7 +43,7 @@ fn a_dead_node_does_not_clear_when_it_leaves_the_configuration() {
     };
     assert!(first.contains("new:\nerror[ssh.refused]") && !outcome.stdout.contains("cleared"), "{outcome:#?}");
     assert!(removed.contains("no longer checked: error[ssh.refused] on node3"), "{removed}");
-    assert!(outcome.stderr.contains("names no hosts") && outcome.stderr.contains("state watches node[1-4]"));
+    assert!(["names no hosts", "state watches node[2-4]"].iter().all(|it| outcome.stderr.contains(it)), "{outcome:#?}");
 }
 
 #[test]
@@ -54,8 +54,8 @@ fn an_alarm_clears_only_when_it_is_looked_for_again() {
         echo 'export OMPI_MCA_btl_tcp_if_include=eth9' >/srv/pin
         pinned() { (. /srv/pin; watch); }
         pinned; WITH_PATH=/opt/local/bin:/usr/bin:/bin pinned
-        echo '10.77.0.9 node4' | cat - /etc/hosts >/srv/hosts; mount --bind /srv/hosts /etc/hosts; pinned
-        umount /etc/hosts; on node4 'touch /srv/data'; watch"#;
+        ip route add unreachable 10.77.0.4; pinned
+        ip route del unreachable 10.77.0.4; on node4 'touch /srv/data'; watch"#;
     let outcome = as_root(Lab::new("openmpi-4").setup("everywhere 'chmod 1777 /srv'"), script);
     let [first, without_mpi, unreached, mended, ""] = parts(&outcome)[..] else { panic!("{outcome:#?}") };
     for code in ["error[iface.pinned-absent]", "error[paths.missing]"] {
@@ -68,35 +68,40 @@ fn an_alarm_clears_only_when_it_is_looked_for_again() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn a_full_disk_and_a_stuck_run_do_not_hide_the_dead_node() {
+fn trouble_with_our_own_files_does_not_hide_the_dead_node() {
     let script = r#"mount -t tmpfs -o size=4k,mode=1777 tmpfs /srv; cat /dev/zero >/srv/fill
         check hosts.txt -q --state /srv/state --format prometheus --output /srv/metrics
         check hosts.txt --state /srv/state --format nagios
+        user 'clustercheck hosts.txt --state whole >/dev/null; head -c 60 whole | tee kept >damaged'
+        check hosts.txt -q --state damaged; cmp ~user/job/{kept,damaged} && echo intact
         user 'clustercheck hosts.txt -q --state state >/dev/null &
             until grep -q " $! " /proc/locks; do :; done; kill -STOP $!; echo $! >pid
             clustercheck hosts.txt -q --state state; echo "exit $?"; kill -KILL $!'
         echo ====; cat ~user/job/pid"#;
     let outcome = as_root(Lab::new("mpich-3").fault("sshd-down"), script);
-    let [full, nagios, stuck, pid] = parts(&outcome)[..] else { panic!("{outcome:#?}") };
-    for said in [full, nagios, stuck] {
+    let [full, nagios, damaged, stuck, pid] = parts(&outcome)[..] else { panic!("{outcome:#?}") };
+    for said in [full, nagios, damaged, stuck] {
         assert!(said.contains("error[ssh.refused]") && said.contains("warning[system.state-unusable]"), "{said}");
         assert!(said.ends_with("exit 2\n"), "{said}");
     }
     assert!(full.contains("warning[system.output-failed]") && nagios.starts_with("CLUSTERCHECK CRITICAL"));
     assert!(stuck.contains(&format!("(process {})", pid.trim())), "{stuck}");
+    assert!(damaged.contains("damaged is damaged") && outcome.stdout.contains("intact\n"), "{outcome:#?}");
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn under_a_tight_limit_it_works_or_names_the_limit() {
-    let limits = ["-u 2", "-u 6", "-u 12", "-u 20", "-s 64", "-s 256", "-v 60000", "-v 200000", "-n 8", "-n 12"];
+    let limits = ["-u 2", "-u 8", "-u 14", "-u 24", "-s 64", "-s 256", "-v 60000", "-v 500000", "-n 8", "-n 12"];
     let run = |limit| format!("(ulimit {limit}; exec {PREFLIGHT}) 2>&1; echo \"exit $?\"; echo ====\n");
     const PREFLIGHT: &str = "clustercheck hosts.txt --timeout 20 --skip pingpong -- ./ring";
     let outcome = Lab::new("openmpi-4").run(&limits.map(run).concat());
+    assert_eq!(parts(&outcome).len(), limits.len() + 1, "{outcome:#?}");
     for (limit, said) in limits.iter().zip(parts(&outcome)) {
+        let must_work = ["-s 256", "-v 500000"].contains(limit);
         let is_named = said.contains(&format!("ulimit {}", &limit[..2]));
         let has_failed = said.ends_with("exit 3\n") || said.ends_with("exit 2\n");
-        assert!(said.ends_with("exit 0\n") || (is_named && has_failed), "{limit}: {said}");
+        assert!(said.ends_with("exit 0\n") || (is_named && has_failed && !must_work), "{limit}: {said}");
         let blames_others = |line: &str| line.starts_with("error[") && !line.starts_with("error[system.");
         assert!(!said.lines().any(blames_others) && !said.contains("panicked"), "{limit}: {said}");
     }
