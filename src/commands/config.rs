@@ -101,7 +101,7 @@ impl Site {
     pub fn config(&self) -> Result<Config> {
         let standard = || {
             let files = standard_folders().into_iter().map(|folder| folder.join("config.yaml"));
-            files.zip([Origin::Site, Origin::User]).filter(|(path, _)| path.exists()).last()
+            files.zip([Origin::Site, Origin::User]).rfind(|(path, _)| path.exists())
         };
         let named = self.config.clone().map(|path| (path, Origin::Named));
         let Some((path, origin)) = named.or_else(standard) else { return Ok(Config::default()) };
@@ -175,8 +175,9 @@ impl Config {
         let has_program = !args.work.command.is_empty();
         let has_launch_line = !matches!(command::launch_line(&args.work.command), Ok(None));
         let has_typed_hosts = args.hosts.hostfile.is_some() || args.hosts.list.is_some();
-        let is_allocated = !(has_typed_hosts || (is_named && names_hosts))
-            && !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
+        let overrides_allocation = has_typed_hosts || (is_named && names_hosts);
+        let is_allocated =
+            !overrides_allocation && !matches!(HostList::from_allocation(&super::plan::environment()), Ok(None));
         let takes_hosts = names_hosts && !(args.local || has_launch_line || has_typed_hosts || is_allocated);
         // A named file without hosts can only be meant for the hosts that are typed beside it.
         let is_job = has_program || is_allocated || (has_typed_hosts && (names_hosts || !is_named));
