@@ -349,3 +349,50 @@
     - pattern: 'Bad configuration option: {value}'
       rank: cause
       example: '/home/ada/.ssh/config: line 3: Bad configuration option: usekeychain'
+
+- code: ssh.jump-host
+  title: a jump host does not let your logins through
+  meaning: Your ssh configuration reaches the hosts through another one, by `ProxyJump` or `ProxyCommand`, and that one fails. The hosts behind it may be fine.
+  effect: No daemon starts on the hosts behind it. Each of them adds a failed login there, which can get you banned.
+  fixes:
+    - do: See where one login stops
+      run: ssh -v -o BatchMode=yes {host} true
+  messages:
+    - pattern: 'channel \d+: open failed: administratively prohibited'
+      rank: cause
+      note: the jump host's sshd does not allow forwarding to this host
+      example: 'channel 0: open failed: administratively prohibited: open failed'
+
+- code: ssh.penalised
+  title: sshd turns this machine away for now
+  meaning: Since OpenSSH 9.8, sshd refuses an address for a while after failed logins from it (`PerSourcePenalties`). It answers in the same way while too many logins arrive at once (`MaxStartups`).
+  effect: Even a correct login fails, for up to ten minutes by default.
+  fixes:
+    - do: Stop any script whose logins keep failing, wait ten minutes, and try again
+  messages:
+    - pattern: 'banner line \d+: Not allowed at this time'
+      rank: cause
+      example: 'kex_exchange_identification: banner line 0: Not allowed at this time'
+
+- code: ssh.option-stops-job
+  title: an ssh option stops the launcher's logins
+  meaning: Some options suit one login by hand, but not a launcher. With `ExitOnForwardFailure yes`, only one login can have the port of a `LocalForward`. `SessionType none` runs no command, and a `ControlPath` needs a directory that exists.
+  effect: Some daemons never start, and the launch stops or hangs.
+  fixes:
+    - do: In ~/.ssh/config, keep the option for a `Host` alias that you use only by hand
+  messages:
+    - pattern: Could not request local forwarding
+      rank: warning
+      note: this ends the login only under `ExitOnForwardFailure yes`
+      example: Could not request local forwarding.
+    - pattern: 'unix_listener: (?:cannot bind to path|.*too long for Unix domain socket)'
+      rank: cause
+      example: 'unix_listener: cannot bind to path /home/ada/.ssh/sockets/gpu2.Xq3: No such file or directory'
+
+- code: ssh.startup-reads-input
+  title: a start-up file waits for input
+  meaning: A command in a file such as ~/.bashrc reads the login's input, for example to ask a question.
+  effect: MPICH and Intel MPI hang without a message. Open MPI gives its logins no input, so its job may run, but clustercheck cannot examine the host.
+  fixes:
+    - do: Give that command `</dev/null`, until this prints ok
+      run: echo ok | ssh {host} cat

@@ -41,6 +41,49 @@ pub struct Login {
     pub stage: Stage,
     pub address: Option<SocketAddr>,
     pub failure: Option<LoginFailure>,
+    /// With `Cause::JumpHost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jump_failure: Option<Box<JumpFailure>>,
+    /// What the launcher's login would have, and ours went without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<SshOption>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JumpFailure {
+    pub host: JumpHost,
+    /// The login to the jump host itself.
+    pub login: Login,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JumpHost {
+    pub name: String,
+    pub user: Option<String>,
+    pub port: Option<u16>,
+    /// The jump hosts before it, as `-J` takes them.
+    pub behind: Option<String>,
+    /// ssh is told more about it than this, which is not kept.
+    pub has_more_options: bool,
+    /// A `ProxyCommand` other than ssh hides which host it is, if there is one at all.
+    pub is_hidden: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SshOption {
+    StdinNull,
+    ForkAfterAuthentication,
+    /// Any but the one that runs a command.
+    SessionType,
+    /// A local or dynamic one, under `ExitOnForwardFailure`.
+    Forward {
+        listen: String,
+        is_free: bool,
+    },
+    /// ssh would become a master, and cannot make its socket.
+    ControlDirectoryMissing(String),
+    ControlPathTooLong,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +91,9 @@ pub struct LoginFailure {
     pub cause: Cause,
     /// The last things that ssh and the remote shell said.
     pub said: Vec<String>,
+    /// The user cannot change `Login::blamed_file`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_file_foreign: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,6 +112,14 @@ pub enum Cause {
     KeyRefused,
     PasswordWanted,
     AccountRefused,
+    /// sshd turned this machine away before its banner, as under `PerSourcePenalties`.
+    Penalised,
+    /// It never got as far as the host; `Login::jump_failure` says why.
+    JumpHost,
+    /// A jump host accepted the login, and would not carry it further.
+    ForwardingRefused,
+    /// A start-up file went on only when its input was closed.
+    ReadsInput,
     /// Ended by the other side for no stated reason; `Login::stage` says when.
     Closed,
     /// Given up on; `Login::stage` says where it stood.
@@ -85,6 +139,13 @@ pub struct TreeLogin {
     pub login: Login,
 }
 
+impl SshOption {
+    /// Whether it is about a port or socket that only a new connection opens.
+    pub fn binds(&self) -> bool {
+        matches!(self, Self::Forward { .. } | Self::ControlDirectoryMissing(_) | Self::ControlPathTooLong)
+    }
+}
+
 impl Login {
     pub fn cause(&self) -> Option<Cause> {
         self.failure.as_ref().map(|failure| failure.cause)
@@ -94,7 +155,15 @@ impl Login {
         self.failure.as_ref().map_or(&[], |failure| &failure.said)
     }
 
+    /// The file that ssh objects to: one with an old host key, or a configuration that others can change.
+    pub fn blamed_file(&self) -> Option<&str> {
+        self.said().iter().rev().find_map(|line| {
+            let old_key = || Some(line.strip_prefix("Offending ")?.split_once(" in ")?.1.rsplit_once(':')?.0);
+            line.strip_prefix("Bad owner or permissions on ").or_else(old_key)
+        })
+    }
+
     pub fn fail(&mut self, cause: Cause, said: Vec<String>) {
-        self.failure = Some(LoginFailure { cause, said });
+        self.failure = Some(LoginFailure { cause, said, is_file_foreign: false });
     }
 }

@@ -1,8 +1,11 @@
 //! Deciding which hosts are this machine, and starting an agent on the others as the launcher would reach them.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Access, access};
 
 use super::{Options, Survey};
 use crate::agent::machine::{Describe, now};
@@ -10,6 +13,7 @@ use crate::agent::ssh_probe::SendFullSize;
 use crate::hosts::Scheduler;
 use crate::mpi::{is_plainly_local, resolves_to_launch_host};
 use crate::snapshot::{Cause, Job, LAUNCH, Login, Node, NodeId, Stage, Via, host_key};
+use crate::transport::ssh::Target;
 use crate::transport::{Bootstrap, Destination};
 
 const MOST_STALLS_PROBED: usize = 64;
@@ -101,12 +105,13 @@ impl Survey {
         };
         let as_listed = |node: NodeId| {
             let host = &job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
-            Destination { node, host, name: &host.name }
+            Destination { node, target: Target::from_here(host, &host.name) }
         };
         let listed: Vec<Destination> = (1..self.snapshot.nodes.len()).map(as_listed).collect();
-        let as_launched = listed
-            .iter()
-            .map(|it| Destination { name: model.as_ref().map_or(it.name, |model| model.login_name(it.name)), ..*it });
+        let as_launched = listed.iter().map(|&Destination { node, target }| {
+            let name = model.as_ref().map_or(target.name, |model| model.login_name(target.name));
+            Destination { node, target: Target { name, ..target } }
+        });
         let mut again = Vec::new();
         for (node, login) in self.fleet.log_in(as_launched.collect(), &client, bootstrap) {
             use Cause::{HostKeyChanged, HostKeyUnknown, KeyRefused, PasswordWanted, Unresolvable};
@@ -114,7 +119,7 @@ impl Survey {
                 login.cause(),
                 Some(Unresolvable | HostKeyUnknown | HostKeyChanged | KeyRefused | PasswordWanted)
             );
-            if may_be_the_name && login.name != listed[node - 1].name {
+            if may_be_the_name && login.name != listed[node - 1].target.name {
                 self.snapshot.nodes[node].short_name_login = Some(login);
                 again.push(listed[node - 1]);
             } else {
@@ -124,6 +129,7 @@ impl Survey {
         for (node, login) in self.fleet.log_in(again, &client, bootstrap) {
             self.snapshot.nodes[node].login = Some(login);
         }
+        self.snapshot.nodes.iter_mut().filter_map(|node| node.login.as_mut()).for_each(look_at_blamed_file);
     }
 
     /// A login that connects and then falls silent may be losing its first full-size packet.
@@ -144,4 +150,20 @@ impl Survey {
             self.snapshot.nodes[node].login.get_or_insert_default().fail(Cause::LargePacketsLost, Vec::new());
         }
     }
+}
+
+/// Whether its fix needs root.
+fn look_at_blamed_file(login: &mut Login) {
+    if let Some(jump) = &mut login.jump_failure {
+        return look_at_blamed_file(&mut jump.login);
+    }
+    let Some(file) = login.blamed_file().map(Path::new) else { return };
+    let is_ours = match login.cause() {
+        Some(Cause::BadConfiguration) => {
+            file.metadata().is_ok_and(|it| it.uid() == rustix::process::geteuid().as_raw())
+        }
+        // ssh-keygen writes a new file beside the old one.
+        _ => file.ancestors().take(2).all(|path| access(path, Access::WRITE_OK).is_ok()),
+    };
+    login.failure.iter_mut().for_each(|failure| failure.is_file_foreign = !is_ours);
 }

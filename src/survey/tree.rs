@@ -8,9 +8,9 @@ use crate::agent::command::RunAll;
 use crate::agent::ssh_probe::LoginKit;
 use crate::hosts::Host;
 use crate::mpi::{Family, wiring};
-use crate::process::{Ending, Output};
-use crate::snapshot::{Login, NodeId, TreeLogin, Via};
-use crate::transport::ssh::{self, Transcript};
+use crate::process::Output;
+use crate::snapshot::{NodeId, TreeLogin, Via};
+use crate::transport::ssh::{self, Route, Target, Transcript};
 
 /// Each costs as much as checking a host. Past this many, logins that would repeat another's exactly are left out.
 const ALWAYS_TRIED: usize = 8;
@@ -26,26 +26,46 @@ impl Survey {
         if tree.len() > ALWAYS_TRIED && !self.all_logins {
             tree = self.telling_logins(tree);
         }
-        let mut children: BTreeMap<NodeId, Vec<(NodeId, &str)>> = BTreeMap::new();
-        let mut questions: BTreeMap<NodeId, RunAll> = BTreeMap::new();
-        let limit = self.login_timeout.unwrap_or(LONGEST_LOGIN.mul_f64(self.pace()));
-        for (parent, child) in tree {
+        let hosts = tree.iter().map(|&(_, child)| {
             let listed = &job.hosts.hosts[self.snapshot.nodes[child].listed[0]];
             // Open MPI's daemons forget the user and port of the hostfile.
-            let host = if model.flavor().family() == Family::OpenMpi { &Host::named(&listed.name) } else { listed };
-            let name = model.login_name(&listed.name);
-            children.entry(parent).or_default().push((child, name));
-            let question = questions.entry(parent).or_insert(RunAll { commands: Vec::new(), limit });
-            question.commands.push(ssh::command(&model.ssh_command(), host, name, "true"));
-        }
-        for (parent, outputs) in self.ask("logging in between nodes", questions) {
-            let logins = children[&parent].iter().zip(outputs);
-            self.snapshot.tree_logins.extend(logins.map(|(&(child, name), output)| TreeLogin {
-                parent,
-                child,
-                login: read(name, &output),
-            }));
-        }
+            if model.flavor().family() == Family::OpenMpi { Host::named(&listed.name) } else { listed.clone() }
+        });
+        let hosts: Vec<Host> = hosts.collect();
+        let targets: Vec<Target> = (tree.iter().zip(&hosts))
+            .map(|(&(from, _), host)| Target { from, host, name: model.login_name(&host.name) })
+            .collect();
+        let routes = Route::find(&model.ssh_command(), &targets, |queries| {
+            let outputs = self.run_each("reading ssh set-ups", queries, Route::LONGEST_QUERY);
+            outputs.into_iter().map(|(place, output)| (queries[place].clone(), output)).collect()
+        });
+        let limit = self.login_timeout.unwrap_or(LONGEST_LOGIN.mul_f64(self.pace()));
+        let logins = ssh::in_waves(&routes, |wave| {
+            let commands = wave.iter().map(|&it| (targets[it].from, routes[it].command(targets[it], "true")));
+            let outputs = self.run_each("logging in between nodes", &Vec::from_iter(commands), limit);
+            let outputs = outputs.into_iter().map(|(place, output)| (wave[place], output));
+            outputs
+                .map(|(it, output)| (it, Transcript::through(&routes[it].jumps).conclude(targets[it].name, &output)))
+                .collect()
+        });
+        self.snapshot.tree_logins =
+            logins.into_iter().map(|(it, login)| TreeLogin { parent: tree[it].0, child: tree[it].1, login }).collect();
+    }
+
+    /// Runs each command on its node. The outputs come with their places in `commands`.
+    fn run_each(
+        &mut self,
+        label: &'static str,
+        commands: &[(NodeId, Vec<String>)],
+        limit: Duration,
+    ) -> Vec<(usize, Output)> {
+        let mut places: BTreeMap<NodeId, Vec<usize>> = BTreeMap::new();
+        commands.iter().enumerate().for_each(|(place, (node, _))| places.entry(*node).or_default().push(place));
+        let questions = places.iter().map(|(&node, places)| {
+            (node, RunAll { commands: places.iter().map(|&place| commands[place].1.clone()).collect(), limit })
+        });
+        let answers = self.ask(label, questions);
+        answers.into_iter().flat_map(|(node, outputs)| places[&node].iter().copied().zip(outputs)).collect()
     }
 
     /// Some spread over the tree; one from each distinct client, configuration and set of keys; and every one whose
@@ -64,16 +84,4 @@ impl Survey {
         });
         telling.map(|(_, login)| login).collect()
     }
-}
-
-fn read(name: &str, output: &Output) -> Login {
-    let mut transcript = Transcript::default();
-    output.stderr.lines().for_each(|line| transcript.hear(line.trim()));
-    let failure = match output.ending {
-        Ending::Exited(0) => None,
-        Ending::NotStarted => Some(crate::snapshot::Cause::NoClient),
-        Ending::TimedOut | Ending::Flooded => Some(transcript.cause_of_silence()),
-        Ending::Exited(_) | Ending::Signalled => Some(transcript.cause_of_exit()),
-    };
-    transcript.into_login(name, output.millis, failure)
 }

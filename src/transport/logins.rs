@@ -5,43 +5,28 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::Fleet;
+use super::attempt::{Attempt, Turn};
 use super::bootstrap::{Bootstrap, Mode};
 use super::progress::Progress;
-use super::ssh::{self, Transcript};
-use super::stream::{self, Event, Kind, Stream};
-use super::{Fleet, check_protocol};
-use crate::hosts::Host;
+use super::ssh::{self, Admission, Gates, Route, THROUGH_ONE_SERVER, Target};
+use super::stream::{self, Kind, Stream};
+use crate::process::{self, Ending};
 use crate::snapshot::{Cause, Login, NodeId, Stage};
-use crate::wire::{self, Message, SOLE};
+use crate::wire::SOLE;
 
-/// sshd's default `MaxStartups` begins to shed logins at ten.
-const THROUGH_ONE_SERVER: usize = 8;
 const MOST_TRIES: u32 = 8;
-const MOST_CHATTER_LINES: usize = 100_000;
-const TIME_TO_EXIT: Duration = Duration::from_millis(500);
+/// For the start-up files of a login without input.
+const QUICK_START_UP: Duration = Duration::from_millis(1500);
 
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
     pub node: NodeId,
-    pub host: &'a Host,
-    /// What to pass to ssh.
-    pub name: &'a str,
-}
-
-struct Attempt<'a> {
-    destination: Destination<'a>,
-    tries: u32,
-    stream: Stream,
-    transcript: Transcript,
-    started: Instant,
-    progressed: Instant,
-    chatter: usize,
-    uploaded: bool,
-    hung_up: Option<Instant>,
+    pub target: Target<'a>,
 }
 
 impl Fleet {
-    /// `client` is the ssh command, without a host.
+    /// `client` is the launcher's ssh command, without a host.
     pub fn log_in(
         &mut self,
         destinations: Vec<Destination>,
@@ -52,23 +37,34 @@ impl Fleet {
         let remote_command = bootstrap.remote_command(&script);
         let script = Arc::new(script.into_bytes());
         let mut progress = Progress::new("logging in", destinations.len());
-        let mut queue: VecDeque<(Destination, u32)> = destinations.into_iter().map(|it| (it, 1)).collect();
+        let targets = Vec::from_iter(destinations.iter().map(|it| it.target));
+        let routes = Route::find_here(client, &targets, self.last_login);
+        let mut queue: VecDeque<Turn> = (destinations.into_iter().zip(routes))
+            .map(|(destination, route)| Turn { destination, route, tries: 1 })
+            .collect();
         let (mut active, mut logins): (Vec<Attempt>, Vec<(NodeId, Login)>) = Default::default();
-        // Until a login is seen to go straight to its host, they may all be going through one jump host.
+        let mut gates = Gates::default();
+        // Until a login is seen to go straight to its host, they may all be going through one server.
         let (mut seen_direct, mut seen_shared) = (false, false);
         let mut through_one = THROUGH_ONE_SERVER;
+        let mut has_tried_without_input = false;
         while !(queue.is_empty() && active.is_empty()) {
             let width = if seen_direct && !seen_shared { self.fanout } else { self.fanout.min(through_one) };
-            if let Some((destination, tries)) =
-                queue.pop_front_if(|_| active.len() < width && (active.is_empty() || self.has_room(active.len())))
-            {
-                let words = ssh::command(client, destination.host, destination.name, &remote_command);
-                match self.start(&words) {
-                    Ok(stream) => active.push(Attempt::new(destination, tries, stream)),
+            let may_start = active.len() < width && (active.is_empty() || self.has_room(active.len()));
+            let next = || queue.iter().position(|turn| !matches!(gates.admission(&turn.route), Admission::Wait));
+            if let Some(turn) = may_start.then(next).flatten().and_then(|place| queue.remove(place)) {
+                let Destination { node, target } = turn.destination;
+                let name = target.name.to_owned();
+                if let Admission::Barred(login) = gates.admission(&turn.route) {
+                    logins.push((node, Login { name, ..login.clone() }));
+                    continue;
+                }
+                match self.start(&turn.route.command(target, &remote_command)) {
+                    Ok(stream) => active.push(Attempt::new(gates.enter(&turn.route), turn, stream)),
                     Err((cause, reason)) => {
-                        let mut login = Login { name: destination.name.to_owned(), ..Login::default() };
+                        let mut login = Login { name, ..Login::default() };
                         login.fail(cause, vec![reason]);
-                        logins.push((destination.node, login));
+                        logins.push((node, login));
                     }
                 }
                 continue;
@@ -80,36 +76,71 @@ impl Fleet {
                 let mut ending = events.into_iter().find_map(|event| attempt.handle(event, &script, bootstrap));
                 seen_direct |= attempt.transcript.stage > Stage::Started && !attempt.transcript.proxied;
                 seen_shared |= attempt.transcript.proxied;
+                if ending.is_none() && attempt.has_shown_the_way() && std::mem::take(&mut attempt.is_awaited) {
+                    gates.release(&attempt.turn.route, !attempt.transcript.multiplexed);
+                }
                 if ending.is_none() && self.is_too_late_to_log_in() {
                     ending = Some(Err(Cause::Silent));
-                } else if ending.is_none()
-                    && Instant::now() > self.patience.deadline(attempt.progressed, attempt.transcript.stage)
-                {
-                    ending = attempt.give_up().map(Err);
+                } else if ending.is_none() {
+                    ending = attempt.watch(&self.patience).map(Err);
                 }
                 let Some(ending) = ending else { continue };
-                let Attempt { destination, tries, mut stream, transcript, started, .. } = active.swap_remove(index);
-                if ending.is_err() && transcript.was_shed() && tries < MOST_TRIES {
+                let attempt = active.swap_remove(index);
+                // A penalty lasts, but the same words may mean only that our own logins have filled `MaxStartups`.
+                let was_shed = match ending {
+                    Err(Cause::Penalised) => is_crowded(&attempt, &active, &logins),
+                    _ => ending.is_err() && attempt.transcript.was_shed(),
+                };
+                let Attempt { turn, mut stream, transcript, started, is_awaited, .. } = attempt;
+                if is_awaited {
+                    let has_passed = transcript.has_passed_jumps() && ending != Err(Cause::ForwardingRefused);
+                    gates.release(&turn.route, has_passed && !transcript.multiplexed);
+                }
+                if was_shed && turn.tries < MOST_TRIES {
                     (seen_shared, through_one) = (true, (through_one - 1).max(1));
-                    queue.push_back((destination, tries + 1));
+                    queue.push_back(Turn { tries: turn.tries + 1, ..turn });
                     continue;
                 }
+                let Destination { node, target } = turn.destination;
                 if ending.is_ok() {
                     self.patience.note_answer(started.elapsed());
                     stream.close_log();
-                    self.adopt(stream, [(destination.node, SOLE.to_owned())]);
+                    self.adopt(stream, [(node, SOLE.to_owned())]);
                 }
-                let millis = started.elapsed().as_millis() as u64;
-                logins.push((destination.node, transcript.into_login(destination.name, millis, ending.err())));
+                // A master that is there already has its socket and its ports.
+                let mut options = turn.route.options;
+                options.retain(|option| !(transcript.multiplexed && option.binds()));
+                let login = transcript.into_login(target.name, started.elapsed().as_millis() as u64, ending.err());
+                gates.note_ending(&login);
+                logins.push((node, Login { options, ..login }));
+            }
+            if !has_tried_without_input
+                && self.patience.has_no_measure()
+                && let Some((turn, setup)) = active.iter().find_map(|it| Some((&it.turn, it.stalled_after()?)))
+            {
+                has_tried_without_input = true;
+                let words = turn.route.command(turn.destination.target, &remote_command);
+                self.time_without_input(&words, setup + QUICK_START_UP);
             }
             progress.show(logins.len());
         }
         logins
     }
 
+    /// Start-up files that wait for input look just like slow ones, except to a login that has no input.
+    /// If that one ends quickly, it is the measure for the others.
+    fn time_without_input(&mut self, words: &[String], limit: Duration) {
+        let left = self.last_login.map_or(limit, |last| last.saturating_duration_since(Instant::now()));
+        let output = process::run(&mut ssh::unprompted(words), limit.min(left), 1 << 20);
+        // 255 is ssh's own failure.
+        if matches!(output.ending, Ending::Exited(status) if status != 255) {
+            self.patience.note_answer(Duration::from_millis(output.millis));
+        }
+    }
+
     /// A login under way holds two descriptors, and starting one takes a few more.
     fn has_room(&self, under_way: usize) -> bool {
-        self.streams.len() + 2 * under_way + 8 < crate::process::spare_descriptors()
+        self.streams.len() + 2 * under_way + 8 < process::spare_descriptors()
     }
 
     fn start(&mut self, words: &[String]) -> Result<Stream, (Cause, String)> {
@@ -120,93 +151,21 @@ impl Fleet {
         }
         Stream::spawn(ssh::unprompted(words), Kind::Login).map_err(|error| {
             let is_absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
-            (if is_absent { Cause::NoClient } else { Cause::NotTried }, format!("{}: {error}", words[0]))
+            // As in `SSHPASS=secret sshpass -e ssh`, which only a shell could run.
+            let program = words[0].split_inclusive('=').next().unwrap_or_default();
+            (if is_absent { Cause::NoClient } else { Cause::NotTried }, format!("{program}: {error}"))
         })
     }
 }
 
-impl<'a> Attempt<'a> {
-    fn new(destination: Destination<'a>, tries: u32, stream: Stream) -> Self {
-        let now = Instant::now();
-        Self {
-            destination,
-            tries,
-            stream,
-            transcript: Transcript::default(),
-            started: now,
-            progressed: now,
-            chatter: 0,
-            uploaded: false,
-            hung_up: None,
-        }
+/// Whether other logins of ours are using the server that this one has come to.
+fn is_crowded(attempt: &Attempt, active: &[Attempt], ended: &[(NodeId, Login)]) -> bool {
+    let transcript = &attempt.transcript;
+    if transcript.jump_host().is_some() {
+        return !attempt.is_awaited;
     }
-
-    /// Some once the login has succeeded or failed.
-    fn handle(&mut self, event: Event, script: &Arc<Vec<u8>>, bootstrap: &Bootstrap) -> Option<Result<(), Cause>> {
-        let stage = self.transcript.stage;
-        match event {
-            Event::Sent => self.progressed = Instant::now(),
-            Event::Closed => return Some(Err(self.conclude())),
-            Event::Log(line) => self.hear(&line),
-            Event::Line(line) => match wire::parse(&line).map(|(_, message)| message) {
-                Some(Message::Shell) if self.hung_up.is_some() => return Some(Err(Cause::Silent)),
-                Some(Message::Shell) if stage < Stage::Shell => {
-                    self.transcript.reach(Stage::Shell);
-                    self.stream.send(script.clone());
-                    self.progressed = Instant::now();
-                }
-                Some(Message::Need) if !self.uploaded => {
-                    self.uploaded = true;
-                    self.stream.send(bootstrap.binary.clone());
-                    self.progressed = Instant::now();
-                }
-                Some(Message::Ready(protocol)) => {
-                    return Some(match check_protocol(protocol) {
-                        Ok(()) => {
-                            self.transcript.reach(Stage::Agent);
-                            Ok(())
-                        }
-                        Err(reason) => {
-                            self.hear(&reason);
-                            Err(Cause::AgentCannotRun)
-                        }
-                    });
-                }
-                Some(Message::Gone(reason)) => {
-                    self.conclude();
-                    self.hear(&String::from_utf8_lossy(reason));
-                    return Some(Err(Cause::AgentCannotRun));
-                }
-                _ => {
-                    // Only a login that was accepted can print to stdout.
-                    self.transcript.reach(Stage::Accepted);
-                    self.hear(String::from_utf8_lossy(&line).trim());
-                }
-            },
-        }
-        (self.chatter > MOST_CHATTER_LINES).then_some(Err(Cause::Silent))
-    }
-
-    /// A start-up file may have started another shell, as with `exec zsh`. Unlike a slow login, that ends with its input.
-    fn give_up(&mut self) -> Option<Cause> {
-        let may_end = self.transcript.stage == Stage::Accepted
-            && self.hung_up.get_or_insert_with(Instant::now).elapsed() < TIME_TO_EXIT;
-        self.stream.hang_up();
-        (!may_end).then(|| self.transcript.cause_of_silence())
-    }
-
-    fn hear(&mut self, line: &str) {
-        let stage = self.transcript.stage;
-        self.chatter += 1;
-        self.transcript.hear(line);
-        // A slow lookup of the name is not the host's silence.
-        if stage == Stage::Started && self.transcript.stage == Stage::Connecting {
-            self.progressed = Instant::now();
-        }
-    }
-
-    fn conclude(&mut self) -> Cause {
-        self.stream.last_words().iter().for_each(|line| self.transcript.hear(line));
-        self.transcript.cause_of_exit()
-    }
+    let accepted = ended.iter().filter(|(_, login)| login.failure.is_none()).map(|(_, login)| login.address);
+    let mut others = active.iter().map(|it| it.transcript.address).chain(accepted);
+    // Behind a proxy of another kind there is no address, and it may be one server.
+    attempt.turn.route.jumps.iter().all(|it| it.is_hidden) && others.any(|address| address == transcript.address)
 }

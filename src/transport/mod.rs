@@ -1,5 +1,6 @@
 //! Starting agents, here and elsewhere, and carrying questions to them. It does not know what is asked.
 
+mod attempt;
 mod bootstrap;
 mod logins;
 mod patience;

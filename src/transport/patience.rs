@@ -44,6 +44,11 @@ impl Patience {
         }
     }
 
+    /// Whether nothing says yet how long a login should take.
+    pub fn has_no_measure(&self) -> bool {
+        self.fixed.is_none() && self.latest.is_none()
+    }
+
     /// By how much to stretch later deadlines: 1 where a typical login takes under a second.
     pub fn pace(&self) -> f64 {
         let mut answers = self.answers.clone();

@@ -1,5 +1,6 @@
 //! Ending what a launcher leaves behind: a daemon that cannot call home never hears that the job is over.
 
+use std::io::{Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -8,13 +9,15 @@ use rustix::process::Signal;
 use super::is_this_machine;
 use super::launch::{memory_file, wait};
 use crate::agent::{processes, read_small};
-use crate::hosts::{Host, Scheduler};
+use crate::hosts::Scheduler;
+use crate::process::{Ending, Output};
 use crate::snapshot::Job;
-use crate::transport::ssh;
+use crate::transport::ssh::{self, Route, Target, Transcript};
 use crate::{process, text};
 
 const LONGEST_SWEEP: Duration = Duration::from_secs(5);
 const HOSTS_AT_ONCE: usize = 64;
+const MOST_LOG_BYTES: u64 = 64 << 10;
 
 /// What to look for.
 pub struct Traces {
@@ -61,22 +64,28 @@ pub fn elsewhere(job: &Job, traces: &Traces) {
         let mut srun = Command::new("srun");
         srun.args(["-N", &nodes, "-n", &nodes, "--ntasks-per-node=1", "--mpi=none", "--input=all", "--chdir=/"]);
         srun.arg("/bin/sh").env("SLURM_OVERLAP", "1").env_remove("SLURM_HOSTFILE").env_remove("SLURM_DISTRIBUTION");
-        return run_all(Vec::from_iter((allocation.scheduler == Scheduler::Slurm).then_some(srun)), traces);
+        run_all(Vec::from_iter((allocation.scheduler == Scheduler::Slurm).then_some(srun)), traces);
+        return;
     }
     let model = job.model();
     let client = model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command());
-    let log_in = |host: &Host| {
-        let name = model.as_ref().map_or(&*host.name, |model| model.login_name(&host.name));
-        ssh::unprompted(&ssh::command(&client, host, name, "/bin/sh"))
+    let remote = job.hosts.hosts.iter().filter(|host| !is_this_machine(&host.name));
+    let targets: Vec<Target> = remote
+        .map(|host| Target::from_here(host, model.as_ref().map_or(&*host.name, |model| model.login_name(&host.name))))
+        .collect();
+    let routes = Route::find_here(&client, &targets, None);
+    let sweep = |places: &[usize]| {
+        let shells = places.iter().map(|&it| ssh::unprompted(&routes[it].command(targets[it], "/bin/sh")));
+        let outputs = places.iter().zip(run_all(shells.collect(), traces));
+        Vec::from_iter(outputs.filter_map(|(&it, output)| {
+            Some((it, Transcript::through(&routes[it].jumps).conclude(targets[it].name, &output?)))
+        }))
     };
-    let remote: Vec<&Host> = job.hosts.hosts.iter().filter(|host| !is_this_machine(&host.name)).collect();
-    for hosts in remote.chunks(HOSTS_AT_ONCE) {
-        run_all(hosts.iter().map(|host| log_in(host)).collect(), traces);
-    }
+    ssh::in_waves(&routes, |wave| wave.chunks(HOSTS_AT_ONCE).flat_map(sweep).collect());
 }
 
 /// The script goes in on stdin, so that the sweep does not bear the marks itself.
-fn run_all(shells: Vec<Command>, traces: &Traces) {
+fn run_all(shells: Vec<Command>, traces: &Traces) -> Vec<Option<Output>> {
     let script = format!(
         "minutes={}\nset -- {}\n{}",
         traces.minutes,
@@ -84,15 +93,27 @@ fn run_all(shells: Vec<Command>, traces: &Traces) {
         include_str!("sweep.sh")
     );
     let start = |mut shell: Command| {
-        shell.stdin(memory_file(&script).ok()?).stdout(Stdio::null()).stderr(Stdio::null());
-        process::detach(&mut shell, None).spawn().ok()
+        let log = memory_file("").ok()?;
+        shell.stdin(memory_file(&script).ok()?).stdout(Stdio::null()).stderr(log.try_clone().ok()?);
+        Some((process::detach(&mut shell, None).spawn().ok()?, log))
     };
-    let (children, started): (Vec<_>, _) = (shells.into_iter().filter_map(start).collect(), Instant::now());
-    for mut child in children {
+    let (children, started): (Vec<_>, _) = (shells.into_iter().map(start).collect(), Instant::now());
+    let outputs = children.into_iter().map(|running| {
+        let (mut child, mut log) = running?;
         wait(&child, || started.elapsed() > LONGEST_SWEEP);
+        let has_exited = process::has_exited(&child);
         process::signal_group(&child, Signal::KILL);
-        let _ = child.try_wait();
-    }
+        let status = child.try_wait().ok().flatten().and_then(|status| status.code());
+        let mut said = Vec::new();
+        log.rewind().and_then(|()| log.take(MOST_LOG_BYTES).read_to_end(&mut said)).ok()?;
+        Some(Output {
+            ending: if has_exited { status.map_or(Ending::Signalled, Ending::Exited) } else { Ending::TimedOut },
+            stdout: String::new(),
+            stderr: String::from_utf8_lossy(&said).into_owned(),
+            millis: started.elapsed().as_millis() as u64,
+        })
+    });
+    outputs.collect()
 }
 
 #[cfg(test)]

@@ -1,57 +1,82 @@
 //! Why a key is refused, as far as the launch host's own files show, and what to type about keys.
 
-use crate::checks::context::Context;
+use crate::checks::context::{Context, group};
 use crate::checks::security;
 use crate::finding::{Finding, Fix};
-use crate::snapshot::{LAUNCH, Login, NodeId, Role};
+use crate::snapshot::{JumpFailure, LAUNCH, Login, NodeId, Role};
 use crate::text::{command_line, quote};
 
-/// The words after `ssh` that make this login.
-pub fn destination(context: &Context, node: NodeId, login: &Login) -> String {
-    let host = context.snapshot.nodes[node].listed.first().map(|&entry| &context.snapshot.job.hosts.hosts[entry]);
-    let port = host.and_then(|host| host.port).map(|port| format!("-p {port} ")).unwrap_or_default();
-    let user = host.and_then(|host| host.user.as_ref()).map(|user| format!("{user}@")).unwrap_or_default();
-    format!("{port}{}", quote(&format!("{user}{}", login.name)))
+/// Beyond this many, a loop is shorter.
+const MOST_SPELT_OUT: usize = 3;
+
+/// A failed login to a node or a jump host.
+pub struct Server<'a> {
+    /// The shell text after `ssh` that makes this login.
+    pub destination: String,
+    pub login: &'a Login,
 }
 
-/// `before HOST after`, for each of the hosts.
-fn for_each(context: &Context, logins: &[(NodeId, &Login)], before: &str, after: &str) -> String {
-    let destinations: Vec<String> = logins.iter().map(|(node, login)| destination(context, *node, login)).collect();
-    match &destinations[..] {
-        many @ [_, _, ..] if !many.iter().any(|it| it.starts_with("-p ")) => {
-            format!("for h in {}; do {before} \"$h\"{after}; done", many.join(" "))
-        }
-        few => few.iter().map(|it| format!("{before} {it}{after}")).collect::<Vec<_>>().join("; "),
+impl<'a> Server<'a> {
+    pub fn node(context: &Context, node: NodeId, login: &'a Login) -> Self {
+        let host = context.snapshot.nodes[node].listed.first().map(|&entry| &context.snapshot.job.hosts.hosts[entry]);
+        Self::new(login, host.and_then(|host| host.user.as_deref()), host.and_then(|host| host.port), None)
+    }
+
+    pub fn jump_host(JumpFailure { host, login }: &'a JumpFailure) -> Self {
+        Self::new(login, host.user.as_deref(), host.port, host.behind.as_deref())
+    }
+
+    fn new(login: &'a Login, user: Option<&str>, port: Option<u16>, behind: Option<&str>) -> Self {
+        // ssh-copy-id has no -J.
+        let behind = behind.into_iter().flat_map(|it| ["-o".to_owned(), format!("ProxyJump={it}")]);
+        let port = port.into_iter().flat_map(|port| ["-p".to_owned(), port.to_string()]);
+        let name = format!("{}{}", user.map(|user| format!("{user}@")).unwrap_or_default(), login.name);
+        Self { destination: command_line(behind.chain(port).chain([name])), login }
     }
 }
 
-pub fn accept(context: &Context, logins: &[(NodeId, &Login)]) -> Fix {
-    Fix::run(
-        "log in once by hand, and accept the key if its fingerprint is right",
-        for_each(context, logins, "ssh", " true"),
-    )
+/// `before HOST after` for each of the hosts, in a form that csh reads too.
+fn for_each(servers: &[Server], before: &str, after: &str) -> String {
+    let destinations: Vec<&str> = servers.iter().map(|server| &*server.destination).collect();
+    if destinations.len() > MOST_SPELT_OUT && !destinations.iter().any(|it| it.starts_with('-')) {
+        return format!("sh -c 'for h; do {before} \"$h\"{after}; done' sh {}", destinations.join(" "));
+    }
+    destinations.iter().map(|it| format!("{before} {it}{after}")).collect::<Vec<_>>().join("; ")
 }
 
-pub fn replace(context: &Context, logins: &[(NodeId, &Login)]) -> [Fix; 2] {
+pub fn accept(servers: &[Server]) -> Fix {
+    Fix::run("log in once by hand, and accept the key if its fingerprint is right", for_each(servers, "ssh", " true"))
+}
+
+/// A file under /etc is the administrator's, even if root runs the check.
+pub fn needs_root(login: &Login) -> bool {
+    login.failure.as_ref().is_some_and(|failure| failure.is_file_foreign)
+        || login.blamed_file().is_some_and(|file| file.starts_with("/etc/"))
+}
+
+pub fn replace(servers: &[Server]) -> Vec<Fix> {
     let forget = |login: &Login| {
-        let said = || login.said().iter();
-        let file = said()
-            .find_map(|line| line.strip_prefix("Offending ")?.split_once(" in ")?.1.rsplit_once(':'))
-            .map(|(file, _)| ["-f", file]);
-        let name = said()
+        let name = (login.said().iter())
             .find_map(|line| line.split_once("ost key for ")?.1.split_once(" has changed"))
             .map_or(&*login.name, |(name, _)| name);
-        command_line(["ssh-keygen"].into_iter().chain(file.into_iter().flatten()).chain(["-R", name]))
+        let file = login.blamed_file().into_iter().flat_map(|file| ["-f", file]);
+        let command = command_line(["ssh-keygen"].into_iter().chain(file).chain(["-R", name]));
+        match login.blamed_file().filter(|_| needs_root(login)) {
+            // An old ssh-keygen leaves the new file readable by root alone.
+            Some(file) => format!("{command} && chmod a+r {}", quote(file)),
+            None => command,
+        }
     };
-    let commands: Vec<String> = logins.iter().map(|(_, login)| forget(login)).collect();
-    [
-        Fix::run("if the administrator confirms a reinstall, forget the old key", commands.join("; ")),
-        accept(context, logins),
-    ]
+    let commands = group(servers.iter().map(|server| (needs_root(server.login), forget(server.login))));
+    let forgetting = commands.into_iter().map(|(needs_root, commands)| Fix {
+        needs_root,
+        ..Fix::run("if the administrator confirms a reinstall, forget the old key", commands.join("; "))
+    });
+    forgetting.chain([accept(servers)]).collect()
 }
 
 /// Adds the cause of a refusal, or failing that the usual cure.
-pub fn explain(context: &Context, finding: Finding, logins: &[(NodeId, &Login)]) -> Finding {
+pub fn explain(context: &Context, finding: Finding, servers: &[Server]) -> Finding {
     let launch = &context.snapshot.nodes[LAUNCH];
     let entries = || {
         launch
@@ -65,7 +90,7 @@ pub fn explain(context: &Context, finding: Finding, logins: &[(NodeId, &Login)])
     let none_worked = context.snapshot.remotes().next().is_none();
 
     let open_key =
-        logins[0].1.said().iter().find_map(|line| {
+        servers[0].login.said().iter().find_map(|line| {
             line.strip_prefix("Permissions ")?.split_once(" for '")?.1.strip_suffix("' are too open.")
         });
     if let Some(key) = open_key {
@@ -88,21 +113,24 @@ pub fn explain(context: &Context, finding: Finding, logins: &[(NodeId, &Login)])
             )
         });
         let finding = finding.seen_all(seen).fix(if is_certain { fix } else { fix.tentative() });
-        return if is_certain { finding } else { finding.fix(copy_key(context, logins)) };
+        return if is_certain { finding } else { finding.fix(copy_key(servers)) };
     }
     let finding = security::explain_refused_key(context, finding);
     let has_probed = launch.probe(Role::Ssh).is_some();
     if has_probed && none_worked && !entries().any(|(path, _)| is_key(path)) {
         return finding
             .seen("~/.ssh has no key under a default name")
-            .fix(Fix::run("make one", "ssh-keygen -t ed25519"))
-            .fix(copy_key(context, logins));
+            .fix(Fix::run(
+                "make one; with a passphrase, it will need an ssh-agent",
+                "test -f ~/.ssh/id_ed25519 || ssh-keygen -t ed25519 -f ~/.ssh/id_ed25519",
+            ))
+            .fix(copy_key(servers));
     }
     let passphrase =
-        Fix::run("if your key has a passphrase, load it into an agent", "eval \"$(ssh-agent)\" && ssh-add").tentative();
-    finding.fix(copy_key(context, logins)).fixes(none_worked.then_some(passphrase))
+        Fix::run("if your key has a passphrase, load it into an agent", "eval `ssh-agent` && ssh-add").tentative();
+    finding.fix(copy_key(servers)).fixes(none_worked.then_some(passphrase))
 }
 
-fn copy_key(context: &Context, logins: &[(NodeId, &Login)]) -> Fix {
-    Fix::run("install your key", for_each(context, logins, "ssh-copy-id", ""))
+fn copy_key(servers: &[Server]) -> Fix {
+    Fix::run("install your key", for_each(servers, "ssh-copy-id", ""))
 }

@@ -1,6 +1,8 @@
 //! The launcher's logins, and ours.
 
+mod jumps;
 mod keys;
+mod options;
 mod shells;
 mod wording;
 
@@ -14,13 +16,14 @@ pub fn judge(context: &Context) -> Vec<Judged> {
     let snapshot = context.snapshot;
     let logins = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
     let failed = logins.filter_map(|(id, login)| {
-        let cause = login.cause()?;
+        let cause = login.cause().filter(|_| !jumps::explains(context, login))?;
         let was_accepted = matches!(cause, Cause::Silent | Cause::Closed) && login.stage >= Stage::Accepted;
         Some(((cause, was_accepted), (id, login)))
     });
     let findings = group(failed)
         .into_iter()
         .filter_map(|((cause, was_accepted), logins)| wording::finding(context, cause, was_accepted, &logins));
+    let findings = jumps::judge(context).into_iter().chain(findings).chain(options::judge(context));
     findings.map(Judged::from).chain(shells::judge(context)).chain(between_nodes(context)).collect()
 }
 

@@ -1,34 +1,31 @@
 //! A finding for each way in which a login fails.
 
-use super::keys;
+use super::keys::{self, Server};
 use crate::checks::context::Context;
 use crate::finding::{Finding, Fix, Severity};
-use crate::mpi::Failure;
-use crate::snapshot::{Cause, LAUNCH, Login, NodeId, Stage, Via};
-use crate::text::quote;
+use crate::mpi::{Failure, Family};
+use crate::snapshot::{Cause, LAUNCH, Login, NodeId, SshOption, Stage, Via};
+use crate::text::{operand, quote};
 
 /// None where another area reports the cause.
 pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(NodeId, &Login)]) -> Option<Finding> {
     let nodes: Vec<NodeId> = logins.iter().map(|(node, _)| *node).collect();
     let (hosts, first) = (context.names(&nodes), logins.first()?.1);
-    let target = keys::destination(context, nodes[0], first);
+    let servers: Vec<Server> = logins.iter().map(|(node, login)| Server::node(context, *node, login)).collect();
+    let target = &servers[0].destination;
     let port = first.address.map_or(22, |address| address.port());
     let error = |code, summary: String| {
         context.finding(Severity::Error, code, summary, &nodes).effect(context.model.symptom(Failure::Login))
     };
     let unknown = |code, summary: String| context.unknown(code, summary, &nodes);
-    let leave_out = || {
-        Fix::advice("to start without them, add `--write-hostfile good.txt` to this command, and launch with that file")
-    };
-    let wait_longer = || Fix::advice("if they are only slow, add `--login-timeout 60s`");
-
+    let leave_out = || leave_out(context);
     let as_launcher = |command: &str| match context.snapshot.job.runs_profile() {
         true => format!("ssh {target} '. ./.profile; {command}'"),
         false => format!("ssh {target} {command}"),
     };
 
     let finding = match cause {
-        Cause::Unresolvable | Cause::LargePacketsLost => return None,
+        Cause::Unresolvable | Cause::LargePacketsLost | Cause::JumpHost => return None,
         Cause::NotTried if context.snapshot.via == Via::Srun => return None,
         Cause::NotTried => unknown("ssh.not-tried", format!("no login to {hosts} was tried"))
             .fix(Fix::advice("lift that limit, or check the hosts in parts")),
@@ -68,19 +65,12 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
             spans: Vec::new(),
             ..error("ssh.bad-configuration", "ssh rejects its own configuration".to_owned())
         }
-        .fix(match first.said().iter().find_map(|line| line.strip_prefix("Bad owner or permissions on ")) {
-            Some(path) => Fix::run("let no one else write to it", format!("chmod go-w {}", quote(path))),
-            None => Fix::advice("correct the line that ssh names"),
-        }),
+        .fix(mend_configuration(first)),
         Cause::NoRoute => error("ssh.no-route", format!("there is no route to {hosts}"))
             .fix(Fix::advice("see that the machine is on and plugged in, and that the address is still its own"))
             .fix(leave_out()),
         Cause::Refused => error("ssh.refused", format!("nothing accepts ssh on port {port} of {hosts}"))
-            .fix(
-                Fix::run("start sshd", "systemctl start sshd || systemctl start ssh")
-                    .as_root()
-                    .on(context.hosts_of(&nodes)),
-            )
+            .fix(start_sshd().on(context.hosts_of(&nodes)))
             .fix(Fix::advice("if sshd listens elsewhere, give the host a `Port` line in ~/.ssh/config").tentative()),
         Cause::TimedOut if first.stage == Stage::Connected => {
             error("ssh.timeout", format!("sshd on {hosts} accepts a connection and then says nothing"))
@@ -92,20 +82,37 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
             .fixes([wait_longer(), leave_out()]),
         Cause::HostKeyUnknown => {
             error("ssh.host-key-unknown", format!("you have not accepted the host key of {hosts}"))
-                .fix(keys::accept(context, logins))
+                .fix(keys::accept(&servers))
         }
         Cause::HostKeyChanged => error("ssh.host-key-changed", format!("the host key of {hosts} has changed"))
-            .fixes(keys::replace(context, logins)),
+            .fixes(keys::replace(&servers)),
         Cause::KeyRefused => {
-            keys::explain(context, error("ssh.key-refused", format!("your key is refused on {hosts}")), logins)
+            keys::explain(context, error("ssh.key-refused", format!("your key is refused on {hosts}")), &servers)
         }
         Cause::PasswordWanted => {
-            keys::explain(context, error("ssh.password-wanted", format!("logins to {hosts} want a password")), logins)
+            keys::explain(context, error("ssh.password-wanted", format!("logins to {hosts} want a password")), &servers)
         }
         Cause::AccountRefused => {
             error("ssh.account-refused", format!("your account may not log in to {hosts}")).fix(Fix::advice(
                 "if the site allows logins only during a job, run this inside an allocation; otherwise ask for access",
             ))
+        }
+        Cause::Penalised => {
+            error("ssh.penalised", format!("sshd on {hosts} turns this machine away for now")).seen(PENALTY).fix(sit_out())
+        }
+        Cause::ReadsInput => {
+            let has_no_input =
+                context.model.flavor().family() == Family::OpenMpi || first.options.contains(&SshOption::StdinNull);
+            unknown("ssh.startup-reads-input", format!("a start-up file on {hosts} waits for input"))
+                .effect(match has_no_input {
+                    true => "mpirun's logins have no input, so the job may run; but these hosts could not be checked",
+                    false => "mpirun hangs, and says nothing, unless that wait has a time limit",
+                })
+                .fix(Fix::run(
+                    "give that command `</dev/null` in your start-up files, until this prints ok",
+                    format!("echo ok | {}", as_launcher("cat")),
+                ))
+                .fix(wait_longer())
         }
         Cause::Closed if was_accepted => {
             error("ssh.startup-fails", format!("the login to {hosts} ends before it runs a command")).fix(Fix::run(
@@ -113,7 +120,7 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
                 as_launcher("echo ok"),
             ))
         }
-        Cause::Closed => error("ssh.closed", format!("sshd on {hosts} ends the login"))
+        Cause::Closed | Cause::ForwardingRefused => error("ssh.closed", format!("sshd on {hosts} ends the login"))
             .fix(Fix::run("see how far it comes", format!("ssh -v {target} true"))),
         Cause::Silent if first.stage >= Stage::Shell => {
             unknown("ssh.startup-hangs", format!("the shell on {hosts} hangs while it looks for our agent"))
@@ -151,14 +158,61 @@ pub fn finding(context: &Context, cause: Cause, was_accepted: bool, logins: &[(N
     ))
 }
 
-fn last_words(login: &Login) -> String {
+fn leave_out(context: &Context) -> Fix {
+    // A pipe cannot be read again.
+    let is_file = |path: &&str| *path != "-" && !path.starts_with("/dev/") && !path.starts_with("/proc/");
+    let Some(path) = context.snapshot.job.hosts.path().filter(is_file) else {
+        return Fix::advice(
+            "to start without them, add `--write-hostfile good.txt` to this command, and launch with that file",
+        );
+    };
+    let good = if path.ends_with("good.txt") { "better.txt" } else { "good.txt" };
+    Fix::run(
+        format!("to start without them, write {good}, and launch with that file"),
+        format!("clustercheck {} --write-hostfile {good}", quote(&operand(path))),
+    )
+}
+
+pub const PENALTY: &str = "sshd does this for a while after failed logins from one address (PerSourcePenalties), \
+    and while too many logins arrive at once (MaxStartups)";
+
+pub fn sit_out() -> Fix {
+    Fix::advice("make no login there for ten minutes, and check again; stop any script whose logins keep failing")
+}
+
+pub fn wait_longer() -> Fix {
+    Fix::advice("if they are only slow, add `--login-timeout 60s`")
+}
+
+pub fn start_sshd() -> Fix {
+    Fix::run("start sshd", "systemctl start sshd || systemctl start ssh").as_root()
+}
+
+pub fn mend_configuration(login: &Login) -> Fix {
+    let Some(path) = login.blamed_file() else { return Fix::advice("correct the line that ssh names") };
+    let chmod = format!("chmod go-w {}", quote(path));
+    match path.rsplit_once('/').filter(|_| keys::needs_root(login)) {
+        Some((directory, _)) => Fix::run(
+            "give it the owner of its directory, and let no one else write to it",
+            format!("chown --reference={} {} && {chmod}", quote(directory), quote(path)),
+        )
+        .as_root(),
+        None => Fix::run("let no one else write to it", chmod),
+    }
+}
+
+pub fn last_words(login: &Login) -> String {
     let said = login.said();
     let waited = format!("nothing more after {:.1} s", login.millis as f64 / 1000.0);
-    let telling = said
-        .iter()
-        .rfind(|line| ["Offending", "failed on node", "Bad configuration option"].iter().any(|it| line.contains(it)));
+    let signs = ["Offending", "failed on node", "Bad configuration option", "sshd says", "open failed"];
+    // When a jump host's ssh fails, the ssh that started it adds only this.
+    let is_echo = |line: &&String| line.contains("UNKNOWN port 65535") || line.contains("_exchange_identification");
+    let telling = said.iter().rfind(|line| signs.iter().any(|it| line.contains(it)));
+    let is_proxied = said.last().is_some_and(|line| line.contains("UNKNOWN port 65535"));
+    let telling = telling.or(said.iter().rfind(|line| is_proxied && !is_echo(line)));
     match (login.cause(), telling.or(said.last())) {
         (Some(Cause::AgentCannotRun), _) => said[said.len().saturating_sub(2)..].join("; "),
+        (Some(Cause::ReadsInput), _) => "it went on only when its input was closed".to_owned(),
         (Some(Cause::Silent), Some(last)) => format!("\"{last}\", and {waited}"),
         (Some(Cause::Silent | Cause::TimedOut), None) => {
             format!("{}{waited}", login.address.map(|it| format!("at {it}, ")).unwrap_or_default())
@@ -178,7 +232,7 @@ fn agent_cannot_run(context: &Context, nodes: &[NodeId], logins: &[(NodeId, &Log
         )
         .effect("the job may run, but nothing more could be checked there");
     let finding = if mentions("GLIBC_") || mentions("error while loading shared libraries") {
-        let line = "RUSTFLAGS='-C target-feature=+crt-static' cargo install --target host-tuple --path .";
+        let line = "env RUSTFLAGS='-C target-feature=+crt-static' cargo install --target host-tuple --path .";
         finding
             .seen("this build is linked dynamically, and those hosts cannot load it")
             .fix(Fix::run("build a static one, in clustercheck's source directory", line))

@@ -1,53 +1,48 @@
-//! The system's ssh: how to call it, and what its log means.
+//! What ssh's log means.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::process::Command;
 
-use crate::hosts::Host;
-use crate::snapshot::{Cause, Login, Stage};
+use crate::process::{Ending, Output};
+use crate::snapshot::{Cause, JumpFailure, JumpHost, Login, Stage};
 use crate::text::shorten;
 
 const MOST_SAID: usize = 30;
+/// What sshd sends in place of its banner since 9.8, both under `PerSourcePenalties` and past `MaxStartups`.
+const TURNED_AWAY: &str = "Not allowed at this time";
 
-/// `client` is the launcher's own ssh command. Its options come first, because ssh keeps the first value.
-pub fn command(client: &[String], host: &Host, name: &str, remote_command: &str) -> Vec<String> {
-    let (program, options) = client.split_first().map_or(("ssh", &[][..]), |(program, options)| (program, options));
-    let mut words = vec![program.to_owned()];
-    let is_openssh = program.rsplit('/').next().is_some_and(|name| name.contains("ssh"));
-    if is_openssh {
-        // Neither changes whether a login succeeds: one forbids prompts, and the other shows how far it came.
-        words.extend(["-o", "BatchMode=yes", "-o", "LogLevel=DEBUG1"].map(String::from));
-    }
-    // Launchers often pass -q, which would hide the reason for a failure.
-    words.extend(options.iter().filter(|option| *option != "-q").cloned());
-    if is_openssh {
-        words.extend(["-x", "-T"].map(String::from));
-    }
-    words.extend(host.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
-    words.extend(host.user.iter().flat_map(|user| ["-l".to_owned(), user.clone()]));
-    words.extend([name.to_owned(), remote_command.to_owned()]);
-    words
-}
-
-/// A jump host's ssh does not inherit BatchMode. It has no terminal, and these variables deny it a window.
-pub fn unprompted(words: &[String]) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env("SSH_ASKPASS_REQUIRE", "never").env_remove("DISPLAY");
-    command
-}
-
-/// Follows one login through what ssh and the remote shell print.
+/// Follows one login through what ssh and the remote shell print. The ssh of each jump host writes to the same log,
+/// each in its turn, so all but `jumps` is about the server that the login has come to.
 #[derive(Default)]
 pub struct Transcript {
     pub stage: Stage,
     pub address: Option<SocketAddr>,
+    /// It goes through a server that other logins may share.
     pub proxied: bool,
+    /// It uses a master that was there before.
+    pub multiplexed: bool,
+    jumps: Vec<JumpHost>,
+    /// How many of `jumps` it has yet to pass.
+    jumps_ahead: usize,
     key_accepted: bool,
     said: VecDeque<String>,
 }
 
 impl Transcript {
+    pub fn through(jumps: &[JumpHost]) -> Self {
+        Self { jumps: jumps.to_vec(), ..Self::default() }
+    }
+
+    /// None at the host itself.
+    pub fn jump_host(&self) -> Option<&JumpHost> {
+        self.jumps.get(self.jumps_ahead.checked_sub(1)?)
+    }
+
+    /// Whether the jump hosts are behind it. That they will carry it further shows only later.
+    pub fn has_passed_jumps(&self) -> bool {
+        self.jumps_ahead == 0 && self.stage > Stage::Started
+    }
+
     pub fn reach(&mut self, stage: Stage) {
         self.stage = self.stage.max(stage);
     }
@@ -55,23 +50,31 @@ impl Transcript {
     pub fn hear(&mut self, line: &str) {
         let debug = line.strip_prefix("debug1: ");
         let starts = |prefix: &str| debug.unwrap_or(line).starts_with(prefix);
-        if starts("Connecting to ") {
+        let is_accepted = starts("Authenticated to ") || starts("mux_client_request_");
+        if self.jumps_ahead > 0 && is_accepted {
+            let (jumps, jumps_ahead) = (std::mem::take(&mut self.jumps), self.jumps_ahead - 1);
+            *self = Self { stage: Stage::Connecting, proxied: true, jumps, jumps_ahead, ..Self::default() };
+        } else if starts("Connecting to ") {
             self.reach(Stage::Connecting);
             self.address = parse_address(line);
         } else if starts("Connection established") {
             self.reach(Stage::Connected);
         } else if starts("Executing proxy command") {
-            self.proxied = true;
+            self.proxied |= !line.contains(super::FREEIPA_PROXY);
+            self.jumps_ahead = self.jumps.iter().filter(|it| !it.is_hidden).count().min(self.jumps_ahead + 1);
         } else if starts("Remote protocol version") {
             self.reach(Stage::Greeted);
         } else if starts("Server accepts key") {
             self.key_accepted = true;
-        } else if starts("Authenticated to ")
-            || starts("Authentication succeeded")
-            || starts("mux_client_request_session")
-        {
+        } else if is_accepted {
+            self.multiplexed = starts("mux_");
             self.reach(Stage::Accepted);
-        } else if debug.is_none() && !line.is_empty() && !starts("Transferred: ") && !starts("Bytes per second") {
+        } else if debug.is_some() && line.contains("banner line") && line.ends_with(TURNED_AWAY) {
+            self.said.push_back(format!("sshd says \"{TURNED_AWAY}\""));
+        } else if debug.is_none()
+            && !line.is_empty()
+            && !["Transferred: ", "Bytes per second", "Control socket connect"].into_iter().any(starts)
+        {
             if self.said.len() == MOST_SAID {
                 self.said.pop_front();
             }
@@ -104,7 +107,9 @@ impl Transcript {
             line.split_once("Permission denied (")
                 .is_some_and(|(_, it)| it.contains("password") || it.contains("keyboard"))
         };
-        let before_login: [(&[&str], Cause); 8] = [
+        let before_login: [(&[&str], Cause); 10] = [
+            (&[TURNED_AWAY], Cause::Penalised),
+            (&["open failed: administratively prohibited"], Cause::ForwardingRefused),
             (
                 &[
                     "Bad owner or permissions",
@@ -120,7 +125,8 @@ impl Transcript {
             ),
             (&["No route to host", "Network is unreachable", "Host is down"], Cause::NoRoute),
             (&["Connection refused"], Cause::Refused),
-            (&["timed out"], Cause::TimedOut),
+            // A jump host's master does not pass on why it could not connect.
+            (&["timed out", "Stdio forwarding request failed"], Cause::TimedOut),
             (&["HOST IDENTIFICATION HAS CHANGED", "has changed and you", "REVOKED HOST KEY"], Cause::HostKeyChanged),
             (&["Host key verification failed"], Cause::HostKeyUnknown),
             (&["Too many authentication failures"], Cause::KeyRefused),
@@ -144,13 +150,43 @@ impl Transcript {
         if matches!(self.stage, Stage::Connecting | Stage::Connected) { Cause::TimedOut } else { Cause::Silent }
     }
 
+    /// `failure` is the cause as seen at the server that the login had come to.
     pub fn into_login(self, name: &str, millis: u64, failure: Option<Cause>) -> Login {
+        let at_fault = match failure {
+            None | Some(Cause::NotTried) => None,
+            Some(Cause::ForwardingRefused) => self.jumps.get(self.jumps_ahead),
+            // An ssh that uses the jump host's master says nothing while that dials the next host.
+            Some(Cause::Silent | Cause::TimedOut) if self.stage == Stage::Started => None,
+            // Keys come after the greeting, so these are from an ssh inside the proxy.
+            Some(Cause::HostKeyUnknown | Cause::HostKeyChanged | Cause::KeyRefused | Cause::PasswordWanted)
+                if self.stage < Stage::Greeted && self.jumps_ahead == 0 =>
+            {
+                self.jumps.first()
+            }
+            Some(_) => self.jump_host(),
+        };
+        let at_fault = at_fault.cloned();
         let mut login =
-            Login { name: name.to_owned(), millis, stage: self.stage, address: self.address, failure: None };
+            Login { name: name.to_owned(), millis, stage: self.stage, address: self.address, ..Login::default() };
         if let Some(cause) = failure {
             login.fail(cause, self.said.into());
         }
-        login
+        let Some(host) = at_fault else { return login };
+        let mut behind = Login { name: std::mem::replace(&mut login.name, host.name.clone()), ..Login::default() };
+        behind.fail(Cause::JumpHost, vec![format!("the jump host {} failed", host.name)]);
+        Login { jump_failure: Some(Box::new(JumpFailure { host, login })), ..behind }
+    }
+
+    /// Of a login that has run to its end.
+    pub fn conclude(mut self, name: &str, output: &Output) -> Login {
+        output.stderr.lines().for_each(|line| self.hear(line.trim()));
+        let failure = match output.ending {
+            Ending::Exited(0) => None,
+            Ending::NotStarted => Some(Cause::NoClient),
+            Ending::TimedOut | Ending::Flooded => Some(self.cause_of_silence()),
+            Ending::Exited(_) | Ending::Signalled => Some(self.cause_of_exit()),
+        };
+        self.into_login(name, output.millis, failure)
     }
 }
 
@@ -177,6 +213,11 @@ mod tests {
             ("u@a: Permission denied (publickey,password).", Cause::PasswordWanted),
             ("debug1: Server accepts key: id\nConnection closed by 192.0.2.1 port 22", Cause::AccountRefused),
             ("Access denied by pam_slurm_adopt: you have no active jobs on this node", Cause::AccountRefused),
+            (
+                "debug1: kex_exchange_identification: banner line 0: Not allowed at this time\n\
+                 kex_exchange_identification: Connection closed by remote host",
+                Cause::Penalised,
+            ),
             ("Authenticated to a\ncurl: Connection refused", Cause::Closed),
             (
                 "channel 0: open failed: connect failed: No route to host\nkex_exchange_identification: closed",

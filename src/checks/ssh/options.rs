@@ -1,0 +1,58 @@
+//! Options of ssh that our logins go without, and that stop the launcher's.
+
+use crate::checks::context::{Context, group};
+use crate::finding::{Finding, Fix, Severity};
+use crate::mpi::{Failure, Flavor, wiring};
+use crate::snapshot::{LAUNCH, NodeId, SshOption};
+use crate::text::quote;
+
+pub fn judge(context: &Context) -> Vec<Finding> {
+    let snapshot = context.snapshot;
+    if snapshot.job.is_scheduler_launched() {
+        return Vec::new();
+    }
+    let logins = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
+    let options = group(logins.flat_map(|(id, login)| login.options.iter().map(move |option| (option, id))));
+    options.into_iter().filter_map(|(option, nodes)| finding(context, option, &nodes)).collect()
+}
+
+fn finding(context: &Context, option: &SshOption, nodes: &[NodeId]) -> Option<Finding> {
+    let hosts = context.names(nodes);
+    let error = |summary: String| {
+        Finding::new(Severity::Error, "ssh.option-stops-job", summary)
+            .on([context.name(LAUNCH)])
+            .effect(context.model.symptom(Failure::Login))
+    };
+    let remove = |what: &str| {
+        Fix::advice(format!("for these hosts, remove {what} from ~/.ssh/config or from the launcher's ssh arguments"))
+    };
+    Some(match option {
+        SshOption::SessionType => error(format!("ssh is set to run no command on {hosts}"))
+            .effect("mpirun hangs, and says nothing")
+            .fix(remove("`SessionType` or `-N`")),
+        SshOption::ForkAfterAuthentication if matches!(context.model.flavor(), Flavor::MpichUcx | Flavor::MpichOfi) => {
+            error(format!("ssh is set to go into the background on logins to {hosts}"))
+                .effect("mpirun takes that for a failure, and says \"Launch proxy failed\"")
+                .fix(remove("`ForkAfterAuthentication` or `-f`"))
+        }
+        SshOption::ForkAfterAuthentication | SshOption::StdinNull => return None,
+        SshOption::Forward { listen, is_free } => {
+            let tree = wiring::spawn_tree(context.snapshot, context.model);
+            let from_here = nodes.iter().filter(|&&node| tree.iter().all(|&(_, child)| child != node));
+            let trouble = match (from_here.take(2).count(), is_free) {
+                (0, _) | (1, true) => return None,
+                (_, true) => "only one of them can have it",
+                (_, false) => "it is taken, or not yours to open",
+            };
+            error(format!("logins to {hosts} must forward local port {listen}, and {trouble}"))
+                .seen("with `ExitOnForwardFailure yes`, ssh ends when it cannot have the port")
+                .fix(remove("that `LocalForward` or `DynamicForward`, or `ExitOnForwardFailure`,"))
+        }
+        SshOption::ControlDirectoryMissing(directory) => {
+            error(format!("ssh's `ControlPath` is in {directory}, which does not exist"))
+                .fix(Fix::run("make it", format!("mkdir -p -m 700 {}", quote(directory))))
+        }
+        SshOption::ControlPathTooLong => error("ssh's `ControlPath` is too long for a socket".to_owned())
+            .fix(Fix::advice("in ~/.ssh/config, use `ControlPath ~/.ssh/%C`")),
+    })
+}
