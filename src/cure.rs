@@ -120,18 +120,19 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> 
         let named: HashSet<&String> = finding.hosts.iter().collect();
         let is_blamed = |node: &Node| !node.listed.is_empty() && named.contains(&node.name);
         let mut blamed: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| is_blamed(&snapshot.nodes[id])).collect();
-        // Of two hosts that trouble only each other, one may stay.
-        if blamed.len() == 2 {
-            blamed.remove(0);
-        }
         if blamed.is_empty() || blamed.len() == snapshot.listed().len() {
             let mut own =
                 remedies.iter().filter(|(code, _)| *code == finding.code && !need_settings_for.contains(code));
-            if own.all(|(_, remedy)| apply(&mut snapshot.job, remedy).is_empty()) {
+            if own.any(|(_, remedy)| !apply(&mut snapshot.job, remedy).is_empty()) {
+                need_settings_for.push(finding.code);
+                continue;
+            } else if blamed.len() != 2 {
                 return Err(Box::new(finding));
             }
-            need_settings_for.push(finding.code);
-            continue;
+        }
+        // Of two hosts that trouble only each other, one may stay.
+        if blamed.len() == 2 {
+            blamed.remove(0);
         }
         for id in blamed {
             let node = &mut snapshot.nodes[id];

@@ -123,7 +123,7 @@
   effect: Every access under it fails.
   fixes:
     - do: Mount it again
-      run: umount -l {MOUNT_POINT} && mount {MOUNT_POINT}
+      run: findmnt --fstab {MOUNT_POINT} && umount -l {MOUNT_POINT} && mount {MOUNT_POINT}
       root: true
   messages:
     - pattern: Stale (?:NFS )?file handle

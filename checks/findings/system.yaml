@@ -114,7 +114,7 @@
   effect: MPI_Init fails with "no active messages transport".
   fixes:
     - do: Mount it, as root
-      run: mount -t sysfs sysfs /sys
+      run: test -d /sys/class || mount -t sysfs sysfs /sys
   messages:
     - pattern: scandir\(/sys/class/net\) failed
       rank: cause

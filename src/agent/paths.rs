@@ -137,6 +137,8 @@ fn describe(query: &Query, path: &Path) -> io::Result<Entry> {
     let executable = may(path, Access::EXEC_OK);
     let mount_matters = match query.role {
         Role::WorkingDirectory | Role::Home | Role::Extra => true,
+        // The target of a link may be on a mount that another host lacks.
+        Role::Program if path.is_symlink() => true,
         _ => !executable || (metadata.is_dir() && !writable),
     };
     let mut label = [0; 256];
@@ -204,6 +206,9 @@ fn explain_failure(path: &Path, error: &io::Error) -> PathState {
             creatable: may(at, Access::WRITE_OK),
             link_target: link_target(path).map(|target| target.to_string_lossy().into_owned()),
         },
-        _ => PathState::Stale { error: error.to_string(), mount: mounts::holding(path) },
+        _ => {
+            let mount = mounts::holding(link_target(path).as_deref().unwrap_or(path));
+            PathState::Stale { error: error.to_string(), mount }
+        }
     }
 }

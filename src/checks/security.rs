@@ -127,7 +127,11 @@ pub fn explain_refused_key(context: &Context, finding: Finding) -> Finding {
             ),
         Some((path, label)) if !home_is_nfs => finding
             .seen(format!("on {}, SELinux is enforcing, and {path} is labelled {label}, not ssh_home_t", launch.name()))
-            .fix(Fix::run("restore the labels", format!("restorecon -R {}", quote(path))).tentative()),
+            .fix(
+                Fix::run("log in with a password, and restore the labels", format!("restorecon -R {}", quote(path)))
+                    .on(hosts)
+                    .tentative(),
+            ),
         _ => finding,
     }
 }

@@ -125,7 +125,7 @@ impl Changes {
 }
 
 pub fn render(report: &Report, changes: &Changes, width: Option<usize>) -> String {
-    let (verdict, tally) = (report.verdict.name(), tally(&report.findings));
+    let (verdict, tally) = (report.verdict.name(), tally(&report.findings) + &table::left_out(report));
     if changes.is_empty() {
         return format!("{verdict}: {tally}; nothing new\n");
     }

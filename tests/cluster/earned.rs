@@ -32,16 +32,16 @@ fn a_launch_that_is_not_understood_is_unknown() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn an_rdma_port_that_this_build_would_not_use_excuses_nothing() {
-    let lab = |mpi| Lab::new(mpi).nodes(3).setup(INFINIBAND);
+    let lab = |mpi, fault| Lab::new(mpi).nodes(3).fault(fault).setup(INFINIBAND);
     let script = "judge hosts.txt --skip system,pingpong -- ./ring; real 4";
     prints(
-        lab("openmpi-4").with("debian-openmpi").fault("docker-bridge"),
+        lab("openmpi-4", "docker-bridge").with("debian-openmpi"),
         script,
         &["blocked iface.shared-address", "fails"],
     );
-    prints(lab("intel").fault("docker-bridge"), script, &["blocked iface.shared-address", "fails"]);
-    prints(lab("mpich-4").fault("second-network-unplugged"), script, &["blocked iface.broken-network", "fails"]);
-    prints(lab("intel-2018").fault("firewall-drops"), script, &["unknown ports.dropped", "fails"]);
+    prints(lab("intel", "docker-bridge"), script, &["unknown iface.shared-address", "fails"]);
+    prints(lab("mpich-4", "second-network-unplugged"), script, &["blocked iface.broken-network", "fails"]);
+    prints(lab("intel-2018", "firewall-drops"), script, &["unknown ports.dropped", "fails"]);
 }
 
 #[test]

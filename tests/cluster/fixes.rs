@@ -1,4 +1,5 @@
-//! Each kind of printed fix is typed twice, and then the real job runs. Those for ssh are in `logins.rs`.
+//! Each kind of printed fix is typed twice, and then the real job runs. Those for ssh are in `logins.rs`,
+//! and those that need systemd or SELinux in `tests/rack/fixes`.
 
 use clustercheck::report::Verdict;
 
@@ -19,9 +20,10 @@ fn cured(lab: Lab, arguments: &str) {
 #[track_caller]
 fn cured_for(lab: Lab, arguments: &str, job: &str) {
     let script = format!(
-        "touch ~/typed; . ~/typed >&2; {job} >&2 && clustercheck --skip pingpong --format json hosts.txt -- ./ring"
+        "touch ~/typed; . ~/typed >&2; ({job}) >&2 && clustercheck --skip pingpong --format json hosts.txt -- ./ring"
     );
     let outcome = lab.setup(&format!("type_fix {arguments}")).run(&script);
+    assert_eq!(outcome.status, 0, "{arguments}: {outcome:?}");
     let report = outcome.report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]), "{arguments}: {}", outcome.stderr);
 }
@@ -86,7 +88,7 @@ fn fixes_for_mounts_work() {
         everywhere 'echo "user@node1:/srv/export /srv/data fuse.sshfs allow_other" >>/etc/fstab; mount /srv/data' </dev/null
         as_user ln -sf /srv/data/ring ring"#;
     let check = "'hosts.txt --path /srv/data -- ./ring'";
-    let stale = "on node3 'kill $(pgrep -x ssh); while ls /srv/data; do sleep 0.1; done'";
+    let stale = "on node3 'kill -9 $(pgrep -x \"sshfs|mount.*\"); while ls /srv/data; do sleep 0.1; done'";
     cured(lab("mpich-3").setup(exported).setup(stale), &format!("paths.stale mount {check}"));
     let unmounted = "on node3 'umount /srv/data; rmdir /srv/data'";
     cured(lab("mpich-3").setup(exported).setup(unmounted), &format!("paths.missing mount {check}"));
@@ -106,7 +108,7 @@ fn the_full_path_of_a_virtual_environments_python_stays_inside_it() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn fixes_for_networks_work() {
     cured(lab("openmpi-4").fault("firewall-drops"), "ports.dropped nft");
-    cured(lab("mpich-3").fault("firewall-open-range"), "ports.dropped --find-ports");
+    cured(lab("mpich-3").fault("firewall-open-range"), "ports.rejected --find-ports");
     cured(lab("openmpi-4").fault("jumbo-frames-dropped"), "iface.large-packets-lost mtu");
     cured(lab("openmpi-4").setup("on node3 'ip link set lo down'"), "iface.no-loopback 'ip link'");
     let one_port = "on node3 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range'";
@@ -116,8 +118,7 @@ fn fixes_for_networks_work() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn each_firewalls_own_fix_works() {
-    let iptables = "on node3 'mount -t tmpfs none /run/tools; mknod /run/tools/nft c 0 0; mount -t overlay sbin -o lowerdir=/run/tools:/usr/sbin /usr/sbin
-        iptables -A INPUT -i eth0 -p tcp --syn ! --dport 22 -j DROP'";
+    let iptables = "on node3 'iptables -A INPUT -i eth0 -p tcp --syn ! --dport 22 -j DROP'";
     cured(lab("mpich-3").with("firewalls").setup(iptables), "ports.dropped iptables");
     cured(lab("mpich-3").with("firewalls").setup("start_ufw"), "ports.dropped ufw");
     cured(lab("mpich-3").with("firewalls").setup("start_firewalld"), "ports.rejected firewall-cmd");
@@ -171,7 +172,7 @@ fn flags_need_no_eval() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_dead_node_beside_a_bad_network_is_cured_in_two_steps() {
-    let script = r#"first=$(clustercheck env hosts.txt 2>&1 | tail -n 1); second=$(eval "$first" 2>&1 | tail -n 1)
+    let script = r#"first=$(clustercheck env hosts.txt 2>&1 | tail -n 1); second=$(eval "$first" 2>&1 >/dev/null | tail -n 1)
         eval "$second" && mv good.txt hosts.txt && job"#;
     let outcome = Lab::new("openmpi-4").fault("docker-bridge").fault("sshd-down").run(script);
     assert!(outcome.stdout.ends_with("ring ok: 3 ranks\n"), "{outcome:?}");
@@ -186,4 +187,23 @@ fn under_srun_a_full_tmp_gets_a_cure_that_works() {
         let outcome = Lab::new(mpi).nodes(3).fault("slurm").fault("tmp-full").run(script);
         assert_eq!(outcome.stdout, "2\nring ok: 3 ranks\n", "{mpi}: {outcome:?}");
     }
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn fixes_for_placement_work() {
+    let from_windows =
+        r"as_user sh -c 'printf \\357\\273\\277rank\ 0=node1\ slot=0\\r\\nrank\ 1=node2\ slot=0\\r\\n >ranks'";
+    let typed = "type_fix placement.rankfile tr '-- mpirun --rankfile ranks ./ring'";
+    let script = ". ~/typed && OMPI_MCA_mpi_yield_when_idle=1 mpirun --rankfile ranks.fixed ./ring";
+    assert_eq!(lab("openmpi-4").setup(from_windows).setup(typed).run(script).stdout, "ring ok: 2 ranks\n");
+
+    let script = r#"salloc -Q -N 2 --ntasks-per-node 2 bash -c 'line="mpirun -ppn 1 -n 2"
+        fix=$(clustercheck --format json -- $line ./ring | jq -r ".findings[] | select(.code == \"placement.counts-ignored\").fixes[0].command")
+        eval "$fix; $fix"; $line hostname | sort'"#;
+    assert_eq!(lab("intel-2018").fault("slurm").run(script).stdout, "node1\nnode2\n");
+
+    let script = r#"fix=$(salloc -Q -N 2 --ntasks-per-node 1 clustercheck --format json -- mpirun -n 4 ./ring | jq -r '.findings[0].fixes[0].command')
+        for _ in 1 2; do OMPI_MCA_mpi_yield_when_idle=1 $fix -Q mpirun -n 4 ./ring; done"#;
+    assert_eq!(lab("openmpi-4").fault("slurm").run(script).stdout, "ring ok: 4 ranks\n".repeat(2));
 }

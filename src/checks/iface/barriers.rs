@@ -138,6 +138,6 @@ pub fn large_packets(context: &Context) -> Option<Finding> {
             Fix::advice(format!("have the switch ports of {} pass frames of that size", context.names(&nodes)))
                 .as_root(),
         )
-        .fixes(smaller.map(|fix| fix.as_root().tentative()));
+        .fixes(smaller.map(|fix| fix.as_root().on(snapshot.nodes.iter().map(|node| &node.name)).tentative()));
     Some(finding.or_note(is_fatal || !stalled.is_empty(), ON_FABRIC))
 }

@@ -163,7 +163,8 @@ fn way_out(
     let sought = sought.to_string_lossy();
     match (obstacle, &probe.state, original(context, probe)) {
         (_, PathState::Stale { mount: Some(mount), .. }, _) => {
-            as_root(Fix::run("remount it", format!("umount -l {0} && mount {0}", quote(&mount.point))))
+            let command = format!("findmnt --fstab {0} && umount -l {0} && mount {0}", quote(&mount.point));
+            as_root(Fix::run("remount it, if /etc/fstab says how", command))
         }
         (Obstacle::Stale, ..) => None,
         (Obstacle::Missing, _, None) if !probe.path.contains('/') && probe.role == Role::Program => {
@@ -185,7 +186,7 @@ fn way_out(
             Some(mount) => as_root(Fix::run(
                 "mount it there too",
                 format!(
-                    "mkdir -p {2} && mount -t {} {} {2}",
+                    "mkdir -p {2} && (findmnt -S {1} -M {2} || mount {2} || mount -t {0} {1} {2})",
                     quote(&mount.kind),
                     quote(&mount.source),
                     quote(&mount.point)

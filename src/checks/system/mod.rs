@@ -36,7 +36,7 @@ fn no_sysfs(context: &Context) -> Option<Finding> {
     let seen = seen.map(|host| (host.id, "there is no /sys/class/net".to_owned()));
     let finding =
         context.about(Severity::Error, "system.no-sysfs", |hosts| format!("/sys is not mounted on {hosts}"), seen)?;
-    let fix = Fix::run("mount it", "mount -t sysfs sysfs /sys").as_root().on(&finding.hosts);
+    let fix = Fix::run("mount it", "test -d /sys/class || mount -t sysfs sysfs /sys").as_root().on(&finding.hosts);
     Some(finding.effect("UCX finds no network there, and MPI_Init fails").fix(fix))
 }
 

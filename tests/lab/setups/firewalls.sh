@@ -1,7 +1,7 @@
 # node3 gets iptables, ufw and firewalld in place of nft.
 overlay node3 firewalls
-on node3 'for tool in ip{,6}tables{,-restore,-save}; do ln -s /usr/sbin/xtables-nft-multi /run/$tool; done
-  mkdir -p /run/tools/sbin; mv /run/ip*tables* /run/tools/sbin; mount -t overlay sbin -o lowerdir=/run/tools/sbin:/usr/sbin /usr/sbin'
+on node3 'cp -a /usr/sbin /run/sbin; rm /run/sbin/nft; mount --bind /run/sbin /usr/sbin
+  for tool in ip{,6}tables{,-restore,-save}; do ln -sf xtables-nft-multi /usr/sbin/$tool; done'
 
 start_ufw() {
   on node3 'cp /usr/share/ufw/{ufw.conf,iptables/*.rules} /etc/ufw; sed -i s/^IPV6=yes/IPV6=no/ /etc/default/ufw

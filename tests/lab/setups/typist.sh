@@ -7,13 +7,14 @@ type_fix() {
   [[ -n $fixes ]] || { echo "no fix of $1 holds $2:"; jq .findings "$STATE/report"; return 1; }
   while read -r fix; do
     command=$(jq -r .command <<<"$fix" | sed "${FILL:-}")
-    for host in $(jq -r '(if .hosts == [] then ["node1"] else .hosts end) as $hosts | $hosts[], $hosts[]' <<<"$fix"); do
+    for host in $(jq -r '(if .hosts == [] then ["-"] else .hosts end) as $hosts | $hosts[], $hosts[]' <<<"$fix"); do
+      [[ $host != - ]] || host=${HEAD:-node1}
       if jq -e .needs_root <<<"$fix" >/dev/null; then
         on "$host" "$command"
-      elif [[ $host == node1 ]]; then
+      elif [[ $host == "${HEAD:-node1}" ]]; then
         printf '%s || exit\n' "$command" | as_user tee -a ../typed
       else
-        as_user ssh "$host" "$command"
+        as_user_on "$host" "$command"
       fi
     done </dev/null
   done <<<"$fixes"
