@@ -1,8 +1,8 @@
-use clustercheck::commands::{self, Allocator};
+use clustercheck::cli::{self, Allocator};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> std::process::ExitCode {
-    commands::main()
+    cli::main()
 }

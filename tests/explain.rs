@@ -6,11 +6,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use clustercheck::catalog::{self, AREAS, Rank};
-use clustercheck::explain::{causes, confirm, manual};
-use clustercheck::finding::{Finding, Severity};
-use clustercheck::report::{Report, Verdict};
-use clustercheck::text;
+use clustercheck::base::text;
+use clustercheck::job::Severity;
+use clustercheck::rules::catalog::{
+    AREAS, Rank, {self},
+};
+use clustercheck::rules::finding::Finding;
+use clustercheck::rules::report::{Report, Verdict};
+use clustercheck::tools::explain::{causes, confirm, manual};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

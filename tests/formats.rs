@@ -8,10 +8,12 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clustercheck::finding::{Finding, Fix, Severity, Span};
-use clustercheck::report::{
-    Check, Connectivity, FailedDirections, HostRow, PairSpeed, Report, SCHEMA_VERSION, Status, Verdict, html, junit,
-    nagios, prometheus, terminal,
+use clustercheck::base::span::Span;
+use clustercheck::job::Severity;
+use clustercheck::report::{html, junit, nagios, prometheus, terminal};
+use clustercheck::rules::finding::{Finding, Fix};
+use clustercheck::rules::report::{
+    Check, Connectivity, FailedDirections, HostRow, PairSpeed, Report, SCHEMA_VERSION, Status, Verdict,
 };
 
 const HOSTILE: &str = "<script>alert(1)</script>\"'\\ &amp; | x=1 ]]> \n\r\x1b[2J\0\u{9b}\u{202e}\u{ffff}";

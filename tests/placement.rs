@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::{Command, Output};
 
-use clustercheck::rankfile::{FlawKind, Picked, Rankfile};
-use clustercheck::snapshot::{Core, Topology};
+use clustercheck::facts::{Core, Topology};
+use clustercheck::job::rankfile::{FlawKind, Rankfile};
+use clustercheck::launch::slots::Picked;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use clustercheck::checks::judge;
-use clustercheck::cure::{Patient, find_settings};
-use clustercheck::finding::Severity;
-use clustercheck::mpi::{Assignment, BuildOptions, Flavor};
-use clustercheck::report::{Verdict, table};
-use clustercheck::snapshot::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
+use clustercheck::facts::{Firewall, Mount, PathState, Role, Selinux, Snapshot};
+use clustercheck::job::{Assignment, BuildOptions, Flavor, Severity};
+use clustercheck::report::table;
+use clustercheck::rules::judge;
+use clustercheck::rules::report::Verdict;
+use clustercheck::tools::cure::{Target, find_settings};
 
 fn load(name: &str) -> Snapshot {
     Snapshot::load(&Path::new("fixtures/snapshots").join(format!("{name}.json"))).unwrap()
@@ -77,7 +77,7 @@ fn docker0_is_excused_only_where_the_ranks_are_known_to_take_the_fabric() {
     {
         snapshot.nodes.iter_mut().for_each(|node| node.ucx_has_rdma = ucx_has_rdma);
         assert_eq!(judge(&snapshot).report.verdict, verdict);
-        let cure = find_settings(Patient::Saved(&mut snapshot.clone())).unwrap();
+        let cure = find_settings(Target::Saved(&mut snapshot.clone())).unwrap();
         assert_eq!(cure.assignments.is_empty(), verdict != Verdict::Blocked);
     }
     snapshot.nodes[2].machine.as_mut().unwrap().locked_bytes.soft = Some(64 << 10);

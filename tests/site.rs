@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clustercheck::catalog;
-use clustercheck::declared::Library;
-use clustercheck::report::{Report, Verdict};
+use clustercheck::rules::catalog;
+use clustercheck::rules::declared::library::Library;
+use clustercheck::rules::report::{Report, Verdict};
 use tempfile::TempDir;
 
 struct Home(TempDir);

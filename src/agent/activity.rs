@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::processes::{self, Process};
+use super::processes::{
+    Process, {self},
+};
 use super::{Question, read_small};
-use crate::cpus;
+use crate::base::cpus;
 
 /// How many times each process's state is looked at.
 const GLANCES: u32 = 20;

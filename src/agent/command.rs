@@ -6,9 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Question;
-use crate::process::{self, Output};
+use crate::base::process::{
+    Output, {self},
+};
 
-const MOST_OUTPUT_BYTES: usize = 64 << 10;
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 /// Runs each argument list, without a shell, side by side.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ impl Question for RunAll {
         process::map_parallel(&self.commands, |words| {
             let mut command = Command::new(words.first().map_or("", String::as_str));
             command.args(words.iter().skip(1)).env("SSH_ASKPASS_REQUIRE", "never");
-            process::run(&mut command, self.limit, MOST_OUTPUT_BYTES)
+            process::run(&mut command, self.limit, MAX_OUTPUT_BYTES)
         })
     }
 }

@@ -1,6 +1,8 @@
 //! Connecting to other agents' probe ports, many at a time.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{
+    ErrorKind, Read, {self},
+};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -9,22 +11,22 @@ use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
-use super::listen::{Badge, GREETING_BYTES, Purpose, REPLY_BYTES, Secret, own_badge, widened};
+use super::listen::{AgentId, GREETING_BYTES, Purpose, REPLY_BYTES, Secret, own_id, widened};
 use super::{Question, read_small};
-use crate::process;
-use crate::snapshot::{DialRun, Outcome};
+use crate::base::process;
+use crate::facts::{DialRun, Outcome};
 
 const FIRST_WAIT: Duration = Duration::from_millis(400);
 /// Covers two retransmissions of a lost SYN.
 const SECOND_WAIT: Duration = Duration::from_millis(2200);
-const MOST_AT_ONCE: usize = 256;
-const MOST_YOUNG: usize = 16;
+const MAX_AT_ONCE: usize = 256;
+const MAX_YOUNG: usize = 16;
 const YOUNG_SHARE: u32 = 32;
 /// Of a 9000-byte frame; loopback's and InfiniBand's larger segments prove nothing more.
-const MOST_PADDING: u32 = 9000;
+const MAX_PADDING: u32 = 9000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target(pub SocketAddr, pub Badge);
+pub struct Target(pub SocketAddr, pub AgentId);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dial {
@@ -71,14 +73,14 @@ impl Question for Dial {
     type Answer = Vec<DialRun>;
 
     fn budget(&self) -> Duration {
-        (FIRST_WAIT + SECOND_WAIT).mul_f64(self.pace * 1.5) * (self.targets.len() * 4).div_ceil(MOST_AT_ONCE) as u32
+        (FIRST_WAIT + SECOND_WAIT).mul_f64(self.pace * 1.5) * (self.targets.len() * 4).div_ceil(MAX_AT_ONCE) as u32
     }
 
     fn answer(self) -> Vec<DialRun> {
-        let others: Vec<usize> = (0..self.targets.len()).filter(|&it| self.targets[it].1 != own_badge()).collect();
+        let others: Vec<usize> = (0..self.targets.len()).filter(|&it| self.targets[it].1 != own_id()).collect();
         let mut progress = vec![Progress::Unanswered; self.targets.len()];
         // Each host starts somewhere else in the list, so that no listener has them all at once.
-        let (before, after) = others.split_at(own_badge() as usize % others.len().max(1));
+        let (before, after) = others.split_at(own_id() as usize % others.len().max(1));
         self.attempt(after.iter().chain(before).map(|&target| (target, Size::Full)), FIRST_WAIT, &mut progress);
         if self.thorough {
             let silent: Vec<usize> = others.iter().copied().filter(|&it| progress[it] <= Progress::Mute).collect();
@@ -112,7 +114,7 @@ impl Question for Dial {
 
 /// Half of the descriptors are left to this agent's own listener.
 fn window() -> usize {
-    (process::spare_descriptors() / 2).saturating_sub(2).clamp(2, MOST_AT_ONCE)
+    (process::spare_descriptors() / 2).saturating_sub(2).clamp(2, MAX_AT_ONCE)
 }
 
 impl Dial {
@@ -125,7 +127,7 @@ impl Dial {
             // Each wait scans every socket, so the window widens only past those that are slow to answer.
             let has_room = |attempts: &[Attempt]| {
                 attempts.len() < window
-                    && attempts.iter().rev().nth(MOST_YOUNG - 1).is_none_or(|it| it.started.elapsed() >= young)
+                    && attempts.iter().rev().nth(MAX_YOUNG - 1).is_none_or(|it| it.started.elapsed() >= young)
             };
             while let Some((target, size)) = wanted.next_if(|_| has_room(&attempts)) {
                 match connect(self.targets[target].0) {
@@ -168,7 +170,7 @@ impl Dial {
             attempt.socket.take_error()?.map_or(Ok(()), Err)?;
             // The greeting and its reply are each exactly one full segment.
             let segment =
-                if attempt.size == Size::Full { attempt.socket.tcp_mss()?.min(MOST_PADDING) as usize } else { 0 };
+                if attempt.size == Size::Full { attempt.socket.tcp_mss()?.min(MAX_PADDING) as usize } else { 0 };
             let padding = segment.saturating_sub(GREETING_BYTES) as u16;
             attempt.socket.send_with_flags(&self.secret.greeting(Purpose::Echo { padding }), libc::MSG_NOSIGNAL)?;
             attempt.expected = Some(REPLY_BYTES.max(segment));

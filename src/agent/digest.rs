@@ -1,6 +1,8 @@
 //! Digests of files and directories, by which copies on different hosts are compared.
 
-use std::fs::{self, Metadata};
+use std::fs::{
+    Metadata, {self},
+};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,13 +11,13 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::snapshot::Tree;
-use crate::text::hex;
+use crate::base::text::hex;
+use crate::facts::Tree;
 
 /// Up to this size a file is simply read; a larger one only if its size and time leave a doubt.
 pub const SMALL_FILE_BYTES: u64 = 1 << 20;
-pub const MOST_DIGESTED_BYTES: u64 = 1 << 30;
-const MOST_ENTRIES: usize = 100_000;
+pub const MAX_DIGESTED_BYTES: u64 = 1 << 30;
+const MAX_ENTRIES: usize = 100_000;
 
 /// How much of a directory to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ fn read_into(digest: &mut Sha256, path: &Path, deadline: Option<Instant>) -> Opt
 fn entries(directory: &Path, deadline: Instant) -> Option<Vec<(PathBuf, Metadata)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(directory).ok()?.flatten() {
-        (entries.len() < MOST_ENTRIES && Instant::now() < deadline).then_some(())?;
+        (entries.len() < MAX_ENTRIES && Instant::now() < deadline).then_some(())?;
         if !entry.file_name().as_encoded_bytes().starts_with(b".") {
             // A link to a file counts as that file. A link to a directory is not followed.
             let metadata = entry.path().metadata().ok().filter(Metadata::is_file).or_else(|| entry.metadata().ok())?;
@@ -74,14 +76,14 @@ pub fn top_level(root: &Path) -> Option<String> {
 pub fn tree(root: &Path, depth: Depth) -> Option<Tree> {
     let (time, small_bytes, large_bytes) = match depth {
         Depth::Glance => (Duration::from_millis(500), 16 * SMALL_FILE_BYTES, 0),
-        Depth::Contents => (Duration::from_secs(2), MOST_DIGESTED_BYTES, MOST_DIGESTED_BYTES),
+        Depth::Contents => (Duration::from_secs(2), MAX_DIGESTED_BYTES, MAX_DIGESTED_BYTES),
     };
     let (deadline, device) = (Instant::now() + time, root.metadata().ok()?.dev());
     let mut all = entries(root, deadline)?;
     let mut next = 0;
     while let Some((path, metadata)) = all.get(next) {
         if metadata.is_dir() && metadata.dev() == device {
-            all.extend(entries(path, deadline).filter(|more| all.len() + more.len() <= MOST_ENTRIES)?);
+            all.extend(entries(path, deadline).filter(|more| all.len() + more.len() <= MAX_ENTRIES)?);
         }
         next += 1;
     }

@@ -6,8 +6,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::process::{self, Ending};
-use crate::snapshot::{Format, Libraries, Library, is_mpi_library};
+use crate::base::process::{
+    Ending, {self},
+};
+use crate::facts::{Format, Libraries, Library, is_mpi_library};
 
 const PT_LOAD: u64 = 1;
 const PT_DYNAMIC: u64 = 2;

@@ -1,6 +1,8 @@
 //! Probe ports. They answer only to this run's secret, and say who is answering.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{
+    ErrorKind, Read, Write, {self},
+};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
@@ -11,10 +13,11 @@ use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockRef, Socket, Type};
 
 use super::{Question, pingpong};
-use crate::process;
-use crate::snapshot::{Listener, PortRange};
+use crate::base::process;
+use crate::facts::Listener;
+use crate::job::PortRange;
 
-const LONGEST_GREETING: Duration = Duration::from_secs(30);
+const MAX_GREETING_TIME: Duration = Duration::from_secs(30);
 
 /// One half opens a probe port; the other proves that the port is ours.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -24,7 +27,7 @@ pub struct Secret {
 }
 
 /// Tells one agent's listeners from another's.
-pub type Badge = u32;
+pub type AgentId = u32;
 
 /// What the dialler wants: padding in both directions, or a ping-pong.
 #[derive(Clone, Copy)]
@@ -34,7 +37,7 @@ pub enum Purpose {
 }
 
 pub const GREETING_BYTES: usize = 19;
-/// The proof, the badge, and the caller's address as the listener sees it.
+/// The proof, the agent_id, and the caller's address as the listener sees it.
 pub const REPLY_BYTES: usize = 36;
 
 pub fn random<const N: usize>() -> [u8; N] {
@@ -51,9 +54,9 @@ pub fn widened(address: IpAddr) -> Ipv6Addr {
     }
 }
 
-pub fn own_badge() -> Badge {
-    static BADGE: OnceLock<Badge> = OnceLock::new();
-    *BADGE.get_or_init(|| Badge::from_ne_bytes(random()))
+pub fn own_id() -> AgentId {
+    static ID: OnceLock<AgentId> = OnceLock::new();
+    *ID.get_or_init(|| AgentId::from_ne_bytes(random()))
 }
 
 impl Secret {
@@ -71,8 +74,8 @@ impl Secret {
         greeting
     }
 
-    pub fn reply(&self, badge: Badge) -> Vec<u8> {
-        [&self.proof[..], &badge.to_be_bytes()].concat()
+    pub fn reply(&self, agent_id: AgentId) -> Vec<u8> {
+        [&self.proof[..], &agent_id.to_be_bytes()].concat()
     }
 }
 
@@ -93,7 +96,7 @@ struct Server {
 static SERVER: Mutex<Option<Server>> = Mutex::new(None);
 
 impl Question for Listen {
-    type Answer = (Badge, Vec<Listener>);
+    type Answer = (AgentId, Vec<Listener>);
 
     fn budget(&self) -> Duration {
         Duration::ZERO
@@ -106,7 +109,7 @@ impl Question for Listen {
             old.listeners.iter().for_each(|listener| drop(SockRef::from(listener).shutdown(std::net::Shutdown::Both)));
             let _ = old.thread.join();
         }
-        let (badge, mut sockets) = (own_badge(), Vec::new());
+        let (agent_id, mut sockets) = (own_id(), Vec::new());
         let mut listen = |range| {
             let socket = bind_within(range, self.loopback)?;
             let port = socket.local_addr()?.port();
@@ -124,7 +127,7 @@ impl Question for Listen {
             });
             *server = Some(Server { listeners: sockets, thread });
         }
-        (badge, listeners)
+        (agent_id, listeners)
     }
 }
 
@@ -171,7 +174,7 @@ fn serve(listeners: &[TcpListener], secret: Secret) {
     loop {
         // When full, new callers wait in the backlog; a stranger who says nothing soon loses its place to them.
         let full = callers.len() >= most_callers;
-        let patience = if full { Duration::from_millis(300) } else { LONGEST_GREETING };
+        let patience = if full { Duration::from_millis(300) } else { MAX_GREETING_TIME };
         let accepting = if full { PollFlags::empty() } else { PollFlags::IN };
         let mut fds: Vec<PollFd> = listeners.iter().map(|listener| PollFd::new(listener, accepting)).collect();
         fds.extend(callers.iter().map(|caller| PollFd::new(&caller.stream, PollFlags::IN)));
@@ -225,7 +228,7 @@ impl Caller {
         if knock != secret.knock || padding.len() < wanted {
             return knock == secret.knock;
         }
-        let mut reply = secret.reply(own_badge());
+        let mut reply = secret.reply(own_id());
         reply.extend(self.source.octets());
         reply.resize(REPLY_BYTES.max(GREETING_BYTES + wanted), 0);
         self.answered = true;

@@ -1,7 +1,9 @@
 //! Facts that the kernel gives at once, with no risk of a hang.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind::{self, ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut};
+use std::io::ErrorKind::{
+    ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut, {self},
+};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,11 +14,13 @@ use rustix::process::Resource;
 use serde::{Deserialize, Serialize};
 
 use super::{Question, processes, read_small, security};
-use crate::snapshot::{Interface, Limit, Machine, PortRange, RANK_SETTINGS, Route, Shell};
+use crate::facts::{Interface, Limit, Machine, Route, Shell};
+use crate::job::PortRange;
+use crate::job::variables::RANK_SETTINGS;
 
 const VARIABLES: [&str; 8] =
     ["HOME", "PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR", "TEMP", "TMP", "HWLOC_COMPONENTS"];
-const MOST_ROUTES: usize = 64;
+const MAX_ROUTES: usize = 64;
 /// The kernel completes such a connection within the call, however busy it is.
 const LOOPBACK_LIMIT: Duration = Duration::from_millis(300);
 
@@ -78,7 +82,7 @@ pub fn hostname() -> String {
 }
 
 fn user_name() -> String {
-    let id = crate::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
+    let id = crate::base::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
     id.stdout.trim().to_owned()
 }
 
@@ -165,7 +169,7 @@ fn gateway_routes(table: &str) -> Vec<Route> {
         (!address(fields[2])?.is_unspecified())
             .then(|| Route { interface: fields[0].to_owned(), network: network.into() })
     });
-    routes.take(MOST_ROUTES).collect()
+    routes.take(MAX_ROUTES).collect()
 }
 
 fn fabric(class: &Path) -> Vec<String> {

@@ -17,6 +17,7 @@ mod security;
 pub mod ssh_probe;
 pub mod token;
 pub mod topology;
+pub mod wire;
 
 use std::io::{BufRead, Read, Write};
 use std::sync::{OnceLock, mpsc};
@@ -27,11 +28,10 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::process;
-use crate::wire;
+use crate::base::process;
 
 /// An agent whose stream neither speaks nor closes has lost its launch host.
-const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(30 * 60);
 
 static TAG: OnceLock<String> = OnceLock::new();
 
@@ -91,7 +91,7 @@ pub fn serve(tag: &str) -> Result<()> {
     // Reading goes on during a long answer, so that a closed stream ends the agent at once.
     start_thread(move || {
         let (mut stdin, mut line) = (std::io::stdin().lock(), String::new());
-        while (&mut stdin).take(wire::MOST_FRAME_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0) {
+        while (&mut stdin).take(wire::MAX_FRAME_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0) {
             if let Some(json) = wire::question_for(own_tag, &line) {
                 let _ = sender.send(serde_json::from_str::<Request>(json));
             }
@@ -106,7 +106,7 @@ pub fn serve(tag: &str) -> Result<()> {
     };
     let served = (|| {
         send(&wire::ready(tag))?;
-        while let Ok(request) = questions.recv_timeout(LONGEST_IDLE) {
+        while let Ok(request) = questions.recv_timeout(MAX_IDLE_TIME) {
             send(&wire::answer(tag, &request?.answer()?))?;
         }
         Ok(())

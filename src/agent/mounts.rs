@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::read_small;
-use crate::snapshot::Mount;
+use crate::facts::Mount;
 
 const TELLING_OPTIONS: [&str; 7] = ["ro", "noexec", "soft", "nolock", "noac", "localflock", "noflock"];
 

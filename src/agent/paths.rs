@@ -1,7 +1,9 @@
 //! Looking at paths. A dead mount can hold a process in the kernel for ever, so the looking is done by a child.
 
 use std::fs::Metadata;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,15 +12,19 @@ use std::time::Duration;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
-use super::digest::{self, Depth, MOST_DIGESTED_BYTES, SMALL_FILE_BYTES};
+use super::digest::{
+    Depth, MAX_DIGESTED_BYTES, SMALL_FILE_BYTES, {self},
+};
 use super::token::Token;
 use super::{Question, executable, mounts};
-use crate::process::{self, Ending};
-use crate::search::{Search, SearchPath};
-use crate::snapshot::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
+use crate::base::process::{
+    Ending, {self},
+};
+use crate::facts::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
+use crate::launch::search::{Search, SearchPath};
 
 /// As in the kernel.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Inspect {
@@ -177,7 +183,7 @@ fn file(query: &Query, path: &Path, metadata: &Metadata) -> File {
     let stamp = Stamp { bytes: metadata.len(), modified_ns };
     let in_doubt = query.original.is_some_and(|original| original != stamp && original.bytes == stamp.bytes);
     let wanted =
-        stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest.is_some()) && stamp.bytes <= MOST_DIGESTED_BYTES);
+        stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest.is_some()) && stamp.bytes <= MAX_DIGESTED_BYTES);
     let format = query.search.as_ref().map(|search| {
         let (programs, libraries) = (search.path.value("PATH"), search.library_path.value("LD_LIBRARY_PATH"));
         executable::format(path, &programs.unwrap_or_default(), libraries.as_deref(), search.unforwarded.as_deref())
@@ -192,7 +198,7 @@ fn link_target(path: &Path) -> Option<PathBuf> {
         let target = link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?);
         Some(target.join(path.strip_prefix(link).ok()?).components().collect())
     };
-    std::iter::successors(Some(path.to_owned()), follow).skip(1).take(MOST_LINKS).last()
+    std::iter::successors(Some(path.to_owned()), follow).skip(1).take(MAX_LINKS).last()
 }
 
 fn explain_failure(path: &Path, error: &io::Error) -> PathState {

@@ -1,6 +1,8 @@
 //! Timed exchanges of messages with another agent.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{
+    ErrorKind, Read, Write, {self},
+};
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
@@ -12,16 +14,16 @@ use socket2::SockRef;
 use super::dial::Target;
 use super::listen::{Purpose, REPLY_BYTES, Secret};
 use super::{Question, read_small};
-use crate::process;
+use crate::base::process;
 
-pub const MOST_MESSAGE_BYTES: u32 = 4 << 20;
-const LONGEST_STALL: Duration = Duration::from_secs(8);
+pub const MAX_MESSAGE_BYTES: u32 = 4 << 20;
+const MAX_STALL_TIME: Duration = Duration::from_secs(8);
 /// After this, what is awaited is slow enough for a wake-up not to matter.
-const LONGEST_SPIN: Duration = Duration::from_millis(5);
+const MAX_SPIN_TIME: Duration = Duration::from_millis(5);
 /// A long message is written in pieces, so that the receiver copies one while the sender copies the next.
 const PIECE_BYTES: usize = 128 << 10;
 /// How long to keep the core without offering it to others.
-const LONGEST_HOLD: Duration = Duration::from_micros(30);
+const MAX_HOLD_TIME: Duration = Duration::from_micros(30);
 /// A yield that takes longer than this has switched to another thread.
 const IDLE_YIELD: Duration = Duration::from_micros(3);
 const TIME_SLICE: Duration = Duration::from_micros(700);
@@ -65,7 +67,7 @@ impl Question for PingPong {
     fn budget(&self) -> Duration {
         // Room for one round trip past each limit, at 10 Mbit/s.
         let overrun = |it: &Exchange| Duration::from_micros(u64::from(it.out_bytes + it.back_bytes));
-        self.exchanges.iter().map(|it| (it.limit + overrun(it)) * 2).sum::<Duration>() + LONGEST_STALL
+        self.exchanges.iter().map(|it| (it.limit + overrun(it)) * 2).sum::<Duration>() + MAX_STALL_TIME
     }
 
     fn answer(self) -> Self::Answer {
@@ -75,12 +77,12 @@ impl Question for PingPong {
 
 impl PingPong {
     fn measure(&self) -> io::Result<Vec<Timing>> {
-        let Target(address, badge) = self.target;
-        let mut link = Link::new(TcpStream::connect_timeout(&address, LONGEST_STALL)?)?;
+        let Target(address, agent_id) = self.target;
+        let mut link = Link::new(TcpStream::connect_timeout(&address, MAX_STALL_TIME)?)?;
         let mut reply = [0; REPLY_BYTES];
         link.send(&self.secret.greeting(Purpose::PingPong))?;
         link.receive(&mut reply)?;
-        if !reply.starts_with(&self.secret.reply(badge)) {
+        if !reply.starts_with(&self.secret.reply(agent_id)) {
             return Err(io::Error::other("something else answered"));
         }
         let largest = self.exchanges.iter().map(|it| it.out_bytes.max(it.back_bytes)).max().unwrap_or(0);
@@ -106,8 +108,8 @@ pub fn serve(stream: TcpStream) -> io::Result<()> {
         let mut order = [[0; 4]; 3];
         link.receive(order.as_flattened_mut())?;
         let [out_bytes, back_bytes, polling] = order.map(u32::from_be_bytes);
-        incoming.resize(out_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
-        outgoing.resize(back_bytes.clamp(1, MOST_MESSAGE_BYTES) as usize, 1);
+        incoming.resize(out_bytes.clamp(1, MAX_MESSAGE_BYTES) as usize, 1);
+        outgoing.resize(back_bytes.clamp(1, MAX_MESSAGE_BYTES) as usize, 1);
         link.prepare(polling != 0, out_bytes.max(back_bytes));
         let before = link.counters();
         link.send(&[0])?;
@@ -222,17 +224,17 @@ impl Link {
                 done => return done,
             }
             let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
-            if self.polling && !self.shares_core && waited < LONGEST_HOLD {
+            if self.polling && !self.shares_core && waited < MAX_HOLD_TIME {
                 // Asking too often fights the arriving packet for the socket's lock.
                 (0..20).for_each(|_| std::hint::spin_loop());
-            } else if self.polling && self.slices_to_lose > 0 && waited < LONGEST_SPIN {
+            } else if self.polling && self.slices_to_lose > 0 && waited < MAX_SPIN_TIME {
                 // Free when the core is ours alone, and lets the other end run when it is not.
                 let before = Instant::now();
                 std::thread::yield_now();
                 self.shares_core = before.elapsed() > IDLE_YIELD;
                 self.slices_to_lose -= u32::from(before.elapsed() > TIME_SLICE);
-            } else if waited < LONGEST_STALL {
-                process::poll(&mut [PollFd::new(&self.stream, event)], LONGEST_STALL - waited);
+            } else if waited < MAX_STALL_TIME {
+                process::poll(&mut [PollFd::new(&self.stream, event)], MAX_STALL_TIME - waited);
             } else {
                 return Err(ErrorKind::TimedOut.into());
             }

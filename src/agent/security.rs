@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::processes::Process;
 use super::read_small;
-use crate::snapshot::{Firewall, Security, Selinux};
+use crate::facts::{Firewall, Security, Selinux};
 
 pub fn observe(root: &Path, processes: &[Process]) -> Security {
     let unit_is_active = |unit: &str| root.join(format!("run/systemd/units/invocation:{unit}.service")).is_symlink();

@@ -1,6 +1,8 @@
 //! Questions about logins that need no login.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -11,8 +13,8 @@ use socket2::SockRef;
 
 use super::Question;
 use super::pingpong::tcp_info;
-use crate::process;
-use crate::text::hex;
+use crate::base::process;
+use crate::base::text::hex;
 
 const WAIT: Duration = Duration::from_millis(900);
 

@@ -8,7 +8,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde::{Deserialize, Serialize};
 
 use super::{Question, read_small};
-use crate::snapshot::{Core, Topology};
+use crate::facts::{Core, Topology};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DescribeCores;

@@ -5,12 +5,15 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use super::Report;
-use super::table::{self, heading, tally, wrap};
+use super::table::{
+    heading, tally, wrap, {self},
+};
 use super::terminal::{BOLD, GREEN};
-use crate::finding::{Finding, Severity};
-use crate::hosts::fold;
-use crate::text::printable;
+use crate::base::text::printable;
+use crate::job::Severity;
+use crate::job::hosts::fold;
+use crate::rules::finding::Finding;
+use crate::rules::report::Report;
 
 /// The errors, or the warnings, that have one code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

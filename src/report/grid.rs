@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Report, Status};
-use crate::finding::Finding;
+use crate::rules::finding::Finding;
+use crate::rules::report::{Report, Status};
 
 /// The areas that say something about a host that could not be examined.
 const SEEN_FROM_OUTSIDE: [&str; 3] = ["hostfile", "dns", "ssh"];

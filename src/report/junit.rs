@@ -8,7 +8,8 @@ use std::fmt::Write;
 
 use super::grid::{Cell, Grid};
 use super::markup::{escape, timestamp};
-use super::{Report, Status, table};
+use super::table;
+use crate::rules::report::{Report, Status};
 
 pub fn render(report: &Report) -> String {
     let grid = Grid::of(report);

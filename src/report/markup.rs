@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::text::printable;
+use crate::base::text::printable;
 
 /// One line that stays text in an element or in a quoted attribute.
 pub fn escape(text: &str) -> String {

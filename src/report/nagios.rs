@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use super::speeds::Spread;
 use super::table::{heading, left_out, tally};
-use super::{Report, Verdict};
-use crate::finding::Severity;
-use crate::hosts::fold;
-use crate::text::{count, printable, shorten};
+use crate::base::text::{count, printable, shorten};
+use crate::job::Severity;
+use crate::job::hosts::fold;
+use crate::rules::report::{Report, Verdict};
 
 /// Nagios 4 reads 8 KiB, and version 3 half of that.
-const MOST_BYTES: usize = 4000;
+const MAX_BYTES: usize = 4000;
 
 pub fn exit_status(report: &Report) -> u8 {
     report.verdict.exit_status(true)
@@ -34,7 +34,7 @@ pub fn render(report: &Report) -> String {
     for (index, finding) in report.findings.iter().enumerate() {
         let hosts = if finding.hosts.is_empty() { String::new() } else { format!(" ({})", fold(&finding.hosts)) };
         let text = line(&format!("{}[{}]: {}{hosts}", finding.severity.name(), finding.code, finding.summary), 300);
-        if out.len() + text.len() > MOST_BYTES {
+        if out.len() + text.len() > MAX_BYTES {
             let _ = writeln!(out, "and {} more", report.findings.len() - index);
             break;
         }

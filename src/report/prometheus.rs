@@ -5,9 +5,9 @@ use std::fmt::Write;
 
 use super::grid::status_name;
 use super::speeds::Spread;
-use super::{Report, Status, Verdict};
-use crate::finding::Severity;
-use crate::text::printable;
+use crate::base::text::printable;
+use crate::job::Severity;
+use crate::rules::report::{Report, Status, Verdict};
 
 pub fn render(report: &Report) -> String {
     let mut page = Page::default();

@@ -1,6 +1,6 @@
 //! The ping-pong results in a few figures.
 
-use super::PairSpeed;
+use crate::rules::report::PairSpeed;
 
 #[derive(Clone, Copy)]
 pub struct Spread {

@@ -6,13 +6,15 @@ use anstyle::Style;
 use comfy_table::{ContentArrangement, Table};
 
 use super::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
-use super::{Report, Status, Verdict};
-use crate::finding::{Confidence, Finding, Fix, Severity, Span};
-use crate::hosts::fold;
-use crate::shell::Shell;
-use crate::text::{count, printable, shorten};
+use crate::base::shell::Shell;
+use crate::base::span::Span;
+use crate::base::text::{count, printable, shorten};
+use crate::job::Severity;
+use crate::job::hosts::fold;
+use crate::rules::finding::{Confidence, Finding, Fix};
+use crate::rules::report::{Report, Status, Verdict};
 
-const MOST_SPANS: usize = 40;
+const MAX_SPANS: usize = 40;
 const LABEL_WIDTH: usize = 11;
 
 pub fn render(report: &Report, width: Option<usize>) -> String {
@@ -121,11 +123,11 @@ pub fn finding(finding: &Finding, width: Option<usize>) -> String {
     let label = format!("{}[{}]:", finding.severity.name(), printable(&finding.code));
     let headline = wrap(&finding.summary, &format!("{label} "), "  ", width);
     let mut out = format!("{style}{label}{style:#}{BOLD}{}{BOLD:#}\n", &headline[label.len()..]);
-    for span in finding.spans.iter().take(MOST_SPANS) {
+    for span in finding.spans.iter().take(MAX_SPANS) {
         out += &underline(span, style);
     }
-    if finding.spans.len() > MOST_SPANS {
-        let _ = writeln!(out, "  and {} more; --format json lists them all", finding.spans.len() - MOST_SPANS);
+    if finding.spans.len() > MAX_SPANS {
+        let _ = writeln!(out, "  and {} more; --format json lists them all", finding.spans.len() - MAX_SPANS);
     }
     for (index, evidence) in finding.evidence.iter().enumerate() {
         out += &field(if index == 0 { "seen:" } else { "" }, evidence, width);

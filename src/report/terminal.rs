@@ -52,7 +52,7 @@ pub fn eprint(text: &str) {
 }
 
 pub fn eprint_error(reason: &str) {
-    eprint(&format!("{RED}error:{RED:#} {}\n", crate::text::printable(reason)));
+    eprint(&format!("{RED}error:{RED:#} {}\n", crate::base::text::printable(reason)));
 }
 
 /// JSON in which no character can steer a terminal.

@@ -10,13 +10,14 @@ use rustix::fs::{Access, access};
 use super::{Options, Survey};
 use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
-use crate::hosts::Scheduler;
-use crate::mpi::{is_plainly_local, resolves_to_launch_host};
-use crate::snapshot::{Cause, Job, LAUNCH, Login, Node, NodeId, Stage, Via, host_key};
-use crate::transport::ssh::Target;
-use crate::transport::{Bootstrap, Destination};
+use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
+use crate::job::Job;
+use crate::job::hosts::{Scheduler, host_key};
+use crate::launch::{is_plainly_local, resolves_to_launch_host};
+use crate::survey::connectors::ssh::Target;
+use crate::survey::connectors::{Bootstrap, Destination};
 
-const MOST_STALLS_PROBED: usize = 64;
+const MAX_STALLS_PROBED: usize = 64;
 
 impl Survey {
     pub(super) fn connect(&mut self, options: &Options) -> Result<()> {
@@ -141,7 +142,7 @@ impl Survey {
         let logins = self.snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
         let stalled =
             logins.filter(|(_, login)| has_stalled(login)).filter_map(|(id, login)| Some((id, login.address?)));
-        let (nodes, servers): (Vec<NodeId>, Vec<_>) = stalled.take(MOST_STALLS_PROBED).unzip();
+        let (nodes, servers): (Vec<NodeId>, Vec<_>) = stalled.take(MAX_STALLS_PROBED).unzip();
         if nodes.is_empty() {
             return;
         }

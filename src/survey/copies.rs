@@ -3,7 +3,7 @@
 use super::Survey;
 use crate::agent::digest::Depth;
 use crate::agent::paths::Query;
-use crate::snapshot::{LAUNCH, Likeness, NodeId, PathProbe, Role};
+use crate::facts::{LAUNCH, Likeness, NodeId, PathProbe, Role};
 
 impl Survey {
     /// Large files are read only where a glance leaves a doubt.

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::Survey;
 use crate::agent::observe::{Observe, Query};
-use crate::declared::assess::assess;
-use crate::declared::{Check, Library};
-use crate::snapshot::{NodeId, Reached, Reading};
+use crate::facts::{NodeId, ReachedHost, Reading};
+use crate::job::declared::Check;
+use crate::rules::declared::assess::assess;
+use crate::rules::declared::library::Library;
 
 /// Left of the run's time for the answers to come back.
 const MARGIN: Duration = Duration::from_millis(500);
@@ -22,8 +23,8 @@ struct Due<'a> {
 }
 
 impl Due<'_> {
-    fn applies_to(&self, host: Reached) -> bool {
-        self.check.hosts.as_ref().is_none_or(|hosts| hosts.holds_node(host.node))
+    fn applies_to(&self, host: ReachedHost) -> bool {
+        self.check.hosts.as_ref().is_none_or(|hosts| host.node.is_among(hosts))
             && self.cleared.iter().all(|passed| passed.contains(&host.id))
     }
 }

@@ -7,14 +7,14 @@ use crate::agent::command::RunAll;
 use crate::agent::listen::random;
 use crate::agent::paths::{Inspect, Query};
 use crate::agent::token::{RemoveTokens, Token};
-use crate::installation;
-use crate::mpi::{Flavor, Version};
-use crate::search::{Search, SearchPath};
-use crate::snapshot::{Cause, LAUNCH, NodeId, PathProbe, Reached, Role, Starter};
-use crate::text::hex;
+use crate::base::text::hex;
+use crate::facts::{Cause, LAUNCH, NodeId, PathProbe, ReachedHost, Role};
+use crate::job::{Flavor, StarterKind, Version};
+use crate::launch::installation;
+use crate::launch::search::{Search, SearchPath};
 
 /// Long enough for an automount.
-pub(super) const LONGEST_LOOK: Duration = Duration::from_secs(4);
+pub(super) const PATH_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The usual places first. The rest are somewhere to move to if that one is unusable.
 const TEMPORARY_DIRECTORIES: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -35,7 +35,7 @@ impl Survey {
 
     pub(super) fn inspect(&mut self, questions: Vec<(NodeId, Vec<Query>)>) -> Vec<(NodeId, Vec<PathProbe>)> {
         let (working_directory, limit) =
-            (self.snapshot.job.working_directory.clone(), LONGEST_LOOK.mul_f64(self.pace()));
+            (self.snapshot.job.working_directory.clone(), PATH_TIMEOUT.mul_f64(self.pace()));
         let questions = questions
             .into_iter()
             .map(|(node, queries)| (node, Inspect { queries, working_directory: working_directory.clone(), limit }));
@@ -57,7 +57,7 @@ impl Survey {
         self.ask_one(LAUNCH, RemoveTokens);
     }
 
-    fn queries(&self, host: Reached, extension: Option<&str>, token: Option<&str>) -> Vec<Query> {
+    fn queries(&self, host: ReachedHost, extension: Option<&str>, token: Option<&str>) -> Vec<Query> {
         let (job, launch) = (&self.snapshot.job, &self.snapshot.nodes[LAUNCH]);
         let is_launch = host.id == LAUNCH;
         let original = |role, path: &str| launch.probe_at(role, path).filter(|_| !is_launch);
@@ -82,7 +82,7 @@ impl Survey {
         let inherits = is_launch || job.is_scheduler_launched();
         let model = job.model();
         let mut for_ranks = model.as_ref().map_or_else(|| inherited.clone(), |model| model.rank_search(job.launcher()));
-        for_ranks.in_working_directory |= job.placement.starter == Some(Starter::Srun);
+        for_ranks.in_working_directory |= job.placement.starter == Some(StarterKind::Srun);
         let mut for_daemon = Search::default();
         for_daemon.library_path.prepended = for_ranks.library_path.prepended.clone();
         for search in [&mut for_ranks, &mut for_daemon].into_iter().filter(|_| inherits) {
@@ -135,7 +135,7 @@ impl Survey {
     /// Open MPI 4 may be built to tell remote hosts where it lives. Returns whether that has just come to light.
     fn learn_of_default_prefix(&mut self) -> bool {
         let original = self.snapshot.nodes[LAUNCH].probe(Role::Daemon).and_then(PathProbe::entry);
-        let is_amiss = |host: Reached| {
+        let is_amiss = |host: ReachedHost| {
             let daemon = host.node.probe(Role::Daemon).and_then(PathProbe::entry);
             let lacks_libraries =
                 host.node.paths.iter().filter_map(PathProbe::libraries).any(|it| !it.missing.is_empty());
@@ -156,7 +156,7 @@ impl Survey {
             return;
         };
         let name = launcher.path.rsplit('/').next().unwrap_or("mpirun");
-        let limit = LONGEST_LOOK.mul_f64(self.pace());
+        let limit = PATH_TIMEOUT.mul_f64(self.pace());
         let questions: Vec<(NodeId, RunAll)> = (self.snapshot.remotes())
             .filter_map(|host| {
                 let daemon = host.node.probe(Role::Daemon)?;
@@ -167,7 +167,7 @@ impl Survey {
                         return None;
                     }
                     Some(entry) => entry.real_path.rsplit_once('/')?.0,
-                    None if matches!(daemon.state, crate::snapshot::PathState::Missing { .. }) => &launcher.directory,
+                    None if matches!(daemon.state, crate::facts::PathState::Missing { .. }) => &launcher.directory,
                     None => return None,
                 };
                 Some((

@@ -1,11 +1,13 @@
 //! What to ask the agents, in which rounds. It fills a snapshot, and knows nothing of verdicts or wording.
 
 mod connect;
+pub mod connectors;
 mod copies;
 mod declared;
 mod files;
 mod names;
 mod network;
+pub mod outliers;
 pub mod placement;
 mod port_search;
 mod providers;
@@ -20,12 +22,12 @@ use anyhow::{Context, Result, bail};
 use ipnet::IpNet;
 
 use crate::agent::Question;
-use crate::agent::listen::{Badge, Secret};
+use crate::agent::listen::{AgentId, Secret};
 use crate::agent::machine::{Describe, now};
-use crate::installation;
-use crate::mpi::{BuildOptions, COMPONENT_LISTS, Family, Flavor, LAUNCHER_LISTS, wiring};
-use crate::snapshot::{Areas, Cause, FORMAT_VERSION, Job, LAUNCH, Node, NodeId, Snapshot, Via};
-use crate::transport::{Fleet, Limits};
+use crate::facts::{Cause, FORMAT_VERSION, LAUNCH, Node, NodeId, Snapshot, Via};
+use crate::job::{Areas, BuildOptions, Family, Flavor, Job};
+use crate::launch::{COMPONENT_LISTS, LAUNCHER_LISTS, installation, wiring};
+use crate::survey::connectors::{Fleet, Limits};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -55,7 +57,7 @@ pub struct Survey {
     login_timeout: Option<Duration>,
     fleet: Fleet,
     secret: Secret,
-    badges: HashMap<NodeId, Badge>,
+    agent_ids: HashMap<NodeId, AgentId>,
     started: Instant,
 }
 
@@ -94,7 +96,7 @@ impl Survey {
             login_timeout: options.limits.login_timeout,
             fleet,
             secret: Secret::generate(),
-            badges: HashMap::new(),
+            agent_ids: HashMap::new(),
             started,
         };
         survey.connect(options)?;

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use super::{Survey, sample};
 use crate::agent::resolve::{NearMisses, Resolve};
-use crate::mpi::{Home, is_plainly_local, wiring};
-use crate::snapshot::{Cause, LAUNCH, Lookup, NodeId};
+use crate::facts::{Cause, LAUNCH, Lookup, NodeId};
+use crate::launch::{Home, is_plainly_local, wiring};
 
-const MOST_NEAR_MISSES: usize = 20;
+const MAX_NEAR_MISSES: usize = 20;
 
 fn distinct_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     let mut seen = HashSet::new();
@@ -22,7 +22,7 @@ impl Survey {
         let files_only = listed().all(|name| is_plainly_local(name, launch.machine));
         // When lookups are slow only the first are made, so those that may be this machine go first.
         let likely_own =
-            listed().filter(|name| name.starts_with(crate::snapshot::short_name(&launch.machine.hostname))).take(4);
+            listed().filter(|name| name.starts_with(crate::job::hosts::short_name(&launch.machine.hostname))).take(4);
         let names = distinct_names([&launch.machine.hostname].into_iter().chain(likely_own).chain(listed()));
         self.snapshot.nodes[LAUNCH].names = self.ask_one(LAUNCH, Resolve { names, files_only, pace: 1.0 });
     }
@@ -69,7 +69,7 @@ impl Survey {
         let nodes = &self.snapshot.nodes;
         let unresolvable =
             nodes.iter().filter(|node| node.login.as_ref().is_some_and(|it| it.cause() == Some(Cause::Unresolvable)));
-        let unresolvable: Vec<String> = unresolvable.take(MOST_NEAR_MISSES).map(|node| node.name.clone()).collect();
+        let unresolvable: Vec<String> = unresolvable.take(MAX_NEAR_MISSES).map(|node| node.name.clone()).collect();
         if !unresolvable.is_empty() {
             let listed = nodes.iter().filter(|node| !node.listed.is_empty()).map(|node| node.name.clone()).collect();
             self.snapshot.near_misses = self.ask_one(LAUNCH, NearMisses { unresolvable, listed }).unwrap_or_default();

@@ -6,9 +6,9 @@ use std::net::{IpAddr, SocketAddr};
 use super::{Survey, sample};
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
-use crate::installation;
-use crate::mpi::{Launcher, Layer, Transport, wiring};
-use crate::snapshot::{DialRun, Endpoint, Interface, LAUNCH, NodeId, Outcome, PortRange, Reached, Snapshot};
+use crate::facts::{DialRun, Endpoint, Interface, LAUNCH, NodeId, Outcome, ReachedHost, Snapshot};
+use crate::job::PortRange;
+use crate::launch::{Launcher, Layer, Transport, installation, wiring};
 
 /// What one host is to dial, in order.
 type Wanted = Vec<Endpoint>;
@@ -18,8 +18,8 @@ impl Survey {
     pub(super) fn listen(&mut self, ranges: Vec<PortRange>) {
         let is_closing = ranges.is_empty();
         let question = Listen { secret: self.secret, ranges, loopback: self.snapshot.nodes.len() == 1 };
-        for (node, (badge, listeners)) in self.ask_all("opening ports", &question) {
-            self.badges.insert(node, badge);
+        for (node, (agent_id, listeners)) in self.ask_all("opening ports", &question) {
+            self.agent_ids.insert(node, agent_id);
             if !is_closing {
                 self.snapshot.nodes[node].listeners = listeners;
             }
@@ -28,7 +28,7 @@ impl Survey {
 
     pub(super) fn target(&self, endpoint: Endpoint) -> Option<Target> {
         let port = self.snapshot.nodes[endpoint.node].port(endpoint.range)?;
-        Some(Target(SocketAddr::new(endpoint.address, port), *self.badges.get(&endpoint.node)?))
+        Some(Target(SocketAddr::new(endpoint.address, port), *self.agent_ids.get(&endpoint.node)?))
     }
 
     /// Releases differ in which of several addresses they choose, and in what they make of an absent interface.
@@ -37,8 +37,8 @@ impl Survey {
         let is_open = job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1;
         let model = job.model().filter(|model| is_open && wiring::transport(snapshot, &**model) != Transport::Fabric);
         let netmod = model.and_then(|model| {
-            let has_choice = |host: Reached| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
-            let matters = |host: Reached| has_choice(host) || !model.absent_pins(host).is_empty();
+            let has_choice = |host: ReachedHost| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
+            let matters = |host: ReachedHost| has_choice(host) || !model.absent_pins(host).is_empty();
             model.netmod().filter(|_| snapshot.workers().any(matters))
         });
         if let Some((launcher, netmod)) = job.launcher().zip(netmod) {
@@ -47,7 +47,7 @@ impl Survey {
     }
 
     pub(super) fn dial(&mut self) {
-        let has_ipv6 = |host: Reached| host.machine.addresses().any(|address| address.addr().is_ipv6());
+        let has_ipv6 = |host: ReachedHost| host.machine.addresses().any(|address| address.addr().is_ipv6());
         if self.snapshot.nodes.len() > 1 && self.snapshot.all_reached().any(has_ipv6) {
             self.learn_build_options();
         }
@@ -112,7 +112,7 @@ fn reaches_only_itself(snapshot: &Snapshot, from: NodeId, endpoint: Endpoint) ->
 
 fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, Wanted)> {
     let mut wanted: Vec<Wanted> = vec![Vec::new(); snapshot.nodes.len()];
-    let mut want = |from: Reached, to: Reached, mut addresses: Vec<IpAddr>, ranges: &[PortRange]| {
+    let mut want = |from: ReachedHost, to: ReachedHost, mut addresses: Vec<IpAddr>, ranges: &[PortRange]| {
         addresses.extend(likely_addresses(snapshot, from, to));
         let endpoints = ranges
             .iter()
@@ -125,7 +125,7 @@ fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, 
             own.dedup();
         }
     };
-    let workers: Vec<Reached> = snapshot.workers().collect();
+    let workers: Vec<ReachedHost> = snapshot.workers().collect();
     for model in models {
         let ranges = wiring::port_ranges(snapshot, &**model, Layer::Daemons);
         for call in wiring::calls(snapshot, &**model) {
@@ -147,7 +147,7 @@ fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, 
 }
 
 /// Whatever the launcher would choose: the addresses on a shared subnet, and the one that the host is known by.
-fn likely_addresses(snapshot: &Snapshot, from: Reached, to: Reached) -> Vec<IpAddr> {
+fn likely_addresses(snapshot: &Snapshot, from: ReachedHost, to: ReachedHost) -> Vec<IpAddr> {
     let on_link =
         || to.machine.addresses().map(|address| address.addr()).filter(|&address| from.machine.is_on_link(address));
     let mut addresses: Vec<IpAddr> = on_link().filter(IpAddr::is_ipv4).collect();

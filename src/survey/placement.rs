@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::Survey;
 use crate::agent::topology::DescribeCores;
-use crate::installation::query;
-use crate::mpi::Family;
-use crate::mpi::refusal::Refusal;
-use crate::snapshot::{Job, Pmi, PmiKind, Role, Starter};
-use crate::text::shorten;
+use crate::base::text::shorten;
+use crate::facts::Role;
+use crate::job::{Family, Job, Pmi, PmiKind, Refusal, StarterKind};
+use crate::launch::installation::query;
 
 impl Survey {
     pub(super) fn observe_placement(&mut self) {
@@ -16,7 +15,7 @@ impl Survey {
             return;
         }
         self.count_cores();
-        if self.snapshot.job.placement.starter == Some(Starter::Srun) {
+        if self.snapshot.job.placement.starter == Some(StarterKind::Srun) {
             let job = &mut self.snapshot.job;
             job.placement.pmi = pmi(job);
             job.refusal = job.refusal.take().or_else(|| srun_refusal(&self.srun_options, job.allocation.is_some()));

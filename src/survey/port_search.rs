@@ -6,17 +6,18 @@ use std::time::{Duration, Instant};
 use super::Survey;
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
-use crate::snapshot::{Endpoint, NodeId, Outcome, PortRange};
+use crate::facts::{Endpoint, NodeId, Outcome};
+use crate::job::PortRange;
 
 /// With `PAUSE`, at most 400 connections a second, to one host at a time.
 const BATCH: usize = 200;
 const PAUSE: Duration = Duration::from_millis(500);
 /// Tried in turn; the last finds any range of at least 20 ports.
 const STRIDES: [usize; 2] = [100, 20];
-const MOST_HOSTS_ASKED: usize = 3;
+const MAX_HOSTS_ASKED: usize = 3;
 /// How far a range is followed on either side of an open port.
 const REACH: u16 = 199;
-const FEWEST_USEFUL: u32 = 8;
+const MIN_RANGE_SIZE: u32 = 8;
 
 impl Survey {
     /// A range that is open on a few of the paths that were blocked; the next survey tests it on all of them.
@@ -32,7 +33,7 @@ impl Survey {
             for (endpoint, _) in
                 self.snapshot.dials(host.id).filter(|(endpoint, outcome)| is_blocked(*outcome) && is_real(endpoint))
             {
-                if paths.len() < MOST_HOSTS_ASKED && paths.iter().all(|(_, other)| other.node != endpoint.node) {
+                if paths.len() < MAX_HOSTS_ASKED && paths.iter().all(|(_, other)| other.node != endpoint.node) {
                     paths.push((host.id, endpoint));
                 }
             }
@@ -53,7 +54,8 @@ impl Survey {
                 }
                 let runs =
                     open.chunk_by(|a, b| a + 1 == *b).map(|run| PortRange { low: run[0], high: run[run.len() - 1] });
-                if let Some(range) = runs.filter(|range| range.size() >= FEWEST_USEFUL).max_by_key(|range| range.size())
+                if let Some(range) =
+                    runs.filter(|range| range.size() >= MIN_RANGE_SIZE).max_by_key(|range| range.size())
                 {
                     return Some(range);
                 }
@@ -69,9 +71,9 @@ impl Survey {
             ranges: ports.iter().copied().map(PortRange::single).collect(),
             loopback: false,
         };
-        let Some((badge, listeners)) = self.ask_one(endpoint.node, listen) else { return Vec::new() };
+        let Some((agent_id, listeners)) = self.ask_one(endpoint.node, listen) else { return Vec::new() };
         let held: Vec<u16> = listeners.into_iter().filter_map(|listener| listener.port.ok()).collect();
-        let targets = held.iter().map(|&port| Target(SocketAddr::new(endpoint.address, port), badge)).collect();
+        let targets = held.iter().map(|&port| Target(SocketAddr::new(endpoint.address, port), agent_id)).collect();
         let runs = self
             .ask_one(from, Dial { secret: self.secret, targets, pace: self.pace(), thorough: false })
             .unwrap_or_default();

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::Survey;
 use crate::agent::command::RunAll;
-use crate::mpi::{FABRIC_PROVIDERS, Launcher, wiring};
-use crate::process::{Ending, Output};
-use crate::snapshot::{LAUNCH, NodeId, Reached, Snapshot};
+use crate::base::process::{Ending, Output};
+use crate::facts::{LAUNCH, NodeId, ReachedHost, Snapshot};
+use crate::launch::{FABRIC_PROVIDERS, Launcher, wiring};
 
-const LONGEST_ANSWER: Duration = Duration::from_secs(4);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(4);
 /// Every host has it, so if it is not offered, the lister has failed to find its providers as MPI would.
 const CONTROL: &str = "tcp";
 /// Those by which providers, and their devices, are found.
@@ -19,7 +19,7 @@ const FOR_MPIVARS: [&str; 2] = ["MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_DEBUG_SUM
 
 impl Survey {
     pub(super) fn ask_for_providers(&mut self) {
-        let limit = LONGEST_ANSWER.mul_f64(self.pace());
+        let limit = QUERY_TIMEOUT.mul_f64(self.pace());
         let plans: BTreeMap<NodeId, Vec<Query>> = queries(&self.snapshot).unwrap_or_default();
         let questions = plans.iter().map(|(&node, queries)| {
             (node, RunAll { commands: queries.iter().map(|it| it.command.clone()).collect(), limit })
@@ -37,10 +37,10 @@ impl Survey {
     }
 
     pub(super) fn ask_ucx(&mut self) {
-        let (snapshot, limit) = (&self.snapshot, LONGEST_ANSWER.mul_f64(self.pace()));
+        let (snapshot, limit) = (&self.snapshot, QUERY_TIMEOUT.mul_f64(self.pace()));
         let Some((model, ucx_info)) = snapshot.job.model().zip(snapshot.job.settings.ucx_info.as_ref()) else { return };
         let matters = wiring::has_fabric(snapshot) && model.provider_lists().is_empty();
-        let question = |host: Reached| {
+        let question = |host: ReachedHost| {
             let command = environment(snapshot, &*model, host).chain([ucx_info.clone(), "-d".to_owned()]).collect();
             (host.id, RunAll { commands: vec![command], limit })
         };
@@ -58,7 +58,12 @@ fn lists_rdma(devices: &str) -> Option<bool> {
     transports.map(|name| ["rc", "ud", "dc", "srd"].iter().any(|rdma| name.starts_with(rdma))).max()
 }
 
-fn rank_variable<'a>(snapshot: &'a Snapshot, model: &dyn Launcher, host: Reached<'a>, name: &str) -> Option<&'a str> {
+fn rank_variable<'a>(
+    snapshot: &'a Snapshot,
+    model: &dyn Launcher,
+    host: ReachedHost<'a>,
+    name: &str,
+) -> Option<&'a str> {
     match host.id == LAUNCH || model.passes_on(name) {
         true => snapshot.job.settings.get(name),
         false => host.machine.variable(name),
@@ -66,7 +71,7 @@ fn rank_variable<'a>(snapshot: &'a Snapshot, model: &dyn Launcher, host: Reached
 }
 
 /// The start of a command that finds its libraries and devices as a rank would.
-fn environment(snapshot: &Snapshot, model: &dyn Launcher, host: Reached) -> impl Iterator<Item = String> + use<> {
+fn environment(snapshot: &Snapshot, model: &dyn Launcher, host: ReachedHost) -> impl Iterator<Item = String> + use<> {
     let assignment = |name| Some(format!("{name}={}", rank_variable(snapshot, model, host, name)?));
     ["env".to_owned()].into_iter().chain(VARIABLES.map(assignment).into_iter().flatten())
 }
@@ -81,7 +86,7 @@ fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
     let (model, lister) = (snapshot.job.model()?, settings.provider_lister.as_ref()?);
     model.provider_lists().first()?;
     let has_fabric = wiring::has_fabric(snapshot);
-    let of_host = |host: Reached| {
+    let of_host = |host: ReachedHost| {
         let value = |name| rank_variable(snapshot, &*model, host, name);
         let named = model.provider_lists().iter().filter_map(|name| value(name));
         let lists: BTreeSet<&str> = named.chain([CONTROL]).chain(has_fabric.then_some(FABRIC_PROVIDERS)).collect();

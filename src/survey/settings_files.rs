@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Survey;
-use super::files::LONGEST_LOOK;
+use super::files::PATH_TIMEOUT;
 use crate::agent::command::RunAll;
-use crate::installation::{self, SettingsFile};
-use crate::mpi::{Family, Settings};
-use crate::snapshot::{Job, LAUNCH, Node, NodeId, PathProbe, Reached, Role};
+use crate::facts::{LAUNCH, Node, NodeId, PathProbe, ReachedHost, Role};
+use crate::job::{Family, Job, Settings};
+use crate::launch::installation::{
+    SettingsFile, {self},
+};
 
-pub fn on(job: &Job, host: Reached) -> Vec<SettingsFile> {
+pub fn on(job: &Job, host: ReachedHost) -> Vec<SettingsFile> {
     let files = installation::settings_files(job.mpi.as_ref(), host.machine.variable("HOME").unwrap_or_default());
     files.into_iter().filter(|file| job.flavor().is_some_and(|flavor| file.is_read_by_nodes(flavor))).collect()
 }
@@ -21,10 +23,10 @@ fn digests(node: &Node) -> Vec<Option<&String>> {
 
 impl Survey {
     pub(super) fn read_settings_files(&mut self) {
-        let (snapshot, limit) = (&self.snapshot, LONGEST_LOOK.mul_f64(self.pace()));
+        let (snapshot, limit) = (&self.snapshot, PATH_TIMEOUT.mul_f64(self.pace()));
         let originals = digests(&snapshot.nodes[LAUNCH]);
         let hosts = snapshot.remotes().filter(|host| !host.node.paths.is_empty() && digests(host.node) != originals);
-        let present = |host: Reached| {
+        let present = |host: ReachedHost| {
             let exists =
                 |it: &SettingsFile| host.node.probe_at(Role::Settings, &it.path).and_then(PathProbe::file).is_some();
             (host.id, on(&snapshot.job, host).into_iter().filter(exists).collect())
@@ -40,7 +42,7 @@ impl Survey {
             }
             let version = self.snapshot.job.launcher().and_then(|launcher| launcher.version.as_ref());
             if let Some(version) = version.filter(|it| it.family == Family::OpenMpi) {
-                settings.forget_unread(version);
+                settings.retain(|name, origin| crate::launch::reads(version, name, origin));
             }
             self.snapshot.nodes[node].file_settings = Some(settings);
         }

@@ -8,14 +8,14 @@ use ipnet::IpNet;
 
 use super::Survey;
 use crate::agent::pingpong::{Exchange, PingPong, Timing};
-use crate::snapshot::{Endpoint, LAUNCH, NodeId, Speed};
-use crate::speed::{Baseline, Culprits};
+use crate::facts::{Endpoint, LAUNCH, NodeId, Speed};
+use crate::survey::outliers::{Baseline, Culprits};
 
 /// Enough to find a suspect; a retest sends twice as much.
 const BULK_BYTES: u32 = 256 << 10;
 /// Retesting stops after this many suspects in a row turn out well, or this many in all.
 const FALSE_ALARMS: usize = 2;
-const MOST_SUSPECTS: usize = 24;
+const MAX_SUSPECTS: usize = 24;
 
 pub type Pair = (NodeId, NodeId);
 
@@ -118,7 +118,7 @@ impl Survey {
         }
         let partners: Vec<NodeId> = good.iter().rev().flat_map(|speed| [speed.from, speed.to]).collect();
         let mut false_alarms = 0;
-        for suspect in suspects.into_iter().take(MOST_SUSPECTS) {
+        for suspect in suspects.into_iter().take(MAX_SUSPECTS) {
             let blamed: BTreeSet<NodeId> = Culprits::find(&self.snapshot.speeds, baseline).hosts.into_keys().collect();
             let (a, b) = (suspect.from, suspect.to);
             if false_alarms == FALSE_ALARMS || blamed.contains(&a) || blamed.contains(&b) {

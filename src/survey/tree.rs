@@ -6,15 +6,18 @@ use std::time::Duration;
 use super::Survey;
 use crate::agent::command::RunAll;
 use crate::agent::ssh_probe::LoginKit;
-use crate::hosts::Host;
-use crate::mpi::{Family, wiring};
-use crate::process::Output;
-use crate::snapshot::{NodeId, TreeLogin, Via};
-use crate::transport::ssh::{self, Route, Target, Transcript};
+use crate::base::process::Output;
+use crate::facts::{NodeId, TreeLogin, Via};
+use crate::job::Family;
+use crate::job::hosts::Host;
+use crate::launch::wiring;
+use crate::survey::connectors::ssh::{
+    Route, Target, Transcript, {self},
+};
 
 /// Each costs as much as checking a host. Past this many, logins that would repeat another's exactly are left out.
 const ALWAYS_TRIED: usize = 8;
-const LONGEST_LOGIN: Duration = Duration::from_secs(6);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(6);
 
 impl Survey {
     pub(super) fn try_tree_logins(&mut self) {
@@ -36,10 +39,10 @@ impl Survey {
             .map(|(&(from, _), host)| Target { from, host, name: model.login_name(&host.name) })
             .collect();
         let routes = Route::find(&model.ssh_command(), &targets, |queries| {
-            let outputs = self.run_each("reading ssh set-ups", queries, Route::LONGEST_QUERY);
+            let outputs = self.run_each("reading ssh set-ups", queries, Route::QUERY_TIMEOUT);
             outputs.into_iter().map(|(place, output)| (queries[place].clone(), output)).collect()
         });
-        let limit = self.login_timeout.unwrap_or(LONGEST_LOGIN.mul_f64(self.pace()));
+        let limit = self.login_timeout.unwrap_or(LOGIN_TIMEOUT.mul_f64(self.pace()));
         let logins = ssh::in_waves(&routes, |wave| {
             let commands = wave.iter().map(|&it| (targets[it].from, routes[it].command(targets[it], "true")));
             let outputs = self.run_each("logging in between nodes", &Vec::from_iter(commands), limit);

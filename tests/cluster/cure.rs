@@ -1,6 +1,6 @@
 //! `clustercheck env`, judged by the real job.
 
-use clustercheck::report::Verdict;
+use clustercheck::rules::report::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};

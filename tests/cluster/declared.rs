@@ -1,7 +1,7 @@
 //! Declared checks, on real hosts.
 
-use clustercheck::finding::Severity;
-use clustercheck::report::{Report, Status, Verdict};
+use clustercheck::job::Severity;
+use clustercheck::rules::report::{Report, Status, Verdict};
 
 use crate::lab::Lab;
 

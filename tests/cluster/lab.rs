@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use clustercheck::report::Report;
+use clustercheck::rules::report::Report;
 use tempfile::NamedTempFile;
 
 /// Printed once the cluster stands, to tell its failure from the script's.

@@ -1,6 +1,6 @@
 //! One node is set up unlike the others, with the real job as the judge.
 
-use clustercheck::report::Verdict;
+use clustercheck::rules::report::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};

@@ -1,7 +1,7 @@
 //! The preflight against real sshd, sockets and launchers.
 
-use clustercheck::finding::Severity;
-use clustercheck::report::{Report, Verdict};
+use clustercheck::job::Severity;
+use clustercheck::rules::report::{Report, Verdict};
 
 use crate::lab::{Lab, MPIS};
 

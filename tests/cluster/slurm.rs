@@ -1,6 +1,6 @@
 //! Agents started by srun, inside a real allocation.
 
-use clustercheck::report::Verdict;
+use clustercheck::rules::report::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{alarms, detail};

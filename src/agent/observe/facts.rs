@@ -6,12 +6,12 @@ use std::io::{BufRead, BufReader};
 use super::sources::glob;
 use super::value_of_key;
 use crate::agent::{processes, read_small};
-use crate::cpus;
-use crate::snapshot::Fact;
+use crate::base::cpus;
+use crate::job::declared::Fact;
 
 /// The extensions that compilers use for `-march=native`, and whose lack kills a program.
 const EXTENSIONS: [&str; 9] = ["sse4_2", "avx", "fma", "avx2", "avx512f", "amx_tile", "asimd", "sve", "sve2"];
-const MOST_PROCESS_NAMES: usize = 5;
+const MAX_PROCESS_NAMES: usize = 5;
 
 impl Fact {
     /// Labels and values; none where the host has no such thing.
@@ -82,7 +82,7 @@ fn busy_processes() -> Vec<(String, String)> {
     for process in processes::all().into_iter().filter(|it| it.state == 'R' && it.is_heavy()) {
         *busy.entry(process.name).or_default() += 1;
     }
-    busy.into_iter().take(MOST_PROCESS_NAMES).map(|(name, number)| (name, format!("({number} running)"))).collect()
+    busy.into_iter().take(MAX_PROCESS_NAMES).map(|(name, number)| (name, format!("({number} running)"))).collect()
 }
 
 fn fabric_rates() -> Vec<(String, String)> {

@@ -12,12 +12,16 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Question;
-use crate::process::{self, Ending};
-use crate::snapshot::{Fact, Reading, Value};
-use crate::text::{hex, shorten, size};
+use crate::base::process::{
+    Ending, {self},
+};
+use crate::base::text::{hex, shorten, size};
+use crate::facts::{Reading, Value};
+use crate::job::declared::{Check, Sought, Source};
 
-const MOST_OUTPUT_BYTES: usize = 64 << 10;
-const LONGEST_VALUE: usize = 200;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+const MAX_VALUE_LENGTH: usize = 200;
 const QUERY_VARIABLE: &str = "CLUSTERCHECK_QUERY";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,36 +44,6 @@ pub struct Query {
     pub limit: Duration,
     /// Its paths may lie on a dead mount.
     pub may_hang: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Source {
-    Command(String),
-    File(String),
-    Count(String),
-    Mount(String),
-    Space(String),
-    Inodes(String),
-    Process(String),
-    Port(u16),
-    Fact(Fact),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Sought {
-    Text(String),
-    Pattern(String),
-}
-
-impl Source {
-    pub fn path(&self) -> Option<&str> {
-        match self {
-            Self::File(path) | Self::Count(path) | Self::Mount(path) | Self::Space(path) | Self::Inodes(path) => {
-                Some(path)
-            }
-            Self::Command(_) | Self::Process(_) | Self::Port(_) | Self::Fact(_) => None,
-        }
-    }
 }
 
 impl Question for Observe {
@@ -131,7 +105,7 @@ impl Query {
         let mut shell = Command::new("/bin/sh");
         // The launch host has the user's directory and language, and the others do not.
         shell.args(["-c", line]).current_dir("/").env("LC_ALL", "C");
-        let output = process::run(&mut shell, self.limit, MOST_OUTPUT_BYTES);
+        let output = process::run(&mut shell, self.limit, MAX_OUTPUT_BYTES);
         match output.ending {
             Ending::Exited(status) => {
                 let said = if output.stdout.trim().is_empty() { &output.stderr } else { &output.stdout };
@@ -139,9 +113,7 @@ impl Query {
                 Reading::Exited { status, said, values: Vec::from_iter(self.value("", &output.stdout, condense)) }
             }
             Ending::TimedOut => self.timed_out(),
-            Ending::Flooded => {
-                Reading::CutOff(format!("was cut off after printing {}", size(MOST_OUTPUT_BYTES as u64)))
-            }
+            Ending::Flooded => Reading::CutOff(format!("was cut off after printing {}", size(MAX_OUTPUT_BYTES as u64))),
             Ending::Signalled => Reading::CutOff("was killed by a signal".to_owned()),
             Ending::NotStarted => Reading::CutOff(format!("did not start: {}", first_line(&output.stderr))),
         }
@@ -175,7 +147,7 @@ fn value_of_key<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 }
 
 fn first_line(text: &str) -> String {
-    shorten(text.trim().lines().next().unwrap_or_default(), LONGEST_VALUE)
+    shorten(text.trim().lines().next().unwrap_or_default(), MAX_VALUE_LENGTH)
 }
 
 pub fn squeeze(text: &str) -> String {
@@ -190,5 +162,24 @@ pub fn digest(text: &str) -> String {
 /// Short, and still different for different texts.
 pub fn condense(text: &str) -> String {
     let whole = squeeze(text);
-    if whole.len() <= LONGEST_VALUE { whole } else { format!("{} ({})", shorten(&whole, 80), digest(text)) }
+    if whole.len() <= MAX_VALUE_LENGTH { whole } else { format!("{} ({})", shorten(&whole, 80), digest(text)) }
+}
+
+impl Check {
+    /// `may_hang` has paths touched only by a child that can be abandoned.
+    pub fn query(&self, may_hang: bool) -> Option<Query> {
+        let expect = &self.expect;
+        let judges_value =
+            expect.equals.is_some() || expect.at_least.is_some() || expect.at_most.is_some() || expect.same_everywhere;
+        Some(Query {
+            source: self.sources().pop()?.1,
+            only_if: self.only_if.clone(),
+            key: self.key.clone(),
+            extract: self.extract.as_ref().map(|pattern| pattern.text.clone()),
+            sought: expect.searches().into_iter().map(|(sought, _)| sought).collect(),
+            keeps_text: judges_value || self.file.is_none(),
+            limit: self.timeout.as_ref().map_or(DEFAULT_TIMEOUT, |timeout| timeout.value),
+            may_hang,
+        })
+    }
 }

@@ -1,21 +1,24 @@
 //! Files, mounts, processes and ports.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{
+    BufRead, BufReader, ErrorKind, Read, {self},
+};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Query, Source, condense, digest, value_of_key};
+use super::{Query, condense, digest, value_of_key};
 use crate::agent::{mounts, processes, read_small};
-use crate::quantity::Quantity;
-use crate::snapshot::{Reading, Value};
-use crate::text::{size, wildcard_matches};
-use crate::yaml::FromText;
+use crate::base::quantity::Quantity;
+use crate::base::text::{size, wildcard_matches};
+use crate::base::yaml::FromText;
+use crate::facts::{Reading, Value};
+use crate::job::declared::Source;
 
-const MOST_FILE_BYTES: u64 = 4 << 20;
-const MOST_FILES: usize = 1024;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILES: usize = 1024;
 /// The kernel keeps this much of a process's name.
-const LONGEST_PROCESS_NAME: usize = 15;
+const MAX_PROCESS_NAME_LENGTH: usize = 15;
 
 /// For a command, only whether it applies.
 pub fn look(query: &Query) -> Reading {
@@ -44,7 +47,7 @@ pub fn look(query: &Query) -> Reading {
             Err(error) => unreadable(&error.into()),
         },
         Source::Process(name) => {
-            let cut = name.get(..LONGEST_PROCESS_NAME).unwrap_or(name);
+            let cut = name.get(..MAX_PROCESS_NAME_LENGTH).unwrap_or(name);
             let is_named =
                 |it: &processes::Process| it.state != 'Z' && (it.name == cut || wildcard_matches(name, &it.name));
             match processes::all().into_iter().filter(is_named).count() {
@@ -101,8 +104,8 @@ pub fn glob(pattern: &str) -> Vec<(String, PathBuf)> {
 
 fn files(query: &Query, pattern: &str) -> Reading {
     let paths = glob(pattern);
-    if paths.len() > MOST_FILES {
-        return Reading::Unreadable(format!("matches more than {MOST_FILES} files"));
+    if paths.len() > MAX_FILES {
+        return Reading::Unreadable(format!("matches more than {MAX_FILES} files"));
     }
     let mut values = Vec::new();
     for (label, path) in paths {
@@ -121,7 +124,7 @@ fn file(query: &Query, label: &str, path: &Path) -> io::Result<Option<Value>> {
     if !query.keeps_text && query.sought.is_empty() && query.key.is_none() && query.extract.is_none() {
         return Ok(query.value(label, "", condense));
     }
-    let mut reader = BufReader::new(File::open(path)?.take(MOST_FILE_BYTES + 1));
+    let mut reader = BufReader::new(File::open(path)?.take(MAX_FILE_BYTES + 1));
     let mut bytes = Vec::new();
     match &query.key {
         // The kernel makes /proc/cpuinfo as it is read, which takes long on many cores.
@@ -135,7 +138,7 @@ fn file(query: &Query, label: &str, path: &Path) -> io::Result<Option<Value>> {
         None => drop(reader.read_to_end(&mut bytes)?),
     }
     if reader.get_ref().limit() == 0 {
-        return Err(io::Error::other(format!("it is over {}", size(MOST_FILE_BYTES))));
+        return Err(io::Error::other(format!("it is over {}", size(MAX_FILE_BYTES))));
     }
     let text = String::from_utf8(bytes).unwrap_or_else(|binary| binary.as_bytes().escape_ascii().to_string());
     // Of a private file only a number is shown, and of any file only one line.

@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 pub use self::near_misses::NearMisses;
 use self::servers::{SERVER_TIMEOUT, question_servers, uses_dns};
 use super::Question;
-use crate::process::{self, Ending};
-use crate::snapshot::{Lookup, Names};
+use crate::base::process::{
+    Ending, {self},
+};
+use crate::facts::{Lookup, Names};
 
 /// Long enough for the resolver's default five seconds on a dead server, and the next server's answer.
 const SLOW_LOOKUP: Duration = Duration::from_millis(6500);
-const MOST_SINGLE_LOOKUPS: usize = 16;
+const MAX_SINGLE_LOOKUPS: usize = 16;
 const NAMES_PER_CALL: usize = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,7 +112,7 @@ impl Question for Resolve {
     fn answer(self) -> Names {
         let mut slowest_ms = None;
         let mut lookups = self.look_up(&self.names, self.quick_limit()).unwrap_or_else(|| {
-            let timed = process::map_parallel(&self.names[..self.names.len().min(MOST_SINGLE_LOOKUPS)], |name| {
+            let timed = process::map_parallel(&self.names[..self.names.len().min(MAX_SINGLE_LOOKUPS)], |name| {
                 let started = Instant::now();
                 let lookup = self.look_up(std::slice::from_ref(name), SLOW_LOOKUP.mul_f64(self.pace));
                 (

@@ -8,8 +8,8 @@ use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 
 use crate::agent::read_small;
-use crate::process;
-use crate::snapshot::DnsServer;
+use crate::base::process;
+use crate::facts::DnsServer;
 
 pub const SERVER_TIMEOUT: Duration = Duration::from_millis(1200);
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::matrix::Matrix;
 use super::{legend, table};
-use crate::hosts::fold;
+use crate::base::text::count;
+use crate::job::hosts::fold;
 use crate::report::markup::escape;
-use crate::report::{FailedDirections, Report};
-use crate::text::count;
+use crate::rules::report::{FailedDirections, Report};
 
-const MOST_ROWS: usize = 30;
+const MAX_ROWS: usize = 30;
 
 pub fn section(report: &Report) -> String {
     let connectivity = &report.connectivity;
@@ -46,11 +46,11 @@ fn failures_table(failures: &[FailedDirections]) -> String {
     for failed in failures {
         callers.entry((&failed.to, &failed.outcome)).or_default().push(&failed.from);
     }
-    let rows = callers.iter().take(MOST_ROWS).map(|((to, outcome), from)| {
+    let rows = callers.iter().take(MAX_ROWS).map(|((to, outcome), from)| {
         format!("<td>{}</td><td>{}</td><td>{}</td>", escape(&fold(from)), escape(&fold(*to)), escape(outcome))
     });
-    let rest = (callers.len() > MOST_ROWS).then(|| {
-        format!("<td colspan=\"3\">and {} more; the JSON report lists them all</td>", callers.len() - MOST_ROWS)
+    let rest = (callers.len() > MAX_ROWS).then(|| {
+        format!("<td colspan=\"3\">and {} more; the JSON report lists them all</td>", callers.len() - MAX_ROWS)
     });
     table(["from", "to", "outcome"], rows.chain(rest))
 }

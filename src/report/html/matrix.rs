@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
-use crate::report::Report;
+use crate::base::text::shorten;
 use crate::report::markup::escape;
-use crate::text::shorten;
+use crate::rules::report::Report;
 
 const LARGEST_SIDE: f64 = 760.0;
 const LARGEST_CELL: f64 = 64.0;
 const LABEL_HEIGHT: f64 = 15.0;
 const LABEL_CHARACTERS: usize = 24;
 /// Up to this many hosts, a cell has room for a few characters.
-pub const MOST_WITH_TEXT: usize = 16;
+pub const MAX_WITH_TEXT: usize = 16;
 
 pub struct Matrix<'a> {
     hosts: Vec<&'a str>,
@@ -37,7 +37,7 @@ impl<'a> Matrix<'a> {
     pub fn set(&mut self, from: &str, to: &str, class: &'static str, text: &str) {
         let cell = (self.positions[from], self.positions[to]);
         self.classes.insert(cell, class);
-        if self.hosts.len() <= MOST_WITH_TEXT {
+        if self.hosts.len() <= MAX_WITH_TEXT {
             self.texts.insert(cell, escape(&shorten(text, 9)));
         }
     }

@@ -9,14 +9,14 @@ use std::fmt::Write;
 use super::grid::{Grid, status_name};
 use super::markup::{escape, timestamp};
 use super::table::{heading, tally};
-use super::{Report, Status};
-use crate::finding::{Confidence, Finding, Fix};
-use crate::hosts::fold;
-use crate::text::{count, shorten};
+use crate::base::text::{count, shorten};
+use crate::job::hosts::fold;
+use crate::rules::finding::{Confidence, Finding, Fix};
+use crate::rules::report::{Report, Status};
 
 /// Up to this many hosts each get a row of the grid; beyond it, hosts with equal results share one.
-const MOST_SINGLE_ROWS: usize = 16;
-const MOST_SPANS: usize = 10;
+const MAX_SINGLE_ROWS: usize = 16;
+const MAX_SPANS: usize = 10;
 
 pub fn render(report: &Report) -> String {
     let (verdict, heading) = (report.verdict.name(), escape(&heading(report)));
@@ -62,14 +62,14 @@ fn finding(index: usize, finding: &Finding) -> String {
     };
     let unless_empty = |text: &str| if text.is_empty() { Vec::new() } else { vec![escape(text)] };
     field("hosts", unless_empty(&fold(&finding.hosts)));
-    let mut places: Vec<String> = (finding.spans.iter().take(MOST_SPANS))
+    let mut places: Vec<String> = (finding.spans.iter().take(MAX_SPANS))
         .map(|span| {
             let (file, text, label) = (escape(&span.file), escape(&shorten(&span.text, 200)), escape(&span.label));
             format!("{file}:{} <code>{text}</code> {label}", span.line)
         })
         .collect();
-    if finding.spans.len() > MOST_SPANS {
-        places.push(format!("and {} more", finding.spans.len() - MOST_SPANS));
+    if finding.spans.len() > MAX_SPANS {
+        places.push(format!("and {} more", finding.spans.len() - MAX_SPANS));
     }
     field("at", places);
     field("seen", finding.evidence.iter().map(|evidence| escape(evidence)).collect());
@@ -129,7 +129,7 @@ fn hosts(report: &Report) -> String {
     for (row, host) in grid.hosts.iter().enumerate() {
         let cells = grid.columns.iter().map(|column| &column.cells[row]);
         let cells: String = cells.map(|cell| status_cell(cell.status, cell.findings.first().copied())).collect();
-        match groups.iter_mut().find(|(theirs, _)| grid.hosts.len() > MOST_SINGLE_ROWS && *theirs == cells) {
+        match groups.iter_mut().find(|(theirs, _)| grid.hosts.len() > MAX_SINGLE_ROWS && *theirs == cells) {
             Some((_, hosts)) => hosts.push(host),
             None => groups.push((cells, vec![host])),
         }

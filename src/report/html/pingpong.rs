@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::matrix::{MOST_WITH_TEXT, Matrix};
+use super::matrix::{MAX_WITH_TEXT, Matrix};
 use super::{legend, table};
+use crate::base::text::{count, latency, rate};
 use crate::report::markup::escape;
 use crate::report::speeds::Spread;
-use crate::report::{PairSpeed, Report};
-use crate::text::{count, latency, rate};
+use crate::rules::report::{PairSpeed, Report};
 
 const SLOWEST_LISTED: usize = 10;
 
@@ -49,7 +49,7 @@ pub fn section(report: &Report) -> String {
     let Some(latencies) = Spread::latency_us(pairs) else { return format!("{title}<p>No pair was measured.</p>\n") };
     let typical = Typical { latency_us: latencies.median, mb_per_s: Spread::mb_per_s(pairs).map(|rates| rates.median) };
     // One pair for each host would be a few dots in a large matrix.
-    let is_sparse = report.hosts.len() > MOST_WITH_TEXT && pairs.len() < report.hosts.len() * report.hosts.len() / 8;
+    let is_sparse = report.hosts.len() > MAX_WITH_TEXT && pairs.len() < report.hosts.len() * report.hosts.len() / 8;
     let mut keys = SHADES.map(|(_, class, caption)| (class, caption)).to_vec();
     keys.push(("none", "not measured"));
     format!(

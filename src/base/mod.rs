@@ -1,0 +1,11 @@
+//! Text, quantities, child processes and files. Nothing here knows of clusters.
+
+pub mod cpus;
+pub mod output;
+pub mod process;
+pub mod quantity;
+pub mod scratch;
+pub mod shell;
+pub mod span;
+pub mod text;
+pub mod yaml;

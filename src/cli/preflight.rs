@@ -1,0 +1,176 @@
+//! `clustercheck [HOSTFILE]`: the preflight.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::config::{Config, Site, Terms};
+use super::delivery::Delivery;
+use super::present::Present;
+use super::target::{Hosts, Work};
+use super::watch::Watch;
+use super::{dry_run, limits, watchdog, write_hostfile};
+use crate::agent::machine::hostname;
+use crate::base::output;
+use crate::cli::invocation::Invocation;
+use crate::facts::Snapshot;
+use crate::job::Areas;
+use crate::job::hosts::{HostList, Source};
+use crate::rules;
+use crate::rules::declared::library::Library;
+use crate::survey::Survey;
+use crate::tools::state::{Extent, State};
+
+const MAX_REMEASUREMENTS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Check only these areas, such as `dns,ssh`
+    #[arg(long, value_name = "AREAS", value_delimiter = ',')]
+    pub(super) only: Vec<String>,
+
+    /// Leave these areas out
+    #[arg(long, value_name = "AREAS", value_delimiter = ',')]
+    pub(super) skip: Vec<String>,
+
+    /// Check this machine alone, whatever allocation or configuration there is
+    #[arg(long, conflicts_with_all = ["hostfile", "list"])]
+    pub(super) local: bool,
+
+    /// Remember the findings in this file, and report only what appeared, changed or cleared
+    #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
+    pub(super) state: Option<PathBuf>,
+
+    /// List the hosts and their slots, and contact nothing
+    #[arg(long, conflicts_with = "save")]
+    pub(super) dry_run: bool,
+
+    /// Store what was seen, for `clustercheck report`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
+    /// Write the hosts that work as a hostfile for this launcher; with --dry-run, all the hosts
+    #[arg(long, value_name = "FILE")]
+    write_hostfile: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(super) hosts: Hosts,
+
+    #[command(flatten)]
+    pub(super) work: Work,
+
+    #[command(flatten)]
+    pub(super) site: Site,
+
+    #[command(flatten)]
+    pub(super) present: Present,
+}
+
+pub fn run(mut args: Args) -> Result<u8> {
+    preflight(&mut args).map_err(limits::explain).inspect_err(|error| args.present.failure(&format!("{error:#}")))
+}
+
+/// Applies the configuration, and sets the watchdog before the first file is read.
+fn configure(args: &mut Args) -> Result<(Config, Terms)> {
+    if args.local {
+        // SAFETY: no other thread is at work yet.
+        HostList::allocation_variables().for_each(|name| unsafe { std::env::remove_var(name) });
+    }
+    let (started, typed) = (Instant::now(), args.hosts.reach.timeout);
+    typed.inspect(|&timeout| watchdog::start(started, timeout, args.present.clone()));
+    let config = args.site.config()?;
+    let terms = config.fill(args);
+    if let (None, Some(timeout)) = (typed, args.hosts.reach.timeout) {
+        watchdog::start(started, timeout, args.present.clone());
+    }
+    Ok((config, terms))
+}
+
+fn preflight(args: &mut Args) -> Result<u8> {
+    let (config, terms) = configure(args)?;
+    let mut library = args.site.library(&config)?;
+    let areas = areas(&args.only, &args.skip, &library)?;
+    let mut invocation = Invocation::new(&args.hosts, &args.work)?;
+    if args.local {
+        (invocation.job.hosts, invocation.job.lacks_hosts) = (HostList::this_machine(&hostname()), false);
+    }
+    let has_no_hosts = !args.local && invocation.job.hosts.source == Source::ThisMachine;
+    if has_no_hosts {
+        config.ensure_not_emptied(!args.work.command.is_empty())?;
+    }
+    invocation
+        .inputs
+        .extend(config.path.into_iter().chain(library.entries.iter().filter_map(|entry| entry.file.clone())));
+    library.narrow(&areas);
+    invocation.options.areas = areas;
+    let outputs = [&args.save, &args.write_hostfile, &args.present.output, &args.state];
+    output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &invocation.inputs)?;
+    if args.dry_run {
+        let status = dry_run::run(&args.present, &invocation.job)?;
+        if let Some(path) = args.write_hostfile.as_ref().filter(|_| invocation.job.hosts.unreadable.is_empty()) {
+            write_hostfile::write(path, &invocation.job.hosts.hosts, &invocation.job)?;
+        }
+        return Ok(status);
+    }
+    let watch = args.state.as_deref().map(|path| Watch::open(path, invocation.options.limits.deadline));
+    if let Some(watch) = watch.as_ref().filter(|_| has_no_hosts) {
+        watch.ensure_no_other_hosts()?;
+    }
+    let mut snapshot = observe(invocation, &library, terms, watch.as_ref().map(Watch::state))?;
+    let mut report = rules::judge(&snapshot).report;
+    let shortage = limits::take_blame(&mut report);
+    let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
+    let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
+
+    let mut delivery = Delivery::new(report, news, shortage);
+    if let Some(path) = &args.save {
+        delivery.note_write(output::write(path, &serde_json::to_vec(&snapshot)?));
+    }
+    // A host whose fault is accepted still does not work.
+    snapshot.accepted.clear();
+    if let Some(path) = &args.write_hostfile {
+        delivery.note_write(write_hostfile::working(path, &snapshot));
+    }
+    Ok(delivery.give_out(&args.present))
+}
+
+pub fn survey(invocation: Invocation) -> Result<Snapshot> {
+    let mut survey = Survey::start(invocation.job, &invocation.options)?;
+    survey.observe()?;
+    survey.finish()
+}
+
+fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Option<&State>) -> Result<Snapshot> {
+    let mut survey = Survey::start(invocation.job, &invocation.options)?;
+    (survey.snapshot.accepted, survey.snapshot.scope) = (terms.accepted, terms.scope);
+    let began = Instant::now();
+    survey.observe()?;
+    // A repeat that was cut short would lose what is already known.
+    let needed = began.elapsed() * 2;
+    let has_time = || invocation.options.limits.deadline.is_none_or(|deadline| Instant::now() + needed < deadline);
+    if let Some(state) = state.filter(|_| invocation.options.areas.includes("pingpong")) {
+        survey.snapshot.earlier_links = state.links();
+        for _ in 0..MAX_REMEASUREMENTS {
+            if !has_time() || !state.doubts(&rules::judge(&survey.snapshot).report) {
+                break;
+            }
+            survey.observe()?;
+        }
+    }
+    // Last, so that a site's commands neither use up the others' time nor disturb the ping-pong.
+    survey.observe_declared(library, invocation.options.limits.deadline);
+    survey.finish()
+}
+
+fn areas(only: &[String], skip: &[String], library: &Library) -> Result<Areas> {
+    let known = rules::areas(library.checks());
+    let clean = |names: &[String]| -> Vec<String> {
+        names.iter().map(|name| name.trim().to_lowercase()).filter(|it| !it.is_empty()).collect()
+    };
+    let areas = Areas { only: clean(only), skip: clean(skip) };
+    match areas.only.iter().chain(&areas.skip).find(|name| !known.contains(&name.as_str())) {
+        Some(name) => bail!("there is no area `{name}`; the areas are {}", known.join(", ")),
+        None => Ok(areas),
+    }
+}

@@ -1,0 +1,63 @@
+//! `clustercheck trial`: a tiny job under the real launcher.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Format;
+use super::target::{Hosts, Work};
+use super::values::duration;
+use crate::cli::invocation::Invocation;
+use crate::report::terminal;
+use crate::tools::trial::{
+    render, spawn, {self},
+};
+
+/// Launch a tiny job under the real mpirun, and show how it was wired up
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  clustercheck trial hosts.txt
+  clustercheck trial --spawn -H node01,node02
+
+Exit status: 0 if the job ran, 2 if it failed or hung, 3 if no messages could be tried.")]
+pub struct Args {
+    /// A hostfile, or `-` for stdin [default: the allocation, or else this machine]
+    hostfile: Option<PathBuf>,
+
+    /// The hosts themselves, such as `a,b` or `node[01-16]`
+    #[arg(short = 'H', long = "hosts", value_name = "LIST", conflicts_with = "hostfile")]
+    list: Option<String>,
+
+    /// The launcher to try, such as mpirun.mpich [default: the mpirun on PATH]
+    #[arg(long, value_name = "MPI")]
+    mpi: Option<String>,
+
+    /// Try each form of MPI_Comm_spawn instead, and see where the children land
+    #[arg(long)]
+    spawn: bool,
+
+    /// End the job after this long [default: 20 s, and without --spawn 1 s more for every ten hosts]
+    #[arg(long, short = 't', value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let hosts = Hosts { hostfile: args.hostfile, list: args.list, mpi: args.mpi, ..Hosts::default() };
+    let job = Invocation::new(&hosts, &Work::default())?.job;
+    ensure!(!job.hosts.hosts.is_empty(), "no line of the hostfile can be read; `clustercheck --dry-run FILE` says why");
+    let (verdict, json, table) = if args.spawn {
+        let trial = spawn::run(&job, args.timeout.unwrap_or(spawn::DEFAULT_LIMIT))?;
+        (trial.verdict, terminal::json(&trial), render::spawn(&trial, terminal::width()))
+    } else {
+        let trial = trial::run(&job, args.timeout.unwrap_or_else(|| trial::default_limit(job.hosts.hosts.len())))?;
+        (trial.verdict, terminal::json(&trial), render::trial(&trial, terminal::width()))
+    };
+    terminal::print(if args.format == Format::Json { &json } else { &table })?;
+    Ok(verdict.exit_status(false))
+}

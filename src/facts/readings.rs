@@ -1,0 +1,33 @@
+//! What a declared check read on one host.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    /// The check does not apply to this host, or was not made there.
+    #[default]
+    Skipped,
+    Absent,
+    Seen(Vec<Value>),
+    Exited {
+        status: i32,
+        /// The first line that it printed, if it failed.
+        said: String,
+        values: Vec<Value>,
+    },
+    Unreadable(String),
+    CutOff(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Value {
+    /// Which of several files or devices.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub label: String,
+    pub text: String,
+    /// One for each of the texts and patterns that the check seeks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<bool>,
+}

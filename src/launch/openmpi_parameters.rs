@@ -1,0 +1,111 @@
+//! What Open MPI's parameters are called in each version, and which of the names a release reads.
+
+use crate::job::Origin;
+use crate::launch::Version;
+
+/// The variables that one version reads for a parameter; a cure prefers the first.
+pub type Spellings = &'static [&'static str];
+
+pub struct Parameters {
+    pub daemon_include: Spellings,
+    pub daemon_exclude: Spellings,
+    pub daemon_ports: Spellings,
+    pub plm: Spellings,
+    pub ssh: Spellings,
+    pub ssh_arguments: Spellings,
+    pub same_shell: Spellings,
+    pub flat: Spellings,
+    pub radix: Spellings,
+    pub full_names: Spellings,
+    pub temporary: Spellings,
+}
+
+pub const VERSION_4: Parameters = Parameters {
+    daemon_include: &["OMPI_MCA_oob_tcp_if_include"],
+    daemon_exclude: &["OMPI_MCA_oob_tcp_if_exclude"],
+    daemon_ports: &["OMPI_MCA_oob_tcp_dynamic_ipv4_ports", "OMPI_MCA_oob_tcp_static_ipv4_ports"],
+    plm: &["OMPI_MCA_plm"],
+    ssh: &["OMPI_MCA_plm_rsh_agent"],
+    ssh_arguments: &["OMPI_MCA_plm_rsh_args"],
+    same_shell: &["OMPI_MCA_plm_rsh_assume_same_shell"],
+    flat: &["OMPI_MCA_plm_rsh_no_tree_spawn"],
+    radix: &["OMPI_MCA_routed_radix"],
+    full_names: &["OMPI_MCA_orte_keep_fqdn_hostnames"],
+    temporary: &["OMPI_MCA_orte_tmpdir_base"],
+};
+
+/// PRRTE also takes version 4's names, where [`reads`] says so.
+pub const VERSION_5: Parameters = Parameters {
+    daemon_include: &["PRTE_MCA_prte_if_include", "PRTE_MCA_oob_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"],
+    daemon_exclude: &["PRTE_MCA_prte_if_exclude", "PRTE_MCA_oob_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"],
+    daemon_ports: &[
+        "PRTE_MCA_oob_tcp_dynamic_ipv4_ports",
+        "PRTE_MCA_oob_tcp_static_ipv4_ports",
+        "OMPI_MCA_oob_tcp_dynamic_ipv4_ports",
+        "OMPI_MCA_oob_tcp_static_ipv4_ports",
+    ],
+    plm: &["PRTE_MCA_plm", "OMPI_MCA_plm"],
+    ssh: &["PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"],
+    ssh_arguments: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
+    same_shell: &[
+        "PRTE_MCA_plm_ssh_assume_same_shell",
+        "OMPI_MCA_plm_ssh_assume_same_shell",
+        "OMPI_MCA_plm_rsh_assume_same_shell",
+    ],
+    flat: &["PRTE_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_ssh_no_tree_spawn", "OMPI_MCA_plm_rsh_no_tree_spawn"],
+    radix: &["PRTE_MCA_rml_base_radix", "OMPI_MCA_rml_base_radix"],
+    full_names: &[
+        "PRTE_MCA_prte_keep_fqdn_hostnames",
+        "OMPI_MCA_prte_keep_fqdn_hostnames",
+        "OMPI_MCA_orte_keep_fqdn_hostnames",
+    ],
+    temporary: &["PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_prte_tmpdir_base", "OMPI_MCA_orte_tmpdir_base"],
+};
+
+/// The frameworks whose components job scripts choose by name, and the variable that lists them.
+pub const COMPONENT_LISTS: [(&str, &str); 5] = [
+    ("pml", "OMPI_MCA_pml"),
+    ("btl", "OMPI_MCA_btl"),
+    ("mtl", "OMPI_MCA_mtl"),
+    ("coll", "OMPI_MCA_coll"),
+    ("osc", "OMPI_MCA_osc"),
+];
+
+/// The same for version 4's launcher. Version 5's passes over a name that it lacks.
+pub const LAUNCHER_LISTS: [(&str, &str); 4] =
+    [("plm", "OMPI_MCA_plm"), ("oob", "OMPI_MCA_oob"), ("ras", "OMPI_MCA_ras"), ("routed", "OMPI_MCA_routed")];
+
+pub const RANK_INCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_include"];
+pub const RANK_EXCLUDE: Spellings = &["OMPI_MCA_btl_tcp_if_exclude"];
+pub const NO_FAMILY: &str = "OMPI_MCA_btl_tcp_disable_family";
+pub const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
+
+/// Version 5's launcher took over version 4's parameters from the environment and Open MPI's files in 5.0.5, but from
+/// 5.0.7 on takes them only from `--mca`, and those named `orte_` not even there.
+pub fn reads(version: &Version, variable: &str, origin: &Origin) -> bool {
+    let Some((owner, parameter)) = variable.split_once("_MCA_").filter(|_| version.series() >= (5, 0)) else {
+        return true;
+    };
+    let translates = version.release() < [5, 0, 7];
+    match parameter.split('_').next() {
+        _ if parameter.starts_with("rmaps_base_") => false,
+        _ if translates || owner == "PRTE" => true,
+        Some("orte") => false,
+        Some("plm" | "oob" | "prte" | "rml" | "routed" | "rmaps" | "hwloc") => *origin == Origin::LaunchLine,
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_names_are_read_from_the_environment_until_5_0_7() {
+        let is_read = |number: &str| {
+            let version = Version::parse(&format!("mpirun (Open MPI) {number}")).unwrap();
+            reads(&version, "OMPI_MCA_oob_tcp_if_include", &Origin::Environment)
+        };
+        assert_eq!(["4.1.6", "5.0.5", "5.0.7", "5.0.10"].map(is_read), [true, true, false, false]);
+    }
+}

@@ -1,0 +1,103 @@
+//! The findings of the checks that are declared in YAML.
+
+pub mod assess;
+pub mod library;
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use rayon::prelude::*;
+
+use super::cluster::{Cluster, group};
+use crate::base::text::count;
+use crate::facts::{Node, NodeId, Snapshot};
+use crate::job::declared::Check;
+use crate::job::{Scope, Severity};
+use crate::rules::declared::assess::{Assessment, Outcome, assess};
+use crate::rules::finding::{Finding, Fix};
+
+/// One for each of the snapshot's checks.
+pub fn assess_all(snapshot: &Snapshot) -> Vec<Assessment> {
+    (0..snapshot.declared.len()).into_par_iter().map(|index| assess(snapshot, index)).collect()
+}
+
+/// `built_in` are the findings so far, which a check may need to be absent.
+pub fn judge(cluster: &Cluster, assessments: &[Assessment], built_in: &[Finding]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (check, assessment) in cluster.snapshot.declared.iter().zip(assessments) {
+        let is_cause = |it: &&Finding| {
+            check.needs.0.iter().any(|need| *need == it.code || (need == it.area() && it.severity != Severity::Note))
+        };
+        // A note must not hide an alarm.
+        let causes =
+            built_in.iter().filter(is_cause).filter(|it| it.severity <= check.severity().max(Severity::Warning));
+        let explained: HashSet<&str> = causes.flat_map(|it| &it.hosts).map(String::as_str).collect();
+        let own = assessment.complaints.iter().filter(|(node, ..)| !explained.contains(cluster.name(*node)));
+        for (outcome, seen) in group(own.map(|(node, outcome, words)| (*outcome, (*node, words.clone())))) {
+            findings.push(finding(cluster, check, assessment, outcome, seen));
+        }
+        findings.extend(matches_no_host(cluster, check));
+    }
+    findings
+}
+
+/// A slip in `hosts` would turn a check off for good, and nobody would know.
+fn matches_no_host(cluster: &Cluster, check: &Check) -> Option<Finding> {
+    let (snapshot, selector) = (cluster.snapshot, check.hosts.as_ref()?);
+    let listed = || snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.listed.is_empty());
+    // A host that is listed by its address and is down has not told its name.
+    let is_nameless = |node: &Node| node.machine.is_none() && node.name.parse::<IpAddr>().is_ok();
+    if snapshot.scope == Scope::Part || listed().any(|(_, node)| node.is_among(selector) || is_nameless(node)) {
+        return None;
+    }
+    let summary = format!("{} was not checked: `hosts: {}` matches no host", check.id, selector.written());
+    let names = cluster.names(&Vec::from_iter(listed().map(|(id, _)| id)));
+    let hint = selector.suggestion(listed().map(|(_, node)| node.name.as_str()));
+    let finding = Finding::new(Severity::Warning, &check.id, summary)
+        .seen(format!("the hosts are {names}{hint}"))
+        .effect(format!("nobody is told when \"{}\" does not hold", check.title))
+        .fix(Fix::advice("correct `hosts` in the check; `clustercheck checks` shows its file"))
+        .fix(Fix::advice(format!("if it is for other hosts, set `thresholds: {{{}: {{enabled: false}}}}`", check.id)));
+    Some(finding.into_note_if(snapshot.scope == Scope::Unsure || check.severity() == Severity::Note))
+}
+
+fn finding(
+    cluster: &Cluster,
+    check: &Check,
+    assessment: &Assessment,
+    outcome: Outcome,
+    seen: Vec<(NodeId, String)>,
+) -> Finding {
+    let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
+    let (names, evidence) = (cluster.names(&nodes), cluster.observations(seen));
+    let Outcome::Failed(severity) = outcome else {
+        return cluster
+            .unknown(&check.id, format!("\"{}\" could not be checked on {names}", check.title), &nodes)
+            .seen_all(evidence)
+            .fix(Fix::advice("try it there by hand; if it is only slow, raise the check's `timeout`"))
+            .into_note_if(check.severity() == Severity::Note);
+    };
+    let usual = assessment.usual.as_ref().map(|usual| format!("{}: {usual}", cluster.names(&assessment.passed)));
+    cluster
+        .finding(severity, &check.id, format!("\"{}\" does not hold on {names}", check.title), &nodes)
+        .seen_all(evidence.into_iter().chain(usual))
+        .effect(check.effect.as_deref().unwrap_or_default().trim())
+        .fixes(check.fix.as_deref().map(|fix| Fix::advice(fix.trim())))
+        .into_note_if(severity == Severity::Note)
+}
+
+/// The table's detail for a site's own area; or why nothing was checked. Also the hosts that it left out.
+pub fn describe(snapshot: &Snapshot, assessments: &[Assessment], area: &str) -> (Result<String, String>, Vec<String>) {
+    let own = || snapshot.declared.iter().zip(assessments).filter(|(check, _)| check.area() == area).map(|it| it.1);
+    let made = own().filter(|it| !it.passed.is_empty() || !it.complaints.is_empty()).count();
+    let hosts: HashSet<NodeId> =
+        own().flat_map(|it| it.passed.iter().copied().chain(it.complaints.iter().map(|it| it.0))).collect();
+    let rest = own().count() - made;
+    let rest = if rest == 0 { String::new() } else { format!("; {rest} did not apply") };
+    let detail = match made {
+        0 => Err("no check was made on any of these hosts".to_owned()),
+        _ => Ok(format!("{} on {}{rest}", count(made, "check"), count(hosts.len(), "host"))),
+    };
+    let left_out = snapshot.workers().filter(|host| !hosts.contains(&host.id)).map(|host| host.name().to_owned());
+    (detail, left_out.collect())
+}

@@ -1,0 +1,274 @@
+//! The lookups that daemons and ranks make once they have started.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use super::entries::{hosts_entry, is_localhost, own_entries, true_address};
+use super::{ids, servers};
+use crate::base::text::quote;
+use crate::facts::{LAUNCH, Lookup, NodeId, ReachedHost};
+use crate::job::{Family, Severity};
+use crate::launch::{Failure, Home, Layer};
+use crate::rules::cluster::{Cluster, Judged, distinct, examples, group};
+use crate::rules::faults::Kind;
+
+fn lacks_ipv4(host: ReachedHost, name: &str) -> bool {
+    match host.node.lookup(name) {
+        Some(Lookup::NotFound) => true,
+        Some(found @ Lookup::Found { .. }) => {
+            found.first().is_some_and(|it| it.is_ipv6()) && host.machine.addresses().any(|it| it.addr().is_ipv4())
+        }
+        Some(Lookup::Unanswered) | None => false,
+    }
+}
+
+pub fn own_name(cluster: &Cluster) -> Option<Judged> {
+    let (snapshot, launch) = (cluster.snapshot, cluster.launch()?);
+    let code = "dns.self-unresolvable";
+    let nothing = |name: &str| format!("`getent ahostsv4 {}` finds nothing", quote(name));
+    let name = &launch.machine.hostname;
+    let logs_in = snapshot.nodes.len() > 1 && !snapshot.job.is_scheduler_launched();
+    let is_incurable =
+        logs_in && cluster.model.needs().own_hostname && launch.node.lookup(name) == Some(&Lookup::NotFound);
+    if is_incurable || matches!(cluster.model.home(launch), Home::UnresolvableName(_)) {
+        let finding = cluster
+            .finding(
+                Severity::Error,
+                code,
+                format!("{} cannot resolve its own hostname, `{name}`", launch.name()),
+                &[LAUNCH],
+            )
+            .seen(format!("on {}, {}", launch.name(), nothing(name)))
+            .effect("mpirun stops with \"unable to get local hostname\"")
+            .fixes(hosts_entry(cluster, name, launch, &ids(&snapshot.all_reached().collect::<Vec<_>>()), false));
+        return Some(finding.cured_by(cluster.network_remedy().filter(|_| !is_incurable)));
+    }
+    let hosts: Vec<ReachedHost> = snapshot.workers().filter(|&host| lacks_ipv4(host, host.name())).collect();
+    let Some(&first) = hosts.first() else {
+        let is_called =
+            |name: &str| cluster.calls.iter().any(|call| matches!(&call.home, Home::Name(it) if it == name));
+        let is_harmless =
+            |host: &ReachedHost| lacks_ipv4(*host, &host.machine.hostname) && !is_called(&host.machine.hostname);
+        let hosts: Vec<ReachedHost> = snapshot.workers().filter(is_harmless).collect();
+        let finding = cluster
+            .finding(
+                Severity::Note,
+                code,
+                format!("the hostname of {} does not resolve there", cluster.names(&ids(&hosts))),
+                &ids(&hosts),
+            )
+            .seen(format!("on {}, {}", hosts.first()?.name(), nothing(&hosts[0].machine.hostname)));
+        return Some(finding.into_note("harmless here, since the job goes by the names in the host list").into());
+    };
+    let others = snapshot.nodes[LAUNCH].address_of(first.name()).map(|it| format!("; {} says {it}", launch.name()));
+    // Intel MPI needs no address while all ranks share memory.
+    let needs_address = cluster.is_multi_host() || cluster.model.flavor().family() == Family::Mpich;
+    let is_fatal = cluster.model.ranks_resolve_own_name() && cluster.matters(Layer::Ranks) && needs_address;
+    let own = if hosts.len() == 1 { "its own name" } else { "their own names" };
+    let finding = cluster
+        .finding(Severity::Error, code, format!("{} cannot resolve {own}", cluster.names(&ids(&hosts))), &ids(&hosts))
+        .seen(format!("on {}, {}{}", first.name(), nothing(first.name()), others.unwrap_or_default()))
+        .seen_all(servers::evidence(cluster, &ids(&hosts)))
+        .effect(cluster.model.symptom(Failure::OwnName))
+        .fixes(own_entries(cluster, &hosts, false));
+    let harmless =
+        "harmless under this MPI; MPICH with ch3 and Intel MPI before 2019 would stop with a \"business card\" error";
+    Some(finding.or_note(is_fatal, harmless).cured_by(cluster.network_remedy()))
+}
+
+/// The name that each daemon must resolve to call home, as (name, parent), with the daemons that `fails` picks.
+fn callers<'a>(
+    cluster: &'a Cluster,
+    fails: impl Fn(ReachedHost, &str) -> bool,
+) -> Option<(&'a str, ReachedHost<'a>, Vec<NodeId>)> {
+    let named = cluster
+        .calls
+        .iter()
+        .filter_map(|call| if let Home::Name(name) = &call.home { Some((call, name)) } else { None });
+    let failing: Vec<_> = named.filter(|(call, name)| fails(call.child, name)).collect();
+    let (first, name) = failing.first()?;
+    Some((name, first.parent, failing.iter().map(|(call, _)| call.child.id).collect()))
+}
+
+/// When every daemon has the same trouble with a name, the fault is with the host that hands the name out.
+fn at_fault(cluster: &Cluster, callers: &[NodeId], parent: ReachedHost) -> Vec<NodeId> {
+    let all = cluster.calls.iter().filter(|call| call.parent.id == parent.id).count();
+    if callers.len() > 1 && callers.len() >= all { vec![parent.id] } else { callers.to_vec() }
+}
+
+pub fn home_name(cluster: &Cluster) -> Option<Judged> {
+    let (name, parent, nodes) = callers(cluster, lacks_ipv4)?;
+    let finding = cluster
+        .finding(
+            Severity::Error,
+            "dns.head-unresolvable",
+            format!("{} cannot resolve `{name}`, the name to call home to", cluster.names(&nodes)),
+            &at_fault(cluster, &nodes, parent),
+        )
+        .seen(format!("on {}, `getent ahostsv4 {}` finds nothing", cluster.name(nodes[0]), quote(name)))
+        .seen_all(servers::evidence(cluster, &nodes))
+        .effect(format!("{}, although no firewall is involved", cluster.model.symptom(Failure::CallHome)))
+        .fixes(hosts_entry(cluster, name, parent, &nodes, false));
+    Some(finding.cured_by(cluster.network_remedy()))
+}
+
+pub fn loopback(cluster: &Cluster) -> Option<Judged> {
+    let is_loopback =
+        |host: ReachedHost, name: &str| host.node.address_of(name).is_some_and(|address| address.is_loopback());
+    // The hostfile's own `localhost` has a finding of its own.
+    let is_literal = |name: &str| is_localhost(name) || name.parse::<IpAddr>().is_ok();
+    let is_listed_so =
+        |name: &str, parent: ReachedHost| is_literal(name) && name == parent.name() && !parent.node.listed.is_empty();
+    if let Some((name, parent, nodes)) =
+        callers(cluster, is_loopback).filter(|&(name, parent, _)| !is_listed_so(name, parent))
+    {
+        let hostname = &parent.machine.hostname;
+        let (seen, culprits, fix) = match is_literal(name) {
+            true if is_localhost(hostname) => (
+                format!("the hostname of {} is `{hostname}`, and the launcher hands out that name", parent.name()),
+                vec![parent.id],
+                hosts_entry(cluster, hostname, parent, &[parent.id], true),
+            ),
+            true => (
+                format!(
+                    "on {}, `{hostname}` is on the line of `{name}` in /etc/hosts, so the launcher hands out that name",
+                    parent.name()
+                ),
+                vec![parent.id],
+                hosts_entry(cluster, hostname, parent, &[parent.id], true),
+            ),
+            false => (
+                format!("on {}, `{name}` is a loopback address", cluster.names(&nodes)),
+                nodes.clone(),
+                hosts_entry(cluster, name, parent, &nodes, true),
+            ),
+        };
+        let finding = cluster
+            .finding(
+                Severity::Error,
+                "dns.loopback",
+                format!("{} would call loopback instead of {}", cluster.names(&nodes), parent.name()),
+                &culprits,
+            )
+            .seen(seen)
+            .effect(format!("{}, although no firewall is involved", cluster.model.symptom(Failure::CallHome)))
+            .fixes(fix);
+        return Some(finding.cured_by(cluster.network_remedy()));
+    }
+    let hosts: Vec<ReachedHost> =
+        cluster.snapshot.workers().filter(|&host| !is_literal(host.name()) && is_loopback(host, host.name())).collect();
+    let first = hosts.first().filter(|_| cluster.is_multi_host())?;
+    let is_fatal = cluster.faults.iter().any(|it| it.layer == Layer::Ranks && it.endpoint.address.is_loopback())
+        && cluster.matters(Layer::Ranks);
+    let own = if hosts.len() == 1 { "resolves its own name" } else { "resolve their own names" };
+    let finding = cluster
+        .finding(
+            Severity::Error,
+            "dns.loopback",
+            format!("{} {own} to loopback", cluster.names(&ids(&hosts))),
+            &ids(&hosts),
+        )
+        .seen(format!("on {0}, `{0}` is {1}", first.name(), first.node.address_of(first.name())?))
+        .effect(format!(
+            "ranks publish that address, so their peers dial themselves: {}",
+            cluster.model.symptom(Failure::RankConnection)
+        ))
+        .fixes(own_entries(cluster, &hosts, true));
+    Some(
+        finding
+            .or_note(is_fatal, "harmless under this MPI; under MPICH with ch3 the ranks would dial themselves")
+            .cured_by(cluster.network_remedy()),
+    )
+}
+
+pub fn disagreement(cluster: &Cluster) -> Option<Judged> {
+    let snapshot = cluster.snapshot;
+    let faults = cluster
+        .faults
+        .iter()
+        .filter(|it| it.kind == Kind::WrongName && !it.endpoint.address.is_loopback() && cluster.matters(it.layer));
+    // Whose lookup it was: a daemon resolves its parent's name, and a rank its own host's.
+    let fatal = faults.map(|fault| {
+        (
+            if fault.layer == Layer::Daemons { fault.from } else { fault.endpoint.node },
+            fault.endpoint.node,
+            fault.endpoint.address,
+        )
+    });
+    let mut wrong: Vec<(NodeId, NodeId, IpAddr)> = fatal.collect();
+    let is_fatal = !wrong.is_empty();
+    if !is_fatal {
+        let by_name: HashMap<&str, ReachedHost> = snapshot.all_reached().map(|host| (host.name(), host)).collect();
+        for host in snapshot.remotes() {
+            for (name, lookup) in host.node.names.iter().flat_map(|names| &names.lookups) {
+                let (Some(named), Some(address)) = (by_name.get(name.as_str()), lookup.first()) else { continue };
+                let is_wrong = !named.machine.owns(address) && snapshot.nodes[LAUNCH].address_of(name) != Some(address);
+                wrong.extend(is_wrong.then_some((host.id, named.id, address)));
+            }
+        }
+    }
+    let &(_, named, _) = wrong.first()?;
+    let (named, askers) = (snapshot.reached(named)?, distinct(wrong.iter().map(|&(asker, ..)| asker)));
+    let lines = group(wrong.iter().map(|&(asker, named, address)| ((named, address), asker)));
+    let seen = lines.into_iter().map(|((named, address), askers)| {
+        let truth =
+            snapshot.reached(named).and_then(|host| true_address(cluster, host)).map(|it| format!("; it is at {it}"));
+        format!(
+            "on {}, `{}` is {address}{}",
+            cluster.names(&distinct(askers)),
+            cluster.name(named),
+            truth.unwrap_or_default()
+        )
+    });
+    let failure = if askers.contains(&named.id) { Failure::RankConnection } else { Failure::CallHome };
+    let own_askers = distinct(wrong.iter().filter(|it| it.1 == named.id).map(|it| it.0));
+    let finding = cluster
+        .finding(
+            Severity::Error,
+            "dns.disagree",
+            format!("{} would find {} at an address that it does not have", cluster.names(&askers), named.name()),
+            &at_fault(cluster, &askers, named),
+        )
+        .seen_all(examples(seen).into_iter().chain(servers::evidence(cluster, &askers)))
+        .effect(cluster.model.symptom(failure))
+        .fixes(hosts_entry(cluster, named.name(), named, &own_askers, true));
+    Some(
+        finding
+            .or_note(is_fatal, "harmless here, since this MPI does not make that lookup")
+            .cured_by(cluster.network_remedy()),
+    )
+}
+
+pub fn unchecked(cluster: &Cluster) -> Option<Judged> {
+    let is_unanswered = |host: ReachedHost, name: &str| host.node.lookup(name) == Some(&Lookup::Unanswered);
+    let for_ranks = cluster.model.ranks_resolve_own_name() && cluster.is_multi_host() && cluster.matters(Layer::Ranks);
+    let own =
+        cluster.snapshot.workers().filter(|&host| for_ranks && is_unanswered(host, host.name())).map(|host| host.id);
+    let nodes = distinct(own.chain(callers(cluster, is_unanswered).into_iter().flat_map(|(.., nodes)| nodes)));
+    (!nodes.is_empty()).then(|| {
+        cluster
+            .unknown(
+                "dns.unchecked",
+                format!("names that this MPI needs could not be looked up on {}", cluster.names(&nodes)),
+                &nodes,
+            )
+            .seen("`getent` is missing there, or did not finish")
+            .seen_all(servers::evidence(cluster, &nodes))
+            .effect("the job starts only if those names resolve")
+            .cured_by(cluster.network_remedy())
+    })
+}
+
+pub fn peers(cluster: &Cluster) -> Option<Judged> {
+    let failures = cluster.snapshot.remotes().filter_map(|host| {
+        let names =
+            host.node.names.iter().flat_map(|names| &names.lookups).filter(|(_, lookup)| **lookup == Lookup::NotFound);
+        let names = crate::job::hosts::fold(
+            names.map(|(name, _)| name).filter(|&name| cluster.snapshot.nodes[LAUNCH].address_of(name).is_some()),
+        );
+        (!names.is_empty()).then(|| (host.id, format!("cannot resolve {}", crate::base::text::shorten(&names, 100))))
+    });
+    let summary = |hosts: &str| format!("{hosts} cannot resolve every other host");
+    let finding = cluster.about(Severity::Note, "dns.peer-unresolvable", summary, failures)?;
+    Some(finding.into_note("harmless here, since this MPI does not make those lookups").into())
+}

@@ -1,0 +1,141 @@
+//! The connections that a launcher would make and that failed, each with the kind of cause that it points to.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::blame::Tested;
+use super::cluster::distinct;
+use crate::facts::{Endpoint, NodeId, Outcome, ReachedHost, Snapshot};
+use crate::launch::wiring::{
+    Call, HostSettings, {self},
+};
+use crate::launch::{Home, Launcher, Layer};
+
+#[derive(Clone, Copy)]
+pub struct Fault {
+    pub layer: Layer,
+    pub from: NodeId,
+    pub endpoint: Endpoint,
+    pub outcome: Outcome,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// A name led to an address that is not the host's.
+    WrongName,
+    SharedAddress,
+    LargePackets,
+    Translated,
+    /// The hosts connect elsewhere, but share no subnet at this address.
+    UnreachableAddress,
+    /// The hosts connect elsewhere, but not on this subnet, which they share.
+    BrokenNetwork,
+    NoNetwork,
+    Port,
+}
+
+impl Fault {
+    pub fn pair(&self) -> (NodeId, NodeId) {
+        (self.from, self.endpoint.node)
+    }
+}
+
+impl Kind {
+    /// The area that names the cause.
+    pub fn area(self) -> &'static str {
+        match self {
+            Self::WrongName => "dns",
+            Self::Port => "ports",
+            _ => "iface",
+        }
+    }
+}
+
+pub struct Dials {
+    pub faults: Vec<Fault>,
+    pub tested: Tested,
+    pub undialled: Vec<NodeId>,
+}
+
+pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, calls: &[Call]) -> Dials {
+    let (mut faults, mut undialled) = (Vec::new(), BTreeSet::new());
+    // A host that could not listen has a finding of its own.
+    let could_listen =
+        |host: ReachedHost, range| host.node.listeners.iter().all(|it| it.range != range || it.port.is_ok());
+    let ranges = wiring::port_ranges(snapshot, model, Layer::Daemons);
+    for (call, &range) in calls.iter().flat_map(|call| ranges.iter().map(move |range| (call, range))) {
+        let tried = call.addresses().into_iter().map(|address| Endpoint { range, address, node: call.parent.id });
+        let mut tried: Vec<(Endpoint, Outcome)> =
+            tried.filter_map(|it| Some((it, snapshot.outcome(call.child.id, it)?))).collect();
+        if tried.is_empty() && !call.addresses().is_empty() && could_listen(call.parent, range) {
+            undialled.insert(call.parent.id);
+        }
+        if let Some(working) = tried.iter().position(|(_, outcome)| outcome.connects()) {
+            // A daemon that goes down the list waits minutes on each address that swallows its SYN.
+            tried.truncate(if model.tries_addresses_in_order() { working } else { 0 });
+            tried.retain(|(_, outcome)| matches!(outcome, Outcome::Dropped | Outcome::LargePacketsLost));
+        }
+        let telling = tried
+            .into_iter()
+            .min_by_key(|(it, outcome)| (*outcome == Outcome::OwnAddress, !call.child.machine.is_on_link(it.address)));
+        let by_name = matches!(call.home, Home::Name(_));
+        faults.extend(telling.map(|dial| classify(snapshot, Layer::Daemons, (call.child, call.parent), dial, by_name)));
+    }
+
+    let is_good_enough =
+        |outcome: Outcome| if model.needs().true_source { outcome == Outcome::Connected } else { outcome.connects() };
+    let ranges = wiring::port_ranges(snapshot, model, Layer::Ranks);
+    let mut tested = Tested { outbound: vec![0; snapshot.nodes.len()], inbound: vec![0; snapshot.nodes.len()] };
+    for from in snapshot.all_reached() {
+        let peers = distinct(snapshot.dials(from.id).map(|(endpoint, _)| endpoint.node));
+        for to in peers.into_iter().filter_map(|peer| snapshot.reached(peer)) {
+            tested.outbound[from.id] += 1;
+            tested.inbound[to.id] += 1;
+            if from.node.listed.is_empty() || to.node.listed.is_empty() {
+                continue;
+            }
+            for address in settings.rank_addresses(from, to) {
+                let dials = ranges.iter().map(|&range| Endpoint { range, address, node: to.id });
+                if dials.clone().any(|it| snapshot.outcome(from.id, it).is_none() && could_listen(to, it.range)) {
+                    undialled.insert(to.id);
+                }
+                let failed = dials
+                    .filter_map(|it| Some((it, snapshot.outcome(from.id, it)?)))
+                    .find(|(_, it)| !is_good_enough(*it));
+                faults
+                    .extend(failed.map(|dial| {
+                        classify(snapshot, Layer::Ranks, (from, to), dial, model.ranks_resolve_own_name())
+                    }));
+            }
+        }
+    }
+    Dials { faults, tested, undialled: undialled.into_iter().collect() }
+}
+
+fn classify(
+    snapshot: &Snapshot,
+    layer: Layer,
+    (from, to): (ReachedHost, ReachedHost),
+    (endpoint, outcome): (Endpoint, Outcome),
+    by_name: bool,
+) -> Fault {
+    let address = endpoint.address;
+    let connects_at = |address: IpAddr| {
+        let mut endpoints =
+            to.node.listeners.iter().map(|listener| Endpoint { range: listener.range, address, node: to.id });
+        endpoints.any(|endpoint| snapshot.outcome(from.id, endpoint).is_some_and(Outcome::connects))
+    };
+    let connects_elsewhere = || !connects_at(address) && to.machine.addresses().any(|other| connects_at(other.addr()));
+    let kind = match outcome {
+        _ if by_name && (address.is_loopback() || !to.machine.owns(address)) => Kind::WrongName,
+        Outcome::Translated => Kind::Translated,
+        Outcome::OwnAddress => Kind::SharedAddress,
+        Outcome::LargePacketsLost => Kind::LargePackets,
+        _ if connects_elsewhere() && from.machine.is_on_link(address) => Kind::BrokenNetwork,
+        _ if connects_elsewhere() => Kind::UnreachableAddress,
+        Outcome::NoRoute | Outcome::NoNeighbour => Kind::NoNetwork,
+        _ => Kind::Port,
+    };
+    Fault { layer, from: from.id, endpoint, outcome, kind }
+}

@@ -1,0 +1,145 @@
+//! What keeps hosts apart whichever address is picked: no network, NAT, and lost packets.
+
+use super::{ON_FABRIC, evidence, faults_of, symptom, works_instead};
+use crate::base::text::{list, quote};
+use crate::facts::{Cause, LAUNCH, NodeId, ReachedHost};
+use crate::job::{Family, Flavor, Severity};
+use crate::launch::{Home, Layer};
+use crate::rules::cluster::{Cluster, distinct};
+use crate::rules::faults::{Fault, Kind};
+use crate::rules::finding::{Finding, Fix};
+
+pub fn no_network(cluster: &Cluster) -> Option<Finding> {
+    let snapshot = cluster.snapshot;
+    let code = "iface.no-common-network";
+    let lacks_ipv4 = |host: &ReachedHost| {
+        snapshot.nodes.len() > 1 && host.machine.addresses().all(|address| address.addr().is_ipv6())
+    };
+    let without_ipv4 = distinct(snapshot.all_reached().filter(lacks_ipv4).map(|host| host.id));
+    let is_open_mpi = cluster.model.flavor().family() == Family::OpenMpi;
+    let ipv6 = snapshot.job.settings.build.as_ref().map(|build| build.ipv6);
+    let is_modelled = cluster.model.flavor() == Flavor::OpenMpi5 && ipv6 == Some(true);
+    if !without_ipv4.is_empty() && snapshot.remotes().next().is_some() && !is_modelled {
+        let summary = format!("there is no IPv4 address on {}", cluster.names(&without_ipv4));
+        let unmodelled = "only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells";
+        let only_ipv4 = "this MPI's launcher speaks only IPv4, so its daemons cannot call home";
+        let finding = match is_open_mpi && ipv6 != Some(false) {
+            true => cluster.unknown(code, summary, &without_ipv4).effect(unmodelled),
+            false => cluster.finding(Severity::Error, code, summary, &without_ipv4).effect(only_ipv4),
+        };
+        return Some(
+            finding
+                .seen_all(works_instead(cluster))
+                .fix(Fix::advice("give the hosts IPv4 addresses, or use an Open MPI built with --enable-ipv6")),
+        );
+    }
+    let (faults, is_fatal) = faults_of(cluster, Kind::NoNetwork);
+    // Where a launcher finds no address to try, there is no dial to fail.
+    let has_no_way = |from: ReachedHost, to: ReachedHost| {
+        !cluster.model.ranks_resolve_own_name() && cluster.model.rank_addresses(from, to).is_empty()
+    };
+    let first = snapshot.workers().next()?;
+    let is_cut_off = |host: &ReachedHost| cluster.matters(Layer::Ranks) && has_no_way(first, *host);
+    let mut cut_off: Vec<NodeId> = snapshot.workers().skip(1).filter(is_cut_off).map(|host| host.id).collect();
+    if cut_off.len() > 1 && cut_off.len() + 1 == snapshot.workers().count() {
+        let mut others = snapshot.workers().skip(1);
+        let is_the_odd_one = others.next().zip(others.next()).is_some_and(|(second, third)| !has_no_way(second, third));
+        cut_off = [first.id].into_iter().chain(cut_off.into_iter().filter(|_| !is_the_odd_one)).collect();
+    }
+    let homeless =
+        cluster.calls.iter().filter(|call| call.home == Home::Addresses(Vec::new())).map(|call| call.parent.id);
+    let untried = distinct(cut_off.into_iter().chain(homeless));
+    let nodes = distinct(
+        cluster.tested.blame(faults.iter().map(Fault::pair)).hosts().into_iter().chain(untried.iter().copied()),
+    );
+    let addresses = snapshot
+        .all_reached()
+        .map(|host| (host.id, list(&host.machine.addresses().map(|it| it.trunc().to_string()).collect::<Vec<_>>())));
+    let summary = format!("no network that this MPI may use joins {} to the other hosts", cluster.names(&nodes));
+    let advice =
+        "put the hosts on one network, or route between theirs without NAT; and see that no interface list excludes it";
+    (!nodes.is_empty()).then(|| {
+        cluster
+            .finding(Severity::Error, code, summary, &nodes)
+            .seen_all(
+                evidence(cluster, &faults)
+                    .into_iter()
+                    .chain(cluster.observations(addresses))
+                    .chain(works_instead(cluster)),
+            )
+            .effect(symptom(cluster, &faults))
+            .fix(Fix::advice(advice))
+            .or_note(is_fatal || !untried.is_empty(), ON_FABRIC)
+    })
+}
+
+pub fn translated(cluster: &Cluster) -> Option<Finding> {
+    let (faults, is_fatal) = faults_of(cluster, Kind::Translated);
+    let nodes = distinct(faults.iter().map(|fault| fault.from));
+    faults.first()?;
+    let finding = cluster
+        .finding(
+            Severity::Error,
+            "iface.translated-address",
+            format!("connections from {} pass through NAT", cluster.names(&nodes)),
+            &nodes,
+        )
+        .seen_all(evidence(cluster, &faults))
+        .effect("a rank does not recognise a peer that calls from another address, and the job hangs")
+        .fix(
+            Fix::advice(
+                "exempt traffic between the hosts from NAT or masquerading; in containers, use the host's network",
+            )
+            .as_root()
+            .on(cluster.hosts_of(&nodes)),
+        );
+    Some(finding.or_note(is_fatal, ON_FABRIC))
+}
+
+pub fn large_packets(cluster: &Cluster) -> Option<Finding> {
+    let snapshot = cluster.snapshot;
+    let stalled =
+        distinct((0..snapshot.nodes.len()).filter(|&id| {
+            snapshot.nodes[id].login.as_ref().and_then(|it| it.cause()) == Some(Cause::LargePacketsLost)
+        }));
+    let (faults, is_fatal) = faults_of(cluster, Kind::LargePackets);
+    let all_stalled = stalled.len() > 1 && stalled.len() + 1 == snapshot.nodes.len();
+    let blamed = cluster.tested.blame(faults.iter().map(Fault::pair)).hosts();
+    let nodes = distinct(blamed.into_iter().chain(if all_stalled { vec![LAUNCH] } else { stalled.clone() }));
+    let interface = match (faults.first(), stalled.first()) {
+        (Some(fault), _) => snapshot.reached(fault.endpoint.node)?.machine.interface_with(fault.endpoint.address),
+        (None, stalled) => {
+            let address = snapshot.nodes[*stalled?].login.as_ref()?.address?.ip();
+            cluster.launch()?.machine.outward().find(|it| it.addresses.iter().any(|own| own.contains(&address)))
+        }
+    };
+    let smaller = interface.map(|it| {
+        Fix::run(
+            "or lower the MTU on every host",
+            format!("ip link set {} mtu {}", quote(&it.name), if it.mtu > 1500 { 1500 } else { 1400 }),
+        )
+    });
+    let finding = cluster
+        .finding(
+            Severity::Error,
+            "iface.large-packets-lost",
+            format!("small packets reach {}, but full-size ones vanish", cluster.names(&nodes)),
+            &nodes,
+        )
+        .seen_all((!stalled.is_empty()).then(|| {
+            format!(
+                "ssh to {} connects and then stalls; a full-size packet to it is never acknowledged",
+                cluster.names(&stalled)
+            )
+        }))
+        .seen_all(
+            evidence(cluster, &faults).into_iter().chain(interface.map(|it| format!("{} has MTU {}", it.name, it.mtu))),
+        )
+        .effect("ping works, but the job hangs at its first large message, and says nothing")
+        .fix(
+            Fix::advice(format!("have the switch ports of {} pass frames of that size", cluster.names(&nodes)))
+                .as_root(),
+        )
+        .fixes(smaller.map(|fix| fix.as_root().on(snapshot.nodes.iter().map(|node| &node.name)).tentative()));
+    Some(finding.or_note(is_fatal || !stalled.is_empty(), ON_FABRIC))
+}

@@ -1,0 +1,124 @@
+//! Which MPI this is, whether every host has it, and whether the program was built for it.
+
+mod components;
+mod daemon;
+mod libfabric;
+mod options;
+mod program;
+
+pub use self::components::{components, flawed_components};
+pub use self::daemon::lacks_installation;
+use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
+pub use self::libfabric::empty_provider_list;
+use self::program::{linked, mixed_libraries, not_inspected, wrong_library};
+use super::cluster::{Cluster, Judged};
+use crate::facts::Role;
+use crate::job::Severity;
+use crate::rules::finding::{Finding, Fix};
+
+pub fn judge(cluster: &Cluster) -> Vec<Judged> {
+    let mut judged = Vec::from_iter(unknown_mpi(cluster).map(Judged::from));
+    judged.extend(options::refused(cluster).map(Judged::from).into_iter().chain(components(cluster)));
+    judged.extend(libfabric::not_set_up(cluster));
+    judged.extend(options::outside_scheduler(cluster).or_else(|| options::unallocated(cluster).map(Judged::from)));
+    judged.extend(options::preloaded(cluster).map(Judged::from).into_iter().chain(not_on_path(cluster)));
+    judged.extend(
+        [
+            absent(cluster),
+            cannot_load(cluster),
+            differs(cluster),
+            wrong_library(cluster),
+            options::ignored_allocation(cluster),
+        ]
+        .into_iter()
+        .flatten()
+        .map(Judged::from),
+    );
+    if judged.iter().all(|it| it.finding.severity == Severity::Note) {
+        judged.extend(files_differ(cluster).or_else(|| mixed_libraries(cluster)).map(Judged::from));
+    }
+    judged.extend(not_inspected(cluster).filter(|_| unknown_launch(cluster).is_none()).map(Judged::from));
+    judged
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let job = &cluster.snapshot.job;
+    let (Some(mpi), Some(launcher)) = (&job.mpi, job.launcher()) else {
+        return Err("no mpirun to compare the hosts with".to_owned());
+    };
+    let checked = cluster
+        .snapshot
+        .remotes()
+        .filter(|host| host.node.probe(Role::Daemon).is_some_and(|it| it.entry().is_some()))
+        .count();
+    let place = if checked > 0 { "on every host".to_owned() } else { format!("at {}", launcher.path) };
+    let built = job
+        .program
+        .as_ref()
+        .filter(|_| linked(cluster).is_some())
+        .map(|program| format!("; {program} was built for it"));
+    Ok(format!("{} {place}{}", mpi.title, built.unwrap_or_default()))
+}
+
+/// A command whose hosts, or way of starting, we cannot tell.
+pub fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    let is_bare = job.lacks_hosts && job.placement.starter.is_none() && linked(cluster).is_none();
+    let summary = match (&job.unknown_launcher, &job.program) {
+        (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
+        (None, Some(program)) if is_bare => {
+            format!("{program} was not seen to be an MPI program, so its hosts are not known")
+        }
+        _ => return None,
+    };
+    let finding = Finding::unknown("mpi.unknown-launch", summary);
+    Some(match job.lacks_hosts {
+        true => finding
+            .effect("only this machine was checked, so nothing is known about the other hosts of the job")
+            .fix(
+                Fix::run("give the hosts, and the program that runs on them", "clustercheck HOSTFILE -- PROGRAM")
+                    .with_placeholder(),
+            )
+            .fix(Fix::advice(
+                "in a job script, put `clustercheck --` and a copy of the mpirun or srun line above that line",
+            ))
+            .fixes(
+                job.unknown_launcher
+                    .is_none()
+                    .then(|| Fix::advice("if the job runs only on this machine, add --local")),
+            ),
+        false => finding
+            .effect("the hosts were checked for what stops every MPI job, but not for what this launcher needs")
+            .fix(Fix::advice(
+                "try the launch itself with a small job; to check only the hosts, leave out `--` and what follows",
+            )),
+    })
+}
+
+fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    let effect = "what breaks every MPI is reported as an error, and what breaks some as a warning";
+    match &job.mpi {
+        _ if job.unknown_launcher.is_some() => None,
+        None => {
+            let severity =
+                if linked(cluster).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };
+            let finding =
+                Finding::new(severity, "mpi.not-found", "there is no mpirun or mpiexec on PATH").effect(effect);
+            Some(
+                finding.fix(Fix::advice(
+                    "load your MPI as you do for a job, often with `module load`, or name it with --mpi",
+                )),
+            )
+        }
+        Some(mpi) if mpi.flavor.is_none() => Some(
+            Finding::new(
+                Severity::Note,
+                "mpi.unmodelled",
+                format!("{} is not a launcher that clustercheck models", mpi.title),
+            )
+            .effect(effect),
+        ),
+        Some(_) => None,
+    }
+}

@@ -1,0 +1,109 @@
+//! The directories that the job needs: there, usable, and the same everywhere.
+
+mod obstacles;
+mod program;
+mod sharing;
+
+use std::path::Path;
+
+use super::cluster::{Cluster, Judged, distinct};
+use crate::base::text::quote;
+use crate::facts::{Entry, LAUNCH, NodeId, PathState, ReachedHost, Role};
+use crate::job::Severity;
+use crate::rules::finding::{Finding, Fix};
+
+pub fn judge(cluster: &Cluster) -> Vec<Judged> {
+    let mut judged: Vec<Judged> =
+        hung(cluster).into_iter().chain(obstacles::unusable(cluster)).map(Judged::from).collect();
+    let copies = program::differs(cluster);
+    let job = &cluster.snapshot.job;
+    let directories = [(Role::WorkingDirectory, &job.working_directory)]
+        .into_iter()
+        .chain(job.paths.iter().map(|it| (Role::Extra, it)));
+    for (role, path) in directories {
+        // A stale program is the sharper way to say that a directory is a copy.
+        let is_explained = role == Role::WorkingDirectory && copies.iter().any(|it| it.severity != Severity::Note);
+        let found = sharing::not_shared(cluster, role, path).filter(|_| !is_explained);
+        judged.extend(
+            found
+                .or_else(|| sharing::read_only(cluster, role, path))
+                .or_else(|| sharing::mounts_differ(cluster, role, path))
+                .map(Judged::from),
+        );
+    }
+    judged.extend(copies.into_iter().map(Judged::from).chain(program::cannot_start(cluster)));
+    if judged.iter().all(|it| it.finding.severity != Severity::Error) {
+        judged.extend(sharing::ids_differ(cluster).into_iter().chain(unseen(cluster)).map(Judged::from));
+    }
+    judged
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let snapshot = cluster.snapshot;
+    let job = &snapshot.job;
+    if snapshot.workers().all(|host| host.node.paths.is_empty()) {
+        return Err("no host could be asked".to_owned());
+    }
+    let home = cluster.launch().and_then(|launch| launch.machine.variable("HOME"));
+    let shown = |path: &str| match home.and_then(|home| Path::new(path).strip_prefix(home).ok()) {
+        Some(rest) => format!("~/{}", rest.display()).trim_end_matches('/').to_owned(),
+        None => path.to_owned(),
+    };
+    let state = |role, path: &str| {
+        let mut remotes = snapshot.remotes().filter_map(|host| host.node.probe_at(role, path)).peekable();
+        let is_alone = remotes.peek().is_none();
+        let what = match remotes.map(|it| it.directory().map(|it| it.has_token)).min() {
+            _ if is_alone => "is usable",
+            Some(Some(Some(true))) => "is one shared directory",
+            Some(Some(_)) => "is on every host",
+            _ => "is the same everywhere",
+        };
+        format!("{} {what}", shown(path))
+    };
+    let extras = job.paths.iter().map(|path| state(Role::Extra, path));
+    let parts = [state(Role::WorkingDirectory, &job.working_directory)]
+        .into_iter()
+        .chain(job.program.iter().map(|it| state(Role::Program, it)));
+    Ok(parts.chain(extras).collect::<Vec<_>>().join("; "))
+}
+
+fn hung(cluster: &Cluster) -> Option<Finding> {
+    let first_hung = |host: ReachedHost| {
+        let seen = host.node.paths.iter().find_map(|probe| match &probe.state {
+            PathState::Hung { mount: Some(mount) } => Some(format!("no answer for {}, on {mount}", probe.path)),
+            PathState::Hung { mount: None } => Some(format!("no answer for {}", probe.path)),
+            _ => None,
+        });
+        Some((host.id, seen?))
+    };
+    let seen = cluster.snapshot.all_reached().filter_map(first_hung);
+    let summary = |hosts: &str| format!("a file system does not answer on {hosts}");
+    let finding = Finding { inconclusive: true, ..cluster.about(Severity::Warning, "paths.hung", summary, seen)? };
+    let fix = Fix::advice("see that the file server is up and reachable, then remount").as_root().on(&finding.hosts);
+    Some(finding.effect("unless it is only very slow, the job hangs at start-up, and says nothing").fix(fix))
+}
+
+/// Copies the launch host's file or directory to the same place on these hosts. A link to it is followed.
+fn copy_to(cluster: &Cluster, path: &str, original: &Entry, nodes: &[NodeId]) -> Fix {
+    let (options, source) =
+        if original.directory.is_some() { ("-cPf", format!("{path}/.")) } else { ("-chPf", path.to_owned()) };
+    let hosts = crate::base::text::command_line(
+        cluster.hosts_of(nodes).into_iter().filter(|&name| name != cluster.name(LAUNCH)),
+    );
+    let command = format!("for h in {hosts}; do tar {options} - {} | ssh \"$h\" tar -xPf -; done", quote(&source));
+    Fix::run("use a directory that all hosts share, or copy this machine's over", command)
+}
+
+fn unseen(cluster: &Cluster) -> Option<Finding> {
+    let nodes = distinct(cluster.snapshot.workers().filter(|host| host.node.paths.is_empty()).map(|host| host.id));
+    (!nodes.is_empty() && !cluster.snapshot.out_of_time).then(|| {
+        cluster
+            .unknown("paths.unchecked", format!("files could not be looked at on {}", cluster.names(&nodes)), &nodes)
+            .seen("the agent could not start a process there")
+            .effect("a limit on processes, memory or open files would stop the job too")
+            .fix(Fix::run(
+                "see the limits of a login",
+                format!("ssh {} 'sh -c \"ulimit -a\"'", quote(cluster.name(nodes[0]))),
+            ))
+    })
+}

@@ -1,0 +1,166 @@
+//! The program: the same everywhere, and able to load.
+
+use std::path::{Path, PathBuf};
+
+use super::copy_to;
+use crate::base::text::{list, operand, quote, size};
+use crate::facts::{File, Format, LAUNCH, Libraries, NodeId, PathProbe, Role, is_mpi_library};
+use crate::job::{Family, Severity};
+use crate::launch::Remedy;
+use crate::rules::cluster::{Cluster, Judged, distinct, minority};
+use crate::rules::finding::{Finding, Fix};
+
+/// The program, and each `--path` that is a file.
+pub fn differs(cluster: &Cluster) -> Vec<Finding> {
+    let job = &cluster.snapshot.job;
+    let files = job.program.iter().map(|it| (Role::Program, it)).chain(job.paths.iter().map(|it| (Role::Extra, it)));
+    files.filter_map(|(role, path)| copies_differ(cluster, role, path)).collect()
+}
+
+fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
+    let mut kinds: Vec<&File> = Vec::new();
+    let mut copies: Vec<(NodeId, usize)> = Vec::new();
+    for (host, file) in cluster.rank_hosts().filter_map(|host| Some((host, host.node.probe_at(role, path)?.file()?))) {
+        // Past a few kinds, telling them apart says nothing more.
+        let kind = kinds.iter().take(16).position(|other| other.is_same_as(file)).unwrap_or(kinds.len());
+        kinds.extend((kind == kinds.len()).then_some(file));
+        copies.push((host.id, kind));
+    }
+    let (common, nodes) = minority(copies.iter().copied())?;
+    let describe = |file: &File| {
+        let modified = std::time::UNIX_EPOCH + std::time::Duration::from_nanos(file.stamp.modified_ns.max(0) as u64);
+        let digest = file
+            .digest
+            .as_ref()
+            .map(|it| format!(", SHA-256 {}", crate::base::text::shorten(it, 8)))
+            .unwrap_or_default();
+        format!("{}, modified {}{digest}", size(file.stamp.bytes), humantime::format_rfc3339_seconds(modified))
+    };
+    let at_launch = cluster.snapshot.nodes[LAUNCH]
+        .probe_at(role, path)
+        .and_then(|probe| probe.entry())
+        .filter(|entry| entry.file.as_ref().is_some_and(|file| file.is_same_as(kinds[common])));
+    let was_read = |file: &&File| file.digest.is_some() || file.stamp.bytes != kinds[common].stamp.bytes;
+    let summary = match kinds.iter().any(was_read) {
+        true => format!("{path} is another file on {}", cluster.names(&nodes)),
+        false => format!("{path} has another time on {}, and is too large to compare", cluster.names(&nodes)),
+    };
+    // Builds for different processors are meant to differ.
+    let is_mixed = minority(cluster.rank_hosts().map(|host| (host.id, &host.machine.architecture))).is_some();
+    let finding = cluster
+        .finding(Severity::Warning, "paths.differs", summary, &nodes)
+        .seen_all(cluster.observations(copies.iter().map(|&(node, kind)| (node, describe(kinds[kind])))))
+        .effect("the job starts, but its ranks do not run the same code or read the same input")
+        .fix(at_launch.map_or_else(
+            || Fix::advice("put one copy on every host"),
+            |entry| {
+                let there = cluster.snapshot.nodes[nodes[0]].probe_at(role, path).and_then(PathProbe::entry);
+                let link =
+                    Path::new(&cluster.snapshot.job.working_directory).join(entry.found_at.as_deref().unwrap_or(path));
+                match there.is_some_and(|it| it.real_path == entry.real_path) {
+                    true => copy_to(cluster, &entry.real_path, entry, &nodes),
+                    false => copy_to(cluster, &link.components().collect::<PathBuf>().to_string_lossy(), entry, &nodes),
+                }
+            },
+        ));
+    Some(finding.or_note(!(is_mixed && role == Role::Program), "expected, since the hosts have different processors"))
+}
+
+pub fn cannot_start(cluster: &Cluster) -> Vec<Judged> {
+    let Some(program) = &cluster.snapshot.job.program else { return Vec::new() };
+    let formats =
+        || cluster.rank_hosts().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
+    let foreign: Vec<(NodeId, String)> = formats()
+        .filter(|(_, format)| matches!(format, Format::Elf { native: false, .. }))
+        .map(|(host, _)| (host.id, format!("the processor is {}", host.machine.architecture)))
+        .collect();
+    let uninterpreted: Vec<(NodeId, String)> = formats()
+        .filter_map(|(host, format)| match format {
+            Format::Script { interpreter, interpreter_exists: false } => {
+                Some((host.id, format!("its first line names `{interpreter}`")))
+            }
+            _ => None,
+        })
+        .collect();
+    let error = |code, summary: &str, seen: Vec<(NodeId, String)>| {
+        let finding = cluster.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
+        Some(finding.effect("the launcher cannot start the program there"))
+    };
+    let has_crlf = formats().any(|(_, format)| matches!(format, Format::Script { interpreter, interpreter_exists: false } if interpreter.contains('\r')));
+    let mend_script = match has_crlf {
+        true => Fix::run(
+            "it was saved on Windows; convert its line ends",
+            format!(r"sed -i 's/\r$//' {}", quote(&operand(program))),
+        ),
+        false => Fix::advice("install the interpreter there, or name one that every host has"),
+    };
+    let damaged = formats().filter_map(|(host, format)| match format {
+        Format::Truncated => Some((host.id, "the file ends before its code does".to_owned())),
+        // Hydra hands such a file to the shell.
+        Format::Text if cluster.model.flavor().family() == Family::OpenMpi => {
+            Some((host.id, "it is text, or empty, and does not start with `#!`".to_owned()))
+        }
+        _ => None,
+    });
+    let findings = [
+        error("paths.not-a-program", &format!("{program} is no complete program on"), damaged.collect())
+            .map(|it| it.fix(Fix::advice("build or copy it again; start a script with a line such as `#!/bin/sh`"))),
+        error("paths.wrong-architecture", &format!("{program} was built for another processor than that of"), foreign)
+            .map(|it| it.fix(Fix::advice("build it for those hosts, or leave them out"))),
+        error("paths.missing", &format!("the interpreter of {program} does not exist on"), uninterpreted)
+            .map(|it| it.fix(mend_script)),
+    ];
+    findings
+        .into_iter()
+        .flatten()
+        .map(Judged::from)
+        .chain([true, false].into_iter().filter_map(|it| libraries(cluster, program, it)))
+        .collect()
+}
+
+fn libraries(cluster: &Cluster, program: &str, if_forwarded: bool) -> Option<Judged> {
+    let mut missing: Vec<(NodeId, Libraries)> = Vec::new();
+    for host in cluster.rank_hosts() {
+        let libraries =
+            [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
+        // Where MPI itself is absent, that is why its libraries are, and its area says so.
+        let is_explained = crate::rules::mpi::lacks_installation(host) && cluster.snapshot.areas.includes("mpi");
+        let unexplained = libraries.cloned().map(|mut libraries| {
+            libraries.missing.retain(|name| !(is_explained && is_mpi_library(name)));
+            libraries
+        });
+        let lacking = unexplained.filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded);
+        missing.extend(lacking.take(1).map(|libraries| (host.id, libraries)));
+    }
+    let nodes = distinct(missing.iter().map(|(node, _)| *node));
+    let names = crate::base::text::shorten(&list(&missing.first()?.1.missing), 120);
+    let is_forwarded = cluster.snapshot.job.settings.forwarded.iter().any(|name| name == "LD_LIBRARY_PATH");
+    if if_forwarded
+        && (is_forwarded || cluster.model.rank_search(cluster.snapshot.job.launcher()).unforwarded.is_none())
+    {
+        return None;
+    }
+    let finding = |code, summary: String| {
+        cluster
+            .finding(Severity::Error, code, summary, &nodes)
+            .seen_all(
+                cluster
+                    .observations(missing.iter().filter_map(|(node, libraries)| Some((*node, libraries.complaint()?)))),
+            )
+            .effect("the ranks there exit with \"error while loading shared libraries\", and the job stops or hangs")
+    };
+    Some(match if_forwarded {
+        true => finding(
+            "paths.library-not-forwarded",
+            format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which mpirun does not forward"),
+        )
+        .fix(Fix::advice("or add `-x LD_LIBRARY_PATH` to the mpirun line"))
+        .cured_by(Remedy::ForwardLibraryPath),
+        false => finding(
+            "paths.library-missing",
+            format!("{program} needs {names}, which cannot be loaded on {}", cluster.names(&nodes)),
+        )
+        .fix(Fix::advice("install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH"))
+        .into(),
+    })
+}

@@ -1,0 +1,309 @@
+//! Whether the ranks fit the hosts, and land where they were meant to.
+
+mod pmi;
+mod rankfile;
+pub mod request;
+
+use super::cluster::{Cluster, Judged};
+use crate::base::text::{count, shorten};
+use crate::facts::LAUNCH;
+use crate::job::{Binding, Family, Flavor, HostsGiven, Mapping, Severity, StarterKind};
+use crate::launch::forecast::{Forecast, RankHost, ignores_counts, ignores_ranks_per_host};
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::more_room;
+
+pub fn judge(cluster: &Cluster) -> Vec<Judged> {
+    let forecast = Forecast::new(cluster.snapshot, cluster.model.flavor()).ok();
+    let mut findings = Vec::from_iter(pmi::judge(cluster).into_iter().chain(too_few_hosts(cluster)));
+    findings.extend(rankfile::judge(cluster, forecast.as_ref()));
+    if let Some(forecast) = forecast.filter(|_| findings.iter().all(|it| it.severity != Severity::Error)) {
+        let scene = Scene { cluster, forecast };
+        match scene.too_few_slots().or_else(|| scene.absent_cpus()).or_else(|| scene.unbindable()) {
+            Some(refusal) => findings.push(refusal),
+            None => {
+                let slips = [scene.counts_ignored(), scene.rank_order(), scene.oversubscribed(), scene.idle_hosts()];
+                findings.extend(slips.into_iter().flatten());
+            }
+        }
+    }
+    findings.into_iter().map(Judged::from).collect()
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let scene = Scene { cluster, forecast: Forecast::new(cluster.snapshot, cluster.model.flavor())? };
+    let Forecast { ranks, threads, hosts, is_exact, .. } = &scene.forecast;
+    let each = if *threads > 1 { format!(" of {threads} threads") } else { String::new() };
+    let is_known = *is_exact && cluster.snapshot.job.flavor().is_some();
+    let spread =
+        if is_known && hosts.len() > 1 { format!(", as {}", scene.spread(|host| host.ranks)) } else { String::new() };
+    let cpus = count(hosts.iter().map(capacity).sum::<u64>() as usize, "CPU");
+    Ok(format!("{}{each} on {cpus}{spread}", count(*ranks as usize, "rank")))
+}
+
+fn too_few_hosts(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    let held = job.allocation.as_ref()?.hosts.len();
+    // srun lowers the number of hosts to that of the ranks.
+    let asked = job.placement.fewest_hosts?.min(job.ranks.unwrap_or(u32::MAX));
+    let summary = format!("srun is asked for {asked} hosts, but the allocation holds {held}");
+    let finding = Finding::new(Severity::Error, "placement.too-few-slots", summary).effect("srun refuses to start");
+    (asked as usize > held).then(|| finding.fix(Fix::advice("lower `-N`, or ask for a larger allocation")))
+}
+
+/// Inside an allocation the scheduler has the last word on what a host can bear.
+fn capacity(host: &RankHost) -> u64 {
+    let real = host.topology.usable_cpus();
+    host.share.map_or(real, |share| share.cpus.unwrap_or(real.max(share.tasks.unwrap_or(0)))).into()
+}
+
+struct Scene<'a> {
+    cluster: &'a Cluster<'a>,
+    forecast: Forecast<'a>,
+}
+
+impl Scene<'_> {
+    fn flavor(&self) -> Flavor {
+        self.cluster.model.flavor()
+    }
+
+    fn is_srun(&self) -> bool {
+        self.cluster.snapshot.job.placement.starter == Some(StarterKind::Srun)
+    }
+
+    fn is_open_mpi(&self) -> bool {
+        self.flavor().family() == Family::OpenMpi && !self.is_srun()
+    }
+
+    /// A figure for each host, with long runs folded.
+    fn spread(&self, of: impl Fn(&RankHost) -> u64) -> String {
+        let counts: Vec<u64> = self.forecast.hosts.iter().map(of).collect();
+        let run = |run: &[u64]| match run.len() {
+            ..=4 => run.iter().map(u64::to_string).collect::<Vec<_>>().join(", "),
+            hosts => format!("{} on each of {hosts} hosts", run[0]),
+        };
+        shorten(&counts.chunk_by(|one, next| one == next).map(run).collect::<Vec<_>>().join(", "), 120)
+    }
+
+    fn about(
+        &self,
+        severity: Severity,
+        code: &str,
+        summary: &str,
+        seen: impl Fn(&RankHost) -> Option<String>,
+    ) -> Option<Finding> {
+        let seen = self.forecast.hosts.iter().filter_map(|it| Some((it.node, seen(it)?)));
+        self.cluster.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
+    }
+
+    /// Other launchers pass over such a CPU.
+    fn absent_cpus(&self) -> Option<Finding> {
+        let job = &self.cluster.snapshot.job;
+        let by_rank = match self.flavor() {
+            Flavor::OpenMpi4 => job.placement.highest_cpu.as_slice(),
+            flavor if flavor.family() == Family::Mpich && job.release()? >= [4, 2, 0] => {
+                &job.placement.highest_cpus_by_rank
+            }
+            _ => return None,
+        };
+        let finding =
+            self.about(Severity::Error, "placement.binding", "the line names a CPU that is absent on", |host| {
+                let highest = by_rank.iter().take(host.ranks as usize).max()?;
+                let cpus: usize = host.topology.cores.iter().map(|core| core.cpus.len()).sum();
+                (cpus <= *highest as usize)
+                    .then(|| format!("no CPU {highest}: it has {}, numbered from 0", count(cpus, "CPU")))
+            })?;
+        Some(
+            finding
+                .effect("mpirun stops, often without a word")
+                .fix(Fix::advice("shorten the list of CPUs on the launch line")),
+        )
+    }
+
+    fn too_few_slots(&self) -> Option<Finding> {
+        let (job, forecast) = (&self.cluster.snapshot.job, &self.forecast);
+        let placement = &job.placement;
+        // Hydra wraps round instead.
+        if placement.oversubscribe || !(self.is_open_mpi() || self.is_srun()) {
+            return None;
+        }
+        let (host_count, ranks) = (forecast.hosts.len() as u64, count(forecast.ranks as usize, "rank"));
+        let each = if self.is_srun() && placement.reserves_threads { forecast.threads } else { 1 };
+        let room = forecast.hosts.iter().map(|host| host.slots / each).sum::<u64>();
+        let has_rankfile = placement.rankfile.is_some() && !self.is_srun();
+        let overfull = |host: &RankHost| {
+            (host.ranks > host.slots / each)
+                .then(|| format!("{} for {}", count(host.ranks as usize, "rank"), count(host.slots as usize, "slot")))
+        };
+        let whole = |summary: String| Finding::new(Severity::Error, "placement.too-few-slots", summary);
+        let finding = match forecast.per_host {
+            // Outside an allocation Open MPI 4 lets a rankfile overrule the slots.
+            _ if has_rankfile && self.flavor() == Flavor::OpenMpi4 && job.allocation.is_none() => return None,
+            Some(per_host) if forecast.ranks > per_host * host_count && !self.is_srun() => {
+                whole(format!("{ranks} do not fit on {} at {per_host} each", count(host_count as usize, "host")))
+            }
+            per_host if has_rankfile || (per_host.is_some() && !self.is_srun()) => {
+                self.about(Severity::Error, "placement.too-few-slots", "there are too few slots on", overfull)?
+            }
+            _ if forecast.ranks > room => {
+                whole(format!("{ranks} were asked for, but there is room for {room}")).seen(format!(
+                    "the hosts have {} {}",
+                    self.spread(|host| host.slots),
+                    if self.is_srun() { "CPUs" } else { "slots" }
+                ))
+            }
+            _ => return None,
+        };
+        let is_bare = forecast.hosts.iter().any(|host| host.written.is_none() && host.share.is_none());
+        let rule = match placement.hosts_given {
+            HostsGiven::List => "with --host, a name with no `:N` has one slot",
+            _ => "a host with no `slots=` has one for each core",
+        };
+        let wanted: Vec<u32> = match has_rankfile || forecast.per_host.is_some() {
+            true => forecast.hosts.iter().map(|host| host.ranks as u32).collect(),
+            false => vec![forecast.ranks.div_ceil(host_count) as u32; host_count as usize],
+        };
+        let (effect, option) = match self.is_srun() {
+            true => ("srun stops with \"More processors requested than permitted\"", "--overcommit"),
+            false => ("mpirun stops with \"There are not enough slots available\"", "--oversubscribe"),
+        };
+        let finding = finding.seen_all(is_bare.then(|| rule.to_owned())).effect(effect);
+        Some(
+            finding
+                .fix(more_room(job, &wanted, placement.threads))
+                .fix(Fix::advice(format!("or, to share cores on purpose, add {option}"))),
+        )
+    }
+
+    fn unbindable(&self) -> Option<Finding> {
+        let (placement, forecast) = (&self.cluster.snapshot.job.placement, &self.forecast);
+        let binds = match placement.binding {
+            Binding::Core => true,
+            Binding::None | Binding::Other => false,
+            // Open MPI 5 lets ranks that it places by socket share their cores.
+            Binding::Default if placement.ranks_per_socket.is_some() && self.flavor() == Flavor::OpenMpi5 => false,
+            Binding::Default if placement.reserves_threads => true,
+            Binding::Default => {
+                self.flavor() == Flavor::OpenMpi5
+                    && placement.mapping == Mapping::Default
+                    && placement.ranks_per_host.is_none()
+            }
+        };
+        if !(binds && self.is_open_mpi() && forecast.is_exact)
+            || placement.rankfile.is_some()
+            || placement.oversubscribe
+        {
+            return None;
+        }
+        let each = if placement.reserves_threads { forecast.threads } else { 1 };
+        let short = |host: &RankHost| {
+            (host.ranks * each > host.cores)
+                .then(|| format!("{} would be bound, of {}", count((host.ranks * each) as usize, "core"), host.cores))
+        };
+        let fix = match placement.reserves_threads {
+            true => "ask for fewer ranks or a smaller PE, or have `clustercheck place --threads` lay them out",
+            false => "ask for no more ranks than there are cores, or add `--bind-to none`",
+        };
+        let finding =
+            self.about(Severity::Error, "placement.binding", "there are too few cores to bind the ranks on", short)?;
+        Some(finding.effect("mpirun stops, saying that it would bind more processes than CPUs").fix(Fix::advice(fix)))
+    }
+
+    fn counts_ignored(&self) -> Option<Finding> {
+        let (snapshot, hosts) = (self.cluster.snapshot, &self.forecast.hosts);
+        let per_host = snapshot.job.placement.ranks_per_host.map(u64::from);
+        let (summary, fix) = match per_host {
+            Some(per_host)
+                if ignores_ranks_per_host(snapshot, self.flavor()) && hosts.iter().any(|it| it.slots != per_host) =>
+            {
+                let fix = match snapshot.job.placement.hosts_given {
+                    HostsGiven::Machinefile => {
+                        Fix::advice("name the file with -f, or write the counts in it as `host:N`")
+                    }
+                    _ => Fix::run("let it overrule the scheduler", "export I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0"),
+                };
+                ("Intel MPI ignores -ppn here", fix)
+            }
+            None if ignores_counts(snapshot, self.flavor())
+                && hosts.iter().any(|it| it.written.is_some_and(|written| it.slots != u64::from(written))) =>
+            {
+                (
+                    "Intel MPI ignores the counts in this host list",
+                    Fix::advice("give the hosts in a file, with -machinefile"),
+                )
+            }
+            _ => return None,
+        };
+        let finding = Finding::new(Severity::Warning, "placement.counts-ignored", summary)
+            .seen(format!("the hosts would get {} ranks", self.spread(|host| host.ranks)))
+            .effect("the job runs, with other counts than were meant and no message");
+        Some(finding.fix(fix))
+    }
+
+    /// It matters only where the counts show that the order was meant.
+    fn rank_order(&self) -> Option<Finding> {
+        let (job, hosts) = (&self.cluster.snapshot.job, &self.forecast.hosts);
+        let launch = hosts.iter().skip(1).find(|host| host.node == LAUNCH)?;
+        let is_meant = hosts[0].written.is_some() && launch.written.is_some() && hosts[0].written != launch.written;
+        let applies = self.is_open_mpi() && job.placement.rankfile.is_none() && job.allocation.is_none();
+        (applies && is_meant && self.forecast.is_exact).then(|| {
+            let (here, first) = (self.cluster.name(LAUNCH), self.cluster.name(hosts[0].node));
+            self.cluster
+                .finding(
+                    Severity::Warning,
+                    "placement.rank-order",
+                    format!("rank 0 would run on {here}, not on {first}"),
+                    &[LAUNCH],
+                )
+                .seen("Open MPI starts with the host that mpirun runs on, wherever it is listed")
+                .effect("each host gets its count, but not the ranks that the order suggests")
+                .fix(Fix::advice(format!("launch from {first}, or have `clustercheck place` write a rankfile")))
+        })
+    }
+
+    fn oversubscribed(&self) -> Option<Finding> {
+        let Forecast { ranks, threads, hosts, is_exact, .. } = &self.forecast;
+        let code = "placement.oversubscribed";
+        let load = |ranks: u64, cpus: u64| {
+            let each = if *threads > 1 { format!(" × {threads} threads") } else { String::new() };
+            (ranks * threads > cpus)
+                .then(|| format!("{}{each} on {}", count(ranks as usize, "rank"), count(cpus as usize, "CPU")))
+        };
+        let real = |host: &RankHost| u64::from(host.topology.usable_cpus());
+        let alarm = match is_exact {
+            true => {
+                self.about(Severity::Warning, code, "the ranks would share CPUs on", |it| load(it.ranks, capacity(it)))
+            }
+            false => load(*ranks, hosts.iter().map(capacity).sum())
+                .map(|seen| Finding::new(Severity::Warning, code, "the ranks would share CPUs").seen(seen)),
+        };
+        let Some(alarm) = alarm else {
+            let spare = |it: &RankHost| {
+                (it.slots > real(it)).then(|| format!("{} slots on {}", it.slots, count(real(it) as usize, "CPU")))
+            };
+            let note = self.about(Severity::Note, code, "there are more slots than CPUs on", spare)?;
+            return Some(note.effect("ranks that fill those slots take turns"));
+        };
+        let alarm = alarm
+            .effect("the job runs, many times more slowly, since a rank that waits for a message keeps its CPU")
+            .fix(Fix::advice(
+                "ask for fewer ranks or threads, or spread them with `clustercheck place --layout cores`",
+            ));
+        Some(alarm.or_note(!self.cluster.snapshot.job.placement.oversubscribe, "you have asked for this"))
+    }
+
+    fn idle_hosts(&self) -> Option<Finding> {
+        let is_exact = self.forecast.is_exact;
+        let idle = |host: &RankHost| {
+            (is_exact && host.ranks == 0 && host.share.is_some())
+                .then(|| format!("{} allocated", count(capacity(host) as usize, "CPU")))
+        };
+        let finding = self.about(Severity::Warning, "placement.idle-hosts", "no rank would run on", idle)?;
+        let spread = format!("clustercheck place -n {} --layout even -o ranks -- PROGRAM", self.forecast.ranks);
+        let finding = finding
+            .seen(format!("the hosts would get {} ranks", self.spread(|host| host.ranks)))
+            .effect("the job is charged for hosts that it does not use, and some sites stop such jobs")
+            .fix(Fix::advice("ask the scheduler for fewer nodes, or start more ranks"));
+        let can_spread = self.forecast.ranks >= self.forecast.hosts.len() as u64;
+        Some(finding.fixes(can_spread.then(|| Fix::run("or spread them", spread).with_placeholder())))
+    }
+}

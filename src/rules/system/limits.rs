@@ -1,0 +1,127 @@
+//! What a login may use, against what the launcher and its ranks need.
+
+use crate::base::text::{append_line, size};
+use crate::facts::{LAUNCH, Limit, ReachedHost};
+use crate::job::Severity;
+use crate::rules::cluster::Cluster;
+use crate::rules::finding::{Finding, Fix};
+
+/// The kernel's default is 64 KiB or 8 MiB; RDMA pins far more.
+const MIN_LOCKED_BYTES: u64 = 32 << 20;
+
+/// Limits under which MPI itself cannot start, whatever the program.
+pub fn too_tight(cluster: &Cluster) -> Option<Finding> {
+    let needs = cluster.model.needs();
+    let obstacle = |host: ReachedHost| {
+        let machine = host.machine;
+        let limits: [(&str, &str, Limit, u64); 3] = [
+            ("-v", "of memory", machine.address_bytes, needs.address_bytes),
+            ("-s", "of stack", machine.stack_bytes, needs.stack_bytes),
+            ("-f", "in a file", machine.file_bytes, needs.file_bytes),
+        ];
+        let short = limits.into_iter().find_map(|(option, what, limit, needed)| {
+            let allowed = size(limit.soft.filter(|&soft| soft < needed)?);
+            Some(format!("`ulimit {option}` allows {allowed} {what}; MPI alone needs about {}", size(needed)))
+        });
+        let umask = machine.umask.filter(|mask| mask & 0o700 != 0 && needs.temporary_bytes.is_some());
+        let locked_out =
+            umask.map(|mask| format!("`umask {mask:03o}` shuts you out of the directories that MPI makes"));
+        Some((host.id, short.or(locked_out)?))
+    };
+    let hosts = cluster.launch().filter(|launch| launch.node.listed.is_empty()).into_iter().chain(cluster.rank_hosts());
+    let summary = |hosts: &str| format!("your limits on {hosts} are too tight for MPI");
+    let finding = cluster.about(Severity::Error, "system.tight-limit", summary, hosts.filter_map(obstacle))?;
+    let advice =
+        "remove that setting from your start-up files; if it is not there, ask for it to be raised in limits.conf";
+    Some(finding.effect("the daemon or the ranks there die as they start").fix(Fix::advice(advice)))
+}
+
+pub fn open_files(cluster: &Cluster) -> Option<Finding> {
+    let (snapshot, needs) = (cluster.snapshot, cluster.model.needs());
+    let all_ranks = snapshot
+        .job
+        .ranks
+        .map_or_else(|| snapshot.workers().map(|host| u64::from(cluster.ranks_on(host))).sum(), u64::from);
+    let to_start = |host: ReachedHost| {
+        let logins = if host.id == LAUNCH && !snapshot.job.is_scheduler_launched() {
+            snapshot.nodes.len() as u64 - 1
+        } else {
+            0
+        };
+        needs.open_files
+            + 3 * u64::from(cluster.ranks_on(host).saturating_sub(1))
+            + needs.launcher_files_per_host * logins
+    };
+    // Over TCP a rank holds a socket for each peer that it talks to.
+    let to_talk = |_: ReachedHost| 2 * needs.open_files + if cluster.on_fabric { 0 } else { all_ranks };
+    let short = |needed: &dyn Fn(ReachedHost) -> u64| -> Vec<ReachedHost> {
+        snapshot.all_reached().filter(|&it| it.machine.open_files.soft.is_some_and(|soft| soft < needed(it))).collect()
+    };
+    let (severity, hosts, needed, effect): (_, _, &dyn Fn(ReachedHost) -> u64, _) = match short(&to_start) {
+        hosts if !hosts.is_empty() => {
+            (Severity::Error, hosts, &to_start, "the job stops or hangs with \"Too many open files\"")
+        }
+        _ => (
+            Severity::Warning,
+            short(&to_talk),
+            &to_talk,
+            "the job starts, and fails with \"Too many open files\" if a rank talks to all the others",
+        ),
+    };
+    let seen = hosts.iter().map(|&host| {
+        (
+            host.id,
+            format!(
+                "a login may open {} files; this job needs about {}",
+                host.machine.open_files.soft.unwrap_or(0),
+                needed(host)
+            ),
+        )
+    });
+    let finding = cluster
+        .about(severity, "system.open-files", |hosts| format!("too few files may be open on {hosts}"), seen)?
+        .effect(effect);
+    let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
+        true => {
+            let file = cluster.startup_file(hosts[0]);
+            let command = if file == "~/.cshrc" { "unlimit descriptors" } else { "ulimit -n \"$(ulimit -Hn)\"" };
+            Fix::advice(format!("put `{command}` at the top of {file}, and type it in this shell"))
+        }
+        false => Fix::run(
+            "remove any `ulimit -n` from your start-up files; if there is none, raise the limit",
+            limit_line(cluster, "nofile 65536"),
+        )
+        .as_root()
+        .on(finding.hosts.clone()),
+    };
+    Some(finding.fix(fix))
+}
+
+fn limit_line(cluster: &Cluster, limit: &str) -> String {
+    let user = cluster.launch().map_or("*", |launch| &launch.machine.user);
+    append_line(&format!("{user} - {limit}"), "/etc/security/limits.conf")
+}
+
+pub fn locked_memory(cluster: &Cluster) -> Option<Finding> {
+    let limits = cluster
+        .snapshot
+        .workers()
+        .filter(|_| cluster.on_fabric)
+        .filter_map(|host| Some((host.id, host.machine.locked_bytes.soft?)));
+    let seen = limits
+        .filter(|&(_, bytes)| bytes < MIN_LOCKED_BYTES)
+        .map(|(node, bytes)| (node, format!("`ulimit -l` allows {}", size(bytes))));
+    let finding = cluster.about(
+        Severity::Warning,
+        "system.locked-memory",
+        |hosts| format!("too little memory may be locked for RDMA on {hosts}"),
+        seen,
+    )?;
+    let fix = Fix::run(
+        "lift the limit, and under Slurm also set LimitMEMLOCK=infinity for slurmd",
+        limit_line(cluster, "memlock unlimited"),
+    )
+    .as_root()
+    .on(finding.hosts.clone());
+    Some(finding.effect("the ranks fail to register memory, or fall back to TCP").fix(fix))
+}

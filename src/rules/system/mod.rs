@@ -1,0 +1,66 @@
+//! Temporary space, limits and clocks.
+
+mod limits;
+mod space;
+
+use super::cluster::{Cluster, Judged};
+use crate::base::text::size;
+use crate::facts::Role;
+use crate::job::Severity;
+use crate::rules::finding::{Finding, Fix};
+
+const NOTABLE_SKEW_SECONDS: f64 = 2.0;
+const HARMFUL_SKEW_SECONDS: f64 = 60.0;
+
+pub fn judge(cluster: &Cluster) -> Vec<Judged> {
+    let others =
+        [space::shared_memory, limits::too_tight, limits::open_files, limits::locked_memory, no_sysfs, clock_skew];
+    let others = others.into_iter().filter_map(|check| check(cluster));
+    space::temporary(cluster).into_iter().chain(others.map(Judged::from)).collect()
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let workers = || cluster.snapshot.workers();
+    let least_free =
+        |role, path| workers().filter_map(|host| host.node.probe_at(role, path)?.directory()?.free_bytes).min();
+    let room = [(Role::Temporary, "/tmp"), (Role::SharedMemory, "/dev/shm")]
+        .into_iter()
+        .filter_map(|(role, path)| Some(format!("{} free in {path}", size(least_free(role, path)?))));
+    let files =
+        workers().map(|host| host.machine.open_files.soft.unwrap_or(u64::MAX)).min().ok_or("no host could be asked")?;
+    Ok(format!("at least {}", room.chain([format!("{files} open files")]).collect::<Vec<_>>().join(", ")))
+}
+
+fn no_sysfs(cluster: &Cluster) -> Option<Finding> {
+    let matters = cluster.model.needs().sysfs && cluster.ranks_span_hosts();
+    let seen = cluster.rank_hosts().filter(|host| matters && host.machine.lacks_sysfs);
+    let seen = seen.map(|host| (host.id, "there is no /sys/class/net".to_owned()));
+    let finding =
+        cluster.about(Severity::Error, "system.no-sysfs", |hosts| format!("/sys is not mounted on {hosts}"), seen)?;
+    let fix = Fix::run("mount it", "test -d /sys/class || mount -t sysfs sysfs /sys").as_root().on(&finding.hosts);
+    Some(finding.effect("UCX finds no network there, and MPI_Init fails").fix(fix))
+}
+
+fn clock_skew(cluster: &Cluster) -> Option<Finding> {
+    let mut skews: Vec<f64> = cluster.snapshot.all_reached().map(|host| host.node.clock_skew).collect();
+    skews.sort_by(f64::total_cmp);
+    // Against the median, since the launch host may be the one that is wrong.
+    let common = if skews.len() > 2 { skews[skews.len() / 2] } else { 0.0 };
+    let apart = || {
+        cluster
+            .snapshot
+            .all_reached()
+            .map(|host| (host.id, host.node.clock_skew - common))
+            .filter(|(_, skew)| skew.abs() > NOTABLE_SKEW_SECONDS)
+    };
+    let seen = apart().map(|(node, skew)| {
+        (node, format!("about {:.0} s {}", skew.abs(), if skew > 0.0 { "ahead" } else { "behind" }))
+    });
+    let finding =
+        cluster.about(Severity::Warning, "system.clock-skew", |hosts| format!("the clock is off on {hosts}"), seen)?;
+    let fix = Fix::run("synchronise it", "timedatectl set-ntp true").as_root().on(finding.hosts.clone());
+    let is_harmful = apart().any(|(_, skew)| skew.abs() > HARMFUL_SKEW_SECONDS);
+    let effect =
+        "file times on a shared disk mislead make and restarts; past five minutes Slurm and Kerberos refuse the host";
+    Some(finding.effect(effect).fix(fix).or_note(is_harmful, "file times and logs disagree by that much"))
+}

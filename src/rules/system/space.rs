@@ -1,0 +1,106 @@
+//! Room for MPI's session directory and shared memory.
+
+use crate::base::text::size;
+use crate::facts::{NodeId, PathProbe, PathState, ReachedHost, Role};
+use crate::job::{Assignment, Severity, StarterKind};
+use crate::launch::Remedy;
+use crate::rules::cluster::{Cluster, Judged};
+use crate::rules::finding::{Finding, Fix};
+
+const MIN_INODES: u64 = 8;
+/// Shared-memory transports map from 4 to 16 MiB for each rank.
+const SHARED_BYTES_PER_RANK: u64 = 4 << 20;
+/// What each rank touches of that as it starts, at the least.
+const MIN_SHARED_BYTES: u64 = 64 << 10;
+
+/// Why a directory cannot take `bytes` more; none if it can, or is not known.
+fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
+    let why = match &probe.state {
+        PathState::Missing { creatable: true, .. } if probe.role == Role::Temporary => return None,
+        PathState::Hung { .. } => return None,
+        PathState::Missing { .. } => "does not exist".to_owned(),
+        PathState::Denied { .. } => "may not be entered".to_owned(),
+        PathState::Stale { error, .. } => format!("fails with: {error}"),
+        PathState::Found(entry) => match &entry.directory {
+            None => "is not a directory".to_owned(),
+            Some(_) if entry.mount.as_ref().is_some_and(|mount| mount.has("ro")) => "is mounted read-only".to_owned(),
+            Some(_) if !entry.writable => format!("has mode {:o}, and you may not write to it", entry.owner.mode),
+            Some(directory) if directory.free_inodes.is_some_and(|free| free < MIN_INODES) => {
+                "has no inodes left".to_owned()
+            }
+            Some(directory) => format!("has {} free", size(directory.free_bytes.filter(|&free| free < bytes)?)),
+        },
+    };
+    Some(format!("{} {why}", probe.path))
+}
+
+pub fn temporary(cluster: &Cluster) -> Option<Judged> {
+    let needed = cluster.model.needs().temporary_bytes;
+    let bytes = needed.unwrap_or(1);
+    let chosen = |host: ReachedHost| cluster.snapshot.job.temporary(cluster.model, host.machine);
+    let lack_at = |host: ReachedHost, path: &str| lack(host.node.probe_at(Role::Temporary, path)?, bytes);
+    let in_base = |host: ReachedHost| lack_at(host, chosen(host).as_ref().map_or("/tmp", |it| &it.base));
+    let lacking =
+        |host: ReachedHost| Some((host.id, in_base(host).or_else(|| lack_at(host, &chosen(host)?.session?))?));
+    let seen: Vec<(NodeId, String)> = cluster.snapshot.all_reached().filter_map(lacking).collect();
+    let is_usable = |host: ReachedHost, path| {
+        host.node.paths.iter().any(|it| it.path == path && it.directory().is_some() && lack(it, bytes).is_none())
+    };
+    let failing = || seen.iter().filter_map(|(node, _)| cluster.snapshot.reached(*node));
+    let is_in_use = |path: &str| failing().filter_map(chosen).any(|it| it.base == path);
+    let elsewhere = ["/tmp", "/var/tmp", "/dev/shm"]
+        .into_iter()
+        .find(|&path| !is_in_use(path) && cluster.snapshot.all_reached().all(|host| is_usable(host, path)));
+    let advice = match failing().all(|host| in_base(host).is_none()) {
+        true => "for good, have that leftover directory removed",
+        false => "for good, create it, make room in it, or make it writable",
+    };
+    let finding = cluster.about(
+        Severity::Error,
+        "system.tmp-unusable",
+        |hosts| format!("the temporary directory is unusable on {hosts}"),
+        seen,
+    )?;
+    let hosts = finding.hosts.clone();
+    let finding = finding
+        .effect("Open MPI cannot make its session directory there, and stops")
+        .fix(Fix::advice(advice).on(hosts))
+        .or_note(needed.is_some(), "this MPI does not need it, but your program may");
+    Some(finding.cured_by(elsewhere.map(|path| match cluster.snapshot.job.placement.starter {
+        Some(StarterKind::Srun) => Remedy::Exactly(Assignment::set("SLURM_PMIX_TMPDIR", path)),
+        _ => Remedy::TemporaryDirectory(path.to_owned()),
+    })))
+}
+
+pub fn shared_memory(cluster: &Cluster) -> Option<Finding> {
+    let lacking = |fewest_ranks: u32| -> Vec<(NodeId, String)> {
+        let hosts = cluster.snapshot.workers().filter(|&host| cluster.ranks_on(host) >= fewest_ranks);
+        let bytes = |host| u64::from(cluster.ranks_on(host)) * SHARED_BYTES_PER_RANK;
+        hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
+    };
+    let needs = cluster.model.needs();
+    let fatal = cluster.snapshot.workers().filter_map(|host| {
+        let (probe, ranks) = (host.node.probe(Role::SharedMemory)?, cluster.ranks_on(host));
+        let why = match lack(probe, 0) {
+            Some(why) => (ranks > 0 && needs.shared_memory_files).then_some(why),
+            None => lack(probe, u64::from(ranks) * MIN_SHARED_BYTES)
+                .filter(|_| needs.shared_memory_from.is_some_and(|it| ranks >= it)),
+        };
+        Some((host.id, why?))
+    });
+    let (severity, seen, effect) = match (Vec::from_iter(fatal), lacking(2)) {
+        (fatal, _) if !fatal.is_empty() => (Severity::Error, fatal, "the ranks there die in MPI_Init"),
+        (_, crowded) if !crowded.is_empty() => {
+            (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
+        }
+        _ => (Severity::Note, lacking(1), "harmless with one rank there; give the launch line to have more judged"),
+    };
+    let finding = cluster
+        .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?
+        .effect(effect);
+    let fix =
+        Fix::run("remove what dead jobs have left in /dev/shm, or remount it", "mount -o remount,rw,size=50% /dev/shm")
+            .as_root()
+            .on(finding.hosts.clone());
+    Some(finding.fixes((severity != Severity::Note).then_some(fix)))
+}

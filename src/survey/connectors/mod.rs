@@ -1,0 +1,134 @@
+//! Starting agents, here and elsewhere, and carrying questions to them. It does not know what is asked.
+
+mod attempt;
+mod bootstrap;
+#[cfg(feature = "builtin-ssh")]
+pub mod builtin_ssh;
+mod logins;
+mod progress;
+mod rounds;
+mod srun;
+pub mod ssh;
+mod stream;
+mod timeouts;
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit};
+
+pub use self::bootstrap::Bootstrap;
+pub use self::logins::Destination;
+use self::stream::{Kind, Stream};
+use self::timeouts::LoginTimeouts;
+use crate::agent::wire::{
+    PROTOCOL, {self},
+};
+use crate::facts::{LAUNCH, NodeId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// How many hosts are logged in to, or questioned, at once.
+    pub fanout: usize,
+    pub login_timeout: Option<Duration>,
+    pub deadline: Option<Instant>,
+}
+
+/// The running agents. Dropping it ends them.
+pub struct Fleet {
+    streams: BTreeMap<StreamId, Stream>,
+    agents: BTreeMap<NodeId, Agent>,
+    /// Agents that have failed since `take_lost`, and how.
+    lost: Vec<(NodeId, String)>,
+    fanout: usize,
+    timeouts: LoginTimeouts,
+    deadline: Option<Instant>,
+    /// Earlier than the deadline, so that the hosts that did answer can still be checked.
+    last_login: Option<Instant>,
+    cut_short: bool,
+}
+
+const MAX_RESERVED: Duration = Duration::from_secs(10);
+
+type StreamId = usize;
+
+struct Agent {
+    stream: StreamId,
+    tag: String,
+}
+
+impl Fleet {
+    /// Starts this machine's agent, which needs no login.
+    pub fn new(limits: Limits) -> Result<Self> {
+        let mut command = Command::new("/proc/self/exe");
+        std::os::unix::process::CommandExt::arg0(&mut command, "clustercheck").arg("agent");
+        let local = Stream::spawn(command, Kind::Local).context("cannot start the agent on this machine")?;
+        // Raised only now, so that this machine's agent sees the limit that mpirun would have.
+        let most = rustix::process::getrlimit(Resource::Nofile).maximum;
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        let mut fleet = Self {
+            streams: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            lost: Vec::new(),
+            fanout: limits.fanout.max(1),
+            timeouts: LoginTimeouts::new(limits.login_timeout),
+            deadline: limits.deadline,
+            last_login: limits
+                .deadline
+                .map(|end| end - (end.saturating_duration_since(Instant::now()) / 4).min(MAX_RESERVED)),
+            cut_short: false,
+        };
+        fleet.adopt(local, [(LAUNCH, wire::SOLE.to_owned())]);
+        Ok(fleet)
+    }
+
+    /// By how much to stretch deadlines on this cluster.
+    pub fn pace(&self) -> f64 {
+        self.timeouts.pace()
+    }
+
+    pub fn take_lost(&mut self) -> Vec<(NodeId, String)> {
+        std::mem::take(&mut self.lost)
+    }
+
+    /// Whether the run's deadline has left something unasked.
+    pub fn was_cut_short(&self) -> bool {
+        self.cut_short
+    }
+
+    fn is_too_late_to_log_in(&self) -> bool {
+        self.last_login.is_some_and(|last| Instant::now() >= last)
+    }
+
+    fn is_out_of_time(&mut self) -> bool {
+        self.cut_short |= self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.cut_short
+    }
+
+    fn adopt(&mut self, stream: Stream, agents: impl IntoIterator<Item = (NodeId, String)>) {
+        let id = self.streams.last_key_value().map_or(0, |(id, _)| id + 1);
+        self.streams.insert(id, stream);
+        self.agents.extend(agents.into_iter().map(|(node, tag)| (node, Agent { stream: id, tag })));
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        self.streams.values().for_each(Stream::hang_up);
+        // A killed ssh closes its connection, which ends its agent. The others get a moment to end themselves.
+        self.streams.retain(|_, stream| stream.kind() != Kind::Login);
+        let started = Instant::now();
+        while !self.streams.values().all(Stream::has_exited) && started.elapsed() < Duration::from_millis(1200) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+fn check_protocol(theirs: &[u8]) -> Result<(), String> {
+    match theirs == PROTOCOL.as_bytes() {
+        true => Ok(()),
+        false => Err(format!("the agent there is version {}, not {PROTOCOL}", String::from_utf8_lossy(theirs))),
+    }
+}

@@ -1,0 +1,152 @@
+//! Getting a blocked job to run without root: by settings, or by leaving hosts out.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::facts::{LAUNCH, Node, Snapshot};
+use crate::job::hosts::Host;
+use crate::job::{Assignment, Job, Severity};
+use crate::launch::Remedy;
+use crate::rules::finding::Finding;
+use crate::rules::report::{Report, Verdict};
+use crate::rules::{
+    Judgement, {self},
+};
+use crate::survey::Survey;
+
+/// Each pass cures at least one kind of fault, and there are only so many kinds.
+const MAX_PASSES: usize = 8;
+
+pub struct Cure {
+    pub assignments: Vec<Assignment>,
+    /// The codes of the findings that they cure.
+    pub cured: Vec<String>,
+    /// Of the cluster with the assignments made.
+    pub report: Report,
+    pub wants_port_search: bool,
+    /// The job is still blocked, but would run if some hosts were left out.
+    pub runs_on_fewer_hosts: bool,
+}
+
+/// The cluster on which a cure is tried.
+pub enum Target<'a> {
+    Live {
+        survey: &'a mut Survey,
+        find_ports: bool,
+    },
+    /// Only what was probed before can be judged again.
+    Saved(&'a mut Snapshot),
+}
+
+impl Target<'_> {
+    fn snapshot(&mut self) -> &mut Snapshot {
+        match self {
+            Self::Live { survey, .. } => &mut survey.snapshot,
+            Self::Saved(snapshot) => snapshot,
+        }
+    }
+}
+
+/// Applies one remedy at a time and looks again, so that the result holds only what was needed and seen to work.
+pub fn find_settings(mut target: Target) -> Result<Cure> {
+    let (mut assignments, mut cured, mut tried): (Vec<Assignment>, Vec<String>, Vec<Remedy>) = Default::default();
+    let mut judgement = rules::judge(target.snapshot());
+    for _ in 0..MAX_PASSES {
+        let Some((code, remedy)) = judgement.remedies.iter().find(|(_, remedy)| !tried.contains(remedy)).cloned()
+        else {
+            break;
+        };
+        tried.push(remedy.clone());
+        let remedy = match (remedy, &mut target) {
+            (Remedy::Ports { range: None, for_ranks }, Target::Live { survey, find_ports: true }) => {
+                Remedy::Ports { range: survey.find_open_ports(), for_ranks }
+            }
+            (remedy, _) => remedy,
+        };
+        let cure = apply(&mut target.snapshot().job, &remedy);
+        if cure.is_empty() {
+            continue;
+        }
+        assignments.retain(|old| cure.iter().all(|new| new.name != old.name));
+        assignments.extend(cure);
+        cured.push(code);
+        if let Target::Live { survey, .. } = &mut target {
+            survey.observe()?;
+        }
+        judgement = rules::judge(target.snapshot());
+    }
+    assignments.extend(nccl_interface(target.snapshot()));
+    let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| matches!(remedy, Remedy::Ports { .. }));
+    let runs_on_fewer_hosts = judgement.report.verdict == Verdict::Blocked && working_hosts(target.snapshot()).is_ok();
+    Ok(Cure { assignments, cured, report: judgement.report, wants_port_search, runs_on_fewer_hosts })
+}
+
+/// Returns the assignments that changed something.
+fn apply(job: &mut Job, remedy: &Remedy) -> Vec<Assignment> {
+    let mut cure = job.model().map(|model| model.cure(remedy)).unwrap_or_default();
+    cure.retain(|assignment| job.settings.is_changed_by(assignment));
+    cure.iter().for_each(|assignment| job.settings.apply(assignment));
+    cure
+}
+
+/// NCCL starts up over TCP even on a fabric, and picks its interface apart from MPI.
+fn nccl_interface(snapshot: &Snapshot) -> Option<Assignment> {
+    let name = "NCCL_SOCKET_IFNAME";
+    let is_wanted = snapshot.workers().any(|host| host.machine.has_gpu) && snapshot.job.settings.get(name).is_none();
+    let model = snapshot.job.model().filter(|_| is_wanted)?;
+    let Remedy::Network(choice) = rules::Cluster::new(snapshot, &*model).network_remedy()? else { return None };
+    // Without the equals sign, the names are prefixes.
+    Some(Assignment::set(name, format!("={}", choice.interfaces.join(","))))
+}
+
+pub struct WorkingHosts {
+    pub hosts: Vec<Host>,
+    /// The codes of the faults that remain on them, for `env` to cure.
+    pub need_settings_for: Vec<String>,
+}
+
+/// The listed hosts on which the job would run, or the finding that neither leaving hosts out nor a setting cures.
+pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> {
+    let mut need_settings_for = Vec::new();
+    let mut snapshot = snapshot.clone();
+    snapshot.job.ranks = None;
+    // The file that is written will be in the launcher's dialect.
+    snapshot.job.hosts.source = crate::job::hosts::Source::Argument;
+    snapshot.job.hosts.unreadable.clear();
+    loop {
+        let Judgement { report, remedies } = rules::judge(&snapshot);
+        let Some(finding) = report.findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive)
+        else {
+            break;
+        };
+        let named: HashSet<&String> = finding.hosts.iter().collect();
+        let is_blamed = |node: &Node| !node.listed.is_empty() && named.contains(&node.name);
+        let mut blamed: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| is_blamed(&snapshot.nodes[id])).collect();
+        if blamed.is_empty() || blamed.len() == snapshot.listed().len() {
+            let mut own =
+                remedies.iter().filter(|(code, _)| *code == finding.code && !need_settings_for.contains(code));
+            if own.any(|(_, remedy)| !apply(&mut snapshot.job, remedy).is_empty()) {
+                need_settings_for.push(finding.code);
+                continue;
+            } else if blamed.len() != 2 {
+                return Err(Box::new(finding));
+            }
+        }
+        // Of two hosts that trouble only each other, one may stay.
+        if blamed.len() == 2 {
+            blamed.remove(0);
+        }
+        for id in blamed {
+            let node = &mut snapshot.nodes[id];
+            node.listed.clear();
+            if id != LAUNCH {
+                (node.machine, node.login) = (None, None);
+            }
+        }
+    }
+    let mut entries: Vec<usize> = snapshot.nodes.iter().flat_map(|node| node.listed.iter().copied()).collect();
+    entries.sort_unstable();
+    let hosts = entries.into_iter().map(|entry| snapshot.job.hosts.hosts[entry].clone()).collect();
+    Ok(WorkingHosts { hosts, need_settings_for })
+}

@@ -1,0 +1,10 @@
+//! The commands other than the preflight, and what `--state` remembers. None of them knows the command line.
+
+pub mod bench;
+pub mod cure;
+pub mod explain;
+pub mod place;
+pub mod scaling;
+pub mod state;
+pub mod trial;
+pub mod usage;

@@ -1,0 +1,62 @@
+//! A Slurm job seen from outside it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::base::cpus;
+use crate::base::process::which;
+use crate::base::text::shorten;
+use crate::job::hosts::expand;
+use crate::launch::installation::query;
+
+/// The variables that a shell inside the job would have.
+pub fn environment_of(job: &str) -> Result<Vec<(&'static str, String)>> {
+    which("scontrol").context("--job needs Slurm, and scontrol is not on PATH; name the job's hostfile instead")?;
+    let record = query(Path::new("scontrol"), &["--details", "show", "job", job]);
+    read(&record, rustix::process::geteuid().as_raw()).with_context(|| format!("cannot sample job {job}"))
+}
+
+fn read(record: &str, uid: u32) -> Result<Vec<(&'static str, String)>> {
+    // Each of these starts its line, so the job's name or comment cannot stand in for it.
+    let values = |key: &'static str| record.lines().filter_map(move |line| line.trim_start().strip_prefix(key));
+    let first_word = |key| values(key).next().and_then(|rest| rest.split(' ').next()).unwrap_or_default();
+    match values("JobId=").count() {
+        0 => bail!("{}", shorten(record.trim(), 200)),
+        1 => {}
+        _ => bail!("it has several parts; name one, such as 1234_5 or 1234+0"),
+    }
+    ensure!(first_word("UserId=").ends_with(&format!("({uid})")), "it belongs to {}", first_word("UserId="));
+    ensure!(first_word("JobState=") == "RUNNING", "it is {}", first_word("JobState=").to_lowercase());
+    let (mut hosts, mut counts) = (Vec::new(), Vec::new());
+    for (nodes, rest) in values("Nodes=").filter_map(|line| line.split_once(" CPU_IDs=")) {
+        let held = rest.split(' ').next().and_then(cpus::parse).context("scontrol's list of CPUs cannot be read")?;
+        counts.push(format!("{}(x{})", held.len(), expand(nodes)?.len()));
+        hosts.push(nodes);
+    }
+    ensure!(!hosts.is_empty(), "scontrol does not say which CPUs it holds");
+    Ok(vec![
+        ("SLURM_JOB_ID", first_word("JobId=").to_owned()),
+        ("SLURM_JOB_NODELIST", hosts.join(",")),
+        ("SLURM_JOB_CPUS_PER_NODE", counts.join(",")),
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORD: &str = "JobId=19 ArrayJobId=17 JobName=x
+        UserId=user(2000) GroupId=user(2000)
+        JobState=RUNNING Reason=None
+          Nodes=a[1-2] CPU_IDs=0-1,4 Mem=0
+          Nodes=a3 CPU_IDs=7 Mem=0";
+
+    #[test]
+    fn only_a_running_job_of_ones_own_is_read() {
+        let values: Vec<String> = read(RECORD, 2000).unwrap().into_iter().map(|(_, value)| value).collect();
+        assert_eq!(values, ["19", "a[1-2],a3", "3(x2),1(x1)"]);
+        assert_eq!(read(RECORD, 200).unwrap_err().to_string(), "it belongs to user(2000)");
+        assert_eq!(read(&RECORD.replace("RUNNING", "PENDING"), 2000).unwrap_err().to_string(), "it is pending");
+    }
+}
