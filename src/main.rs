@@ -1,8 +1,8 @@
-use clustercheck::cli::{self, Allocator};
+use clustercheck::Allocator;
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    clustercheck::main()
 }

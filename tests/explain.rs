@@ -6,14 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use clustercheck::base::text;
-use clustercheck::job::Severity;
-use clustercheck::rules::catalog::{
-    AREAS, Rank, {self},
-};
-use clustercheck::rules::finding::Finding;
-use clustercheck::rules::report::{Report, Verdict};
-use clustercheck::tools::explain::{causes, confirm, manual};
+use clustercheck::testing::catalog::{self, Rank};
+use clustercheck::testing::{Code, Finding, Report, Severity, Verdict, causes, confirm, manual, text};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -53,26 +47,18 @@ fn the_catalog_is_consistent() {
     let mut codes = BTreeSet::new();
     for entry in catalog::entries() {
         assert!(codes.insert(&entry.code), "{} is listed twice", entry.code);
-        let file = project(&format!("checks/findings/{}.yaml", entry.code.split_once('.').unwrap().0));
+        let file = project(&format!("checks/findings/{}.yaml", entry.code.area()));
         assert!(fs::read_to_string(file).unwrap().contains(&format!("code: {}\n", entry.code)), "{}", entry.code);
         assert!(!entry.fixes(&[]).is_empty() && !entry.title.ends_with('.'), "{}", entry.code);
         for fix in entry.fixes(&["gpu1".to_owned()]) {
             assert!(Command::new("sh").args(["-nc", &fix.command]).status().unwrap().success(), "{}", fix.command);
         }
         for code in entry.messages.iter().flat_map(|message| &message.alternatives) {
-            assert!(catalog::entry(code).is_some() && *code != entry.code, "{} refers to {code}", entry.code);
+            assert!(*code != entry.code, "{} refers to {code}", entry.code);
         }
     }
-}
-
-#[test]
-fn every_code_in_the_checks_is_documented() {
-    let literal = regex::Regex::new(&format!(r#""((?:{})\.[a-z][a-z-]*)""#, AREAS.join("|"))).unwrap();
-    let sources: String =
-        files_under(&project("src/checks")).iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    let codes = literal.captures_iter(&sources).map(|found| found[1].to_owned());
-    let missing: BTreeSet<String> = codes.filter(|code| catalog::entry(code).is_none()).collect();
-    assert!(missing.is_empty(), "add to checks/findings: {missing:?}");
+    let undocumented = Vec::from_iter(Code::ALL.iter().filter(|code| !codes.contains(code)));
+    assert!(undocumented.is_empty(), "add to checks/findings: {undocumented:?}");
 }
 
 #[test]
@@ -218,7 +204,8 @@ fn preflight(findings: Vec<Finding>) -> Report {
 
 #[test]
 fn the_preflight_picks_among_the_readings_of_one_message() {
-    let stale = Finding::new(Severity::Error, "dns.disagree", "node3 has an old address").on(["node3"]).seen("proof");
+    let stale =
+        Finding::new(Severity::Error, Code::DnsDisagree, "node3 has an old address").on(["node3"]).seen("proof");
     let found = confirm(causes(&fixture("stale-hosts-entry.mpich-3"), "log"), &preflight(vec![stale]));
     assert_eq!(outline(&found), "dns.disagree node3");
     assert_eq!((found[0].summary.as_str(), found[0].spans[0].line), ("confirmed: node3 has an old address", 1));
@@ -228,7 +215,7 @@ fn the_preflight_picks_among_the_readings_of_one_message() {
 #[test]
 fn an_error_in_the_same_area_confirms_only_on_the_same_host() {
     let confirms = |host: &str| {
-        let refused = Finding::new(Severity::Error, "ssh.key-refused", "refused").on([host]);
+        let refused = Finding::new(Severity::Error, Code::SshKeyRefused, "refused").on([host]);
         let found = confirm(causes(&fixture("home-world-writable.intel"), "log"), &preflight(vec![refused]));
         found[0].summary.starts_with("confirmed")
     };
@@ -245,8 +232,8 @@ fn a_cause_that_the_preflight_does_not_see_leaves_the_verdict_unknown() {
 
 #[test]
 fn a_silent_hang_is_explained_by_the_preflight_alone() {
-    let dropped = Finding::new(Severity::Error, "ports.dropped", "dropped");
-    let note = Finding::new(Severity::Note, "security.firewall", "active");
+    let dropped = Finding::new(Severity::Error, Code::PortsDropped, "dropped");
+    let note = Finding::new(Severity::Note, Code::SecurityFirewall, "active");
     assert_eq!(confirm(causes("", "log"), &preflight(vec![dropped.clone(), note])), [dropped]);
 }
 

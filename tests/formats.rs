@@ -8,12 +8,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clustercheck::base::span::Span;
-use clustercheck::job::Severity;
-use clustercheck::report::{html, junit, nagios, prometheus, terminal};
-use clustercheck::rules::finding::{Finding, Fix};
-use clustercheck::rules::report::{
-    Check, Connectivity, FailedDirections, HostRow, PairSpeed, Report, SCHEMA_VERSION, Status, Verdict,
+use clustercheck::testing::{
+    Check, Code, Connectivity, FailedDirections, Finding, FindingCode, Fix, HostRow, PairSpeed, Report, SCHEMA_VERSION,
+    Severity, Span, Status, Verdict, html, junit, nagios, prometheus, terminal,
 };
 
 const HOSTILE: &str = "<script>alert(1)</script>\"'\\ &amp; | x=1 ]]> \n\r\x1b[2J\0\u{9b}\u{202e}\u{ffff}";
@@ -72,13 +69,13 @@ fn broken(hosts: usize) -> Report {
     report.pingpong.push(PairSpeed { from: name(1), to: name(3), ..report.pingpong[0].clone() });
     report.pingpong[0].mb_per_s = Some(11.0);
     let findings = vec![
-        Finding::new(Severity::Error, "ssh.no-route", "a host cannot be reached").on([name(hosts)]),
-        Finding::new(Severity::Error, "ports.dropped", "node003 drops connections to MPI's ports")
+        Finding::new(Severity::Error, Code::SshNoRoute, "a host cannot be reached").on([name(hosts)]),
+        Finding::new(Severity::Error, Code::PortsDropped, "node003 drops connections to MPI's ports")
             .on([name(3)])
             .seen("port 22 answers; port 40123 does not")
             .effect("the job hangs without a message")
             .fix(Fix::run("trust the cluster's subnet", "ufw allow from 192.0.2.0/24").as_root().on([name(3)])),
-        Finding::new(Severity::Warning, "pingpong.slow-host", "node002 is slow with every partner").on([name(2)]),
+        Finding::new(Severity::Warning, Code::PingpongSlowHost, "node002 is slow with every partner").on([name(2)]),
     ];
     with(report, findings)
 }
@@ -86,8 +83,11 @@ fn broken(hosts: usize) -> Report {
 fn hostile() -> Report {
     let text = || HOSTILE.to_owned();
     let span = Span { file: text(), line: 1, text: text(), column: 0, length: 3, label: text() };
-    let finding =
-        Finding::new(Severity::Error, HOSTILE, HOSTILE).on([HOSTILE]).seen(HOSTILE).effect(HOSTILE).at([span]);
+    let finding = Finding::new(Severity::Error, FindingCode::Declared(HOSTILE.to_owned()), HOSTILE)
+        .on([HOSTILE])
+        .seen(HOSTILE)
+        .effect(HOSTILE)
+        .at([span]);
     let finding = finding.fix(Fix::run(HOSTILE, HOSTILE).on([HOSTILE]));
     let mut report = Report { mpi: Some(text()), user: text(), launch_host: text(), started: u64::MAX, ..healthy(4) };
     report.hosts[0].name = text();
@@ -98,7 +98,7 @@ fn hostile() -> Report {
 }
 
 fn samples() -> [(&'static str, Report); 6] {
-    let no_hosts = with(healthy(0), vec![Finding::new(Severity::Error, "hostfile.syntax", "no host")]);
+    let no_hosts = with(healthy(0), vec![Finding::new(Severity::Error, Code::HostfileSyntax, "no host")]);
     [
         ("healthy", healthy(4)),
         ("broken", broken(4)),
@@ -151,12 +151,12 @@ fn a_broken_cluster_in_each_text_format() {
 
 #[test]
 fn nagios_has_a_state_for_each_verdict() {
-    let one = |severity| vec![Finding::new(severity, "dns.slow", "why")];
+    let one = |severity| vec![Finding::new(severity, Code::DnsSlow, "why")];
     for (findings, status, start) in [
         (one(Severity::Note), 0, "CLUSTERCHECK OK: 4 hosts, 1 note |"),
         (one(Severity::Warning), 1, "CLUSTERCHECK WARNING: why |"),
         (one(Severity::Error), 2, "CLUSTERCHECK CRITICAL: why |"),
-        (vec![Finding::unknown("dns.unchecked", "why")], 3, "CLUSTERCHECK UNKNOWN: why |"),
+        (vec![Finding::unknown(Code::DnsUnchecked, "why")], 3, "CLUSTERCHECK UNKNOWN: why |"),
     ] {
         let report = with(healthy(4), findings);
         assert_eq!(nagios::exit_status(&report), status);
@@ -166,7 +166,7 @@ fn nagios_has_a_state_for_each_verdict() {
 
 #[test]
 fn nagios_output_fits_its_buffer() {
-    let report = with(healthy(4), vec![Finding::new(Severity::Error, "dns.slow", "é".repeat(999)); 200]);
+    let report = with(healthy(4), vec![Finding::new(Severity::Error, Code::DnsSlow, "é".repeat(999)); 200]);
     let output = nagios::render(&report);
     assert!(output.len() < 4096 && output.ends_with("more\n"));
 }
@@ -178,7 +178,7 @@ fn a_healthy_cluster_has_the_same_series_at_any_size() {
 
 #[test]
 fn junit_fails_for_an_error_that_names_no_listed_host() {
-    let error = Finding::new(Severity::Error, "ports.rejected", "rejected");
+    let error = Finding::new(Severity::Error, Code::PortsRejected, "rejected");
     for (finding, failures) in [(error.clone(), 4), (error.on(["login"]), 1)] {
         assert_eq!(junit::render(&with(healthy(4), vec![finding])).matches("<failure").count(), failures);
     }

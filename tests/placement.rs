@@ -3,9 +3,7 @@
 use std::fs;
 use std::process::{Command, Output};
 
-use clustercheck::facts::{Core, Topology};
-use clustercheck::job::rankfile::{FlawKind, Rankfile};
-use clustercheck::launch::slots::Picked;
+use clustercheck::testing::{Core, FlawKind, Picked, Rankfile, Topology};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -5,9 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clustercheck::rules::catalog;
-use clustercheck::rules::declared::library::Library;
-use clustercheck::rules::report::{Report, Verdict};
+use clustercheck::testing::{Library, Report, Verdict, catalog};
 use tempfile::TempDir;
 
 struct Home(TempDir);
@@ -73,7 +71,7 @@ fn names_are_read_in_any_case_and_ports_need_no_list() {
     home.write(".config/clustercheck/config.yaml", "via: SSH\nports: 20000-20010, 5000\n");
     assert_eq!(
         home.findings(""),
-        ["error site.a: ".to_owned() + &clustercheck::agent::machine::hostname() + ": exit status 1"]
+        ["error site.a: ".to_owned() + &clustercheck::testing::hostname() + ": exit status 1"]
     );
 }
 
@@ -368,7 +366,11 @@ fn the_watchdog_ends_a_run_whose_hostfile_hangs() {
 fn the_shipped_checks_and_their_schema_are_documented() {
     let (library, manual) = (Library::load(&[]).unwrap(), fs::read_to_string(project("docs/checks.md")).unwrap());
     for check in library.entries.iter().filter(|entry| entry.file.is_none()).map(|entry| &entry.check) {
-        assert!(manual.contains(&format!("`{}`", check.id)) && catalog::entry(&check.id).is_none(), "{}", check.id);
+        assert!(
+            manual.contains(&format!("`{}`", check.id)) && clustercheck::testing::Code::named(&check.id).is_none(),
+            "{}",
+            check.id
+        );
         assert!(check.needs.0.iter().all(|need| library.codes().chain(catalog::AREAS).any(|it| it == need)));
     }
     let (schema, path) = (Home::with_checks("").run("checks --schema").stdout, project("docs/check.schema.json"));

@@ -31,7 +31,7 @@
   effect: Key logins fail, although the key and its permissions are right.
   fixes:
     - do: Restore the labels on that host
-      run: restorecon -R ~/.ssh
+      run: /sbin/restorecon -R ~/.ssh
   messages:
     - pattern: 'avc: +denied [^\n]*comm="sshd'
       rank: symptom

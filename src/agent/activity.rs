@@ -6,10 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::processes::{
-    Process, {self},
-};
-use super::{Question, read_small};
+use super::processes::Process;
+use super::{Question, processes, read_small};
 use crate::base::cpus;
 
 /// How many times each process's state is looked at.

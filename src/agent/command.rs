@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Question;
-use crate::base::process::{
-    Output, {self},
-};
+use crate::base::process;
+use crate::base::process::Output;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 

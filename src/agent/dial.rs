@@ -1,8 +1,7 @@
 //! Connecting to other agents' probe ports, many at a time.
 
-use std::io::{
-    ErrorKind, Read, {self},
-};
+use std::io;
+use std::io::{ErrorKind, Read};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};

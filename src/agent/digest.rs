@@ -1,8 +1,7 @@
 //! Digests of files and directories, by which copies on different hosts are compared.
 
-use std::fs::{
-    Metadata, {self},
-};
+use std::fs;
+use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -6,17 +6,16 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::base::process::{
-    Ending, {self},
-};
+use object::elf::{FileHeader64, PT_DYNAMIC, PT_LOAD};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Endianness, ReadCache};
+
+use crate::base::process;
+use crate::base::process::Ending;
 use crate::facts::{Format, Libraries, Library, is_mpi_library};
 
-const PT_LOAD: u64 = 1;
-const PT_DYNAMIC: u64 = 2;
-const PT_INTERP: u64 = 3;
-
 struct Elf {
-    machine: u64,
+    machine: u16,
     dynamic: bool,
     is_whole: bool,
     loader: Option<String>,
@@ -61,39 +60,21 @@ fn script(first_line: &str, search_path: &str) -> Format {
     Format::Script { interpreter: interpreter.to_owned(), interpreter_exists }
 }
 
+/// Only 64-bit files: no MPI of this century's clusters is anything else.
 fn read_elf(path: &Path) -> Option<Elf> {
     let file = File::open(path).ok()?;
-    let bytes = |offset: u64, length: usize| {
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
-    };
-    let identity = bytes(0, 6)?;
-    // Only 64-bit files: no MPI of this century's clusters is anything else.
-    (identity[..5] == *b"\x7fELF\x02").then_some(())?;
-    let number = |offset: u64, length: usize| {
-        let mut bytes = bytes(offset, length)?;
-        if identity[5] == 1 {
-            bytes.reverse();
-        }
-        Some(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
-    };
-    let (table, entry_size, entries) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
-    let size = file.metadata().ok()?.len();
-    let headers = || (0..entries.min(64)).map(|index| table.min(size) + index * entry_size);
-    let segment = |kind| headers().find(|&at| number(at, 4) == Some(kind));
-    let fits = |at: u64| {
-        Some(
-            number(at, 4)? != PT_LOAD
-                || number(at + 32, 8)? == 0
-                || number(at + 8, 8)?.checked_add(number(at + 32, 8)?)? <= size,
-        )
-    };
-    let loader = segment(PT_INTERP).and_then(|at| bytes(number(at + 8, 8)?, number(at + 32, 8)?.min(4096) as usize));
+    let (size, data) = (file.metadata().ok()?.len(), &ReadCache::new(file));
+    let header = FileHeader64::<Endianness>::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let table = header.program_headers(endian, data);
+    let segments = || table.iter().copied().flatten();
+    let fits = |(start, length): (u64, u64)| length == 0 || start.checked_add(length).is_some_and(|end| end <= size);
+    let loader = segments().find_map(|segment| segment.interpreter(endian, data).ok()?);
     Some(Elf {
-        machine: number(18, 2)?,
-        is_whole: headers().all(|at| fits(at) == Some(true)),
-        dynamic: segment(PT_DYNAMIC).is_some(),
-        loader: loader.map(|name| String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned()),
+        machine: header.e_machine(endian),
+        is_whole: table.is_ok() && segments().all(|it| it.p_type(endian) != PT_LOAD || fits(it.file_range(endian))),
+        dynamic: segments().any(|segment| segment.p_type(endian) == PT_DYNAMIC),
+        loader: loader.map(|name| String::from_utf8_lossy(name).into_owned()),
     })
 }
 

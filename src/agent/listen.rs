@@ -1,8 +1,7 @@
 //! Probe ports. They answer only to this run's secret, and say who is answering.
 
-use std::io::{
-    ErrorKind, Read, Write, {self},
-};
+use std::io;
+use std::io::{ErrorKind, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;

@@ -1,9 +1,8 @@
 //! Facts that the kernel gives at once, with no risk of a hang.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind::{
-    ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut, {self},
-};
+use std::io::ErrorKind;
+use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, PermissionDenied, TimedOut};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::time::{Duration, SystemTime};

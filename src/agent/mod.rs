@@ -15,6 +15,7 @@ pub mod processes;
 pub mod resolve;
 mod security;
 pub mod ssh_probe;
+pub mod this_machine;
 pub mod token;
 pub mod topology;
 pub mod wire;

@@ -1,9 +1,8 @@
 //! Looking at paths. A dead mount can hold a process in the kernel for ever, so the looking is done by a child.
 
 use std::fs::Metadata;
-use std::io::{
-    Write, {self},
-};
+use std::io;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,14 +11,11 @@ use std::time::Duration;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
-use super::digest::{
-    Depth, MAX_DIGESTED_BYTES, SMALL_FILE_BYTES, {self},
-};
+use super::digest::{Depth, MAX_DIGESTED_BYTES, SMALL_FILE_BYTES};
 use super::token::Token;
-use super::{Question, executable, mounts};
-use crate::base::process::{
-    Ending, {self},
-};
+use super::{Question, digest, executable, mounts};
+use crate::base::process;
+use crate::base::process::Ending;
 use crate::facts::{Directory, Entry, File, Owner, PathProbe, PathState, Role, Stamp};
 use crate::launch::search::{Search, SearchPath};
 

@@ -1,8 +1,7 @@
 //! Timed exchanges of messages with another agent.
 
-use std::io::{
-    ErrorKind, Read, Write, {self},
-};
+use std::io;
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};

@@ -1,8 +1,7 @@
 //! Questions about logins that need no login.
 
-use std::io::{
-    Write, {self},
-};
+use std::io;
+use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};

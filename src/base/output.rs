@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
-use crate::base::scratch::{
-    Remover, {self},
-};
+use crate::base::scratch;
+use crate::base::scratch::Remover;
 
 /// Refuses an output that is, under any name, one of the inputs or another output.
 pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {

@@ -1,9 +1,8 @@
 //! Child processes that cannot prompt, flood, outstay a deadline or outlive us.
 
 use std::ffi::OsStr;
-use std::io::{
-    Read, {self},
-};
+use std::io;
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -65,9 +64,7 @@ pub fn which_on(path: &OsStr, name: &str) -> Option<PathBuf> {
 
 /// Makes a write past `ulimit -f` an error like any other. A handler, unlike ignoring the signal, is not inherited.
 pub fn survive_file_size_limit() {
-    extern "C" fn carry_on(_: libc::c_int) {}
-    // SAFETY: the handler does nothing.
-    unsafe { libc::signal(libc::SIGXFSZ, carry_on as *const () as libc::sighandler_t) };
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
 }
 
 /// The system's own copy, whatever a module or a start-up file has put first on `PATH`.

@@ -76,12 +76,9 @@ pub fn shorten(text: &str, characters: usize) -> String {
     }
 }
 
-/// `*` stands for any run of characters.
+/// `*` stands for any run of characters. No other character is special.
 pub fn wildcard_matches(pattern: &str, name: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    middle.split('*').fold(between, |left, piece| Some(left?.split_once(piece)?.1)).is_some()
+    wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(name)
 }
 
 /// "; did you mean `x`?", or nothing if no known word is near.

@@ -9,10 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Error, anyhow, ensure};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{
-    DeserializeOwned, SeqAccess, Visitor, {self},
-};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::de::{DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::base::text;
 

@@ -14,12 +14,12 @@ use crate::job::PortRange;
 use crate::job::hosts::fold;
 use crate::report::terminal;
 use crate::rules;
+use crate::rules::Code;
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::survey::Survey;
-use crate::tools::bench::{
-    Benchmark, render, {self},
-};
+use crate::tools::bench;
+use crate::tools::bench::{Benchmark, render};
 
 /// Measure TCP latency and bandwidth between the hosts, as IMB's PingPong does
 #[derive(clap::Args)]
@@ -96,7 +96,7 @@ pub fn run(mut args: Args) -> Result<u8> {
     let mut invocation = Invocation::new(&args.hosts, &Work { ports: Vec::from_iter(args.ports), ..Work::default() })?;
     invocation.options.areas.only = vec!["ports".to_owned()];
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
-    survey.observe()?;
+    survey.observe(&rules::probes(&survey.snapshot.areas))?;
     survey.network = args.network.map(|network| subnet(&survey.snapshot, &network)).transpose()?;
     survey.disturb = true;
     let pairs = bench::run(&mut survey, &sizes, args.all_pairs);
@@ -104,13 +104,14 @@ pub fn run(mut args: Args) -> Result<u8> {
 
     snapshot.areas.only.push("pingpong".to_owned());
     let mut findings = rules::judge(&snapshot).report.findings;
-    findings
-        .extend(rules::judge_host_list(&snapshot.job).into_iter().filter(|finding| finding.code == "hostfile.syntax"));
+    findings.extend(
+        rules::judge_host_list(&snapshot.job).into_iter().filter(|finding| finding.code == Code::HostfileSyntax),
+    );
     let hosts: Vec<String> = snapshot.workers().map(|host| host.name().to_owned()).collect();
     let measured: HashSet<&String> = pairs.iter().flat_map(|pair| [&pair.from, &pair.to]).collect();
     let left_out: Vec<&String> = hosts.iter().filter(|host| !measured.contains(host)).collect();
     if !left_out.is_empty() && Verdict::of(&findings) != Verdict::Blocked {
-        let finding = Finding::unknown("pingpong.unmeasured", format!("{} could not be measured", fold(&left_out)));
+        let finding = Finding::unknown(Code::PingpongUnmeasured, format!("{} could not be measured", fold(&left_out)));
         findings.push(finding.on(left_out).effect("no partner could connect to them on this network"));
     }
     let benchmark =

@@ -6,6 +6,7 @@ use super::present::Present;
 use super::watch::{Memory, News};
 use crate::report::changes::{Alarm, Changes};
 use crate::report::{table, terminal};
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::report::{Report, Status, Verdict};
 
@@ -31,7 +32,7 @@ impl Delivery {
 
     pub fn note_write(&mut self, written: Result<()>) {
         if let Err(error) = written {
-            let finding = Finding::unknown("system.output-failed", format!("clustercheck {error:#}"))
+            let finding = Finding::unknown(Code::SystemOutputFailed, format!("clustercheck {error:#}"))
                 .effect("whatever reads it gets an old result, or none")
                 .fix(Fix::advice("free some space there, or name a file that you may write"));
             self.add_error(finding, &error);
@@ -63,9 +64,10 @@ impl Delivery {
     }
 
     fn note_state(&mut self, error: &Error) {
-        let finding = Finding::unknown("system.state-unusable", format!("clustercheck cannot use --state: {error:#}"))
-            .effect("nothing is remembered, so each run tells the same news again")
-            .fix(Fix::advice("correct that, or give --state another file"));
+        let finding =
+            Finding::unknown(Code::SystemStateUnusable, format!("clustercheck cannot use --state: {error:#}"))
+                .effect("nothing is remembered, so each run tells the same news again")
+                .fix(Fix::advice("correct that, or give --state another file"));
         self.add_error(finding, error);
     }
 
@@ -84,7 +86,7 @@ impl Delivery {
             (row.status, row.detail) = (Status::Unknown, "clustercheck had trouble on this machine".to_owned());
         }
         report.findings.push(finding);
-        report.findings.sort_by_key(|finding| (finding.severity, !finding.inconclusive));
+        report.findings.sort_by_key(Finding::gravity);
         report.verdict = Verdict::of(&report.findings);
     }
 }

@@ -9,20 +9,20 @@ use serde::Serialize;
 use super::Format;
 use super::target::{Hosts, Work};
 use crate::base::shell::Shell;
-use crate::base::text::{
-    printable, quote, {self},
-};
+use crate::base::text;
+use crate::base::text::{printable, quote};
 use crate::cli::invocation::Invocation;
 use crate::facts::Snapshot;
 use crate::job::{Assignment, Job, Origin, Severity};
+use crate::launch::Launch;
 use crate::report::{table, terminal};
+use crate::rules;
 use crate::rules::AREAS;
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::survey::Survey;
-use crate::tools::cure::{
-    Cure, Target, {self},
-};
+use crate::tools::cure;
+use crate::tools::cure::{Cure, Target};
 
 /// Print the settings under which the job runs, and no others
 #[derive(clap::Args)]
@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<u8> {
             invocation.job.flavor().context(no_model)?;
             invocation.options.areas.skip.push("pingpong".to_owned());
             let mut survey = Survey::start(invocation.job.clone(), &invocation.options)?;
-            survey.observe()?;
+            survey.observe(&rules::probes(&survey.snapshot.areas))?;
             (invocation.job, cure::find_settings(Target::Live { survey: &mut survey, find_ports: args.find_ports })?)
         }
     };
@@ -118,7 +118,7 @@ fn flags(job: &Job, settings: &[Assignment]) -> Result<String> {
     let is_plain = |word: &String| quote(&word.replace('^', "-")).len() == word.len();
     let mut words = Vec::new();
     for assignment in settings {
-        match job.model().and_then(|model| model.flags(assignment)).filter(|flags| flags.iter().all(is_plain)) {
+        match Launch::of(job).options_for(assignment).filter(|flags| flags.iter().all(is_plain)) {
             Some(flags) => words.extend(flags),
             None => {
                 bail!("{} cannot be printed as an option of mpirun; leave --flags out, and export it", assignment.name)

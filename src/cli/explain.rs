@@ -10,19 +10,16 @@ use super::target::{Hosts, Reach, Work};
 use super::{Format, preflight};
 use crate::base::text;
 use crate::cli::invocation::Invocation;
-use crate::report::table;
-use crate::report::terminal::{
-    YELLOW, {self},
-};
+use crate::report::terminal::YELLOW;
+use crate::report::{table, terminal};
 use crate::rules;
-use crate::rules::catalog;
 use crate::rules::declared::library::Library;
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
+use crate::rules::{Code, catalog};
+use crate::tools::explain;
+use crate::tools::explain::LOG_LIMIT;
 use crate::tools::explain::manual::ManualEntry;
-use crate::tools::explain::{
-    LOG_LIMIT, {self},
-};
 
 /// Name the likely causes in a failed launch's output, or teach one finding
 #[derive(clap::Args)]
@@ -70,7 +67,7 @@ pub fn run(args: Args) -> Result<u8> {
     let subject = path.to_string_lossy();
     let is_stdin = path == Path::new("-");
     if !is_stdin && !path.exists() {
-        if let Some(entry) = catalog::entry(&subject) {
+        if let Some(entry) = Code::named(&subject).map(Code::entry) {
             return teach(&ManualEntry::of(entry), args.format);
         }
         let library = Library::load(&args.checks)?;

@@ -1,27 +1,25 @@
 //! From what was typed, the environment and MPI's files to one checked job.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::launch::Launch;
 use super::target::{Hosts, Work};
 use crate::agent::machine::hostname;
+use crate::agent::this_machine::ThisMachine;
 use crate::base::process::which;
 use crate::base::text::shorten;
 use crate::job::hosts::{HostList, Source, fold};
 use crate::job::rankfile::Rankfile;
-use crate::job::{Allocation, Family, HostsGiven, Job, Placement};
-use crate::launch::line::options::{LaunchLine, OtherProgram, Syntax};
-use crate::launch::line::{command, placement};
-use crate::launch::{forecast, installation};
+use crate::job::{Allocation, HostsGiven, Job, Placement};
+use crate::launch::line::options::{LaunchLine, OtherProgram};
+use crate::launch::line::{Environment, JobCommand, command};
+use crate::launch::queries;
 use crate::survey;
 
 const MAX_PORT_RANGES: usize = 16;
-
-pub type Environment = BTreeMap<String, String>;
 
 pub struct Invocation {
     pub job: Job,
@@ -39,40 +37,28 @@ pub fn environment() -> Environment {
 impl Invocation {
     pub fn new(typed: &Hosts, work: &Work) -> Result<Self> {
         ensure!(work.ports.len() <= MAX_PORT_RANGES, "--ports takes at most {MAX_PORT_RANGES} ports or ranges");
-        let (mut options, mut environment) = (typed.reach.options(Instant::now()), environment());
-        let launch = Launch::read(&work.command, typed.mpi.as_deref(), &mut environment)?;
+        let (options, mut environment) = (typed.reach.options(Instant::now()), environment());
+        let launch = JobCommand::read(&work.command, typed.mpi.as_deref(), &mut environment, &ThisMachine)?;
         let line = &launch.line;
-        if launch.syntax == Some(Syntax::Srun) && line.programs == 1 {
-            options.srun_options = line.srun_options();
-        }
-
         let allocated = HostList::from_allocation(&environment)?;
         let mut placement = placement(&launch, work, &environment)?;
         let mut hosts = host_list(typed, &launch, allocated.as_ref(), &mut placement)?;
         let allocation = allocated.and_then(|list| match list.source {
             Source::Allocation(scheduler) => {
                 let launcher = launch.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref());
-                let support = launcher.and_then(|it| installation::scheduler_support(it, scheduler));
+                let support = launcher.and_then(|it| queries::scheduler_support(it, scheduler, &ThisMachine));
                 Some(Allocation { scheduler, hosts: list.hosts, support: support.unwrap_or_default() })
             }
             _ => None,
         });
-        if let (Some(family), Some(Syntax::Hydra), Some(ranks), None) =
-            (launch.family(), launch.syntax, line.ranks, &allocation)
-        {
-            // Hydra logs in only to hosts that get a rank.
-            hosts.hosts.truncate(forecast::most_hosts_used(&hosts, family, &placement, ranks));
+        if allocation.is_none() {
+            hosts.hosts.truncate(launch.hosts_used(&hosts, &placement));
         }
         let ranks = work.ranks.or(line.ranks);
-        // Over ssh, Open MPI passes on only the variables that it is told to.
-        let is_inherited = launch.family() != Some(Family::OpenMpi)
-            || allocation.is_some()
-            || hosts.source == Source::ThisMachine
-            || launch.settings.forwarded.iter().any(|name| name == "OMP_NUM_THREADS");
-        let is_placed = ranks.is_some() || launch.syntax.is_some() || placement.rankfile.is_some();
-        let inherited = environment.get("OMP_NUM_THREADS").filter(|_| is_inherited && is_placed);
-        placement.threads =
-            placement.threads.or(work.threads).or(placement::threads(line, inherited.map(String::as_str)));
+        let is_placed = ranks.is_some() || placement.starter.is_some() || placement.rankfile.is_some();
+        let exported = environment.get("OMP_NUM_THREADS").filter(|_| is_placed).map(String::as_str);
+        let logs_in = allocation.is_none() && hosts.source != Source::ThisMachine;
+        placement.threads = placement.threads.or(work.threads).or(launch.threads(exported, logs_in));
 
         let here = std::env::current_dir().context("cannot tell the working directory")?;
         let working_directory = line.working_directory.as_ref().map_or(here.clone(), |path| here.join(path));
@@ -94,18 +80,16 @@ impl Invocation {
 
         let job = Job {
             lacks_hosts: hosts.source == Source::ThisMachine,
-            unknown_launcher: launch.unknown_launcher,
+
             hosts,
             allocation,
             program: line.program.first().cloned(),
             other_programs: line.other_programs.iter().map(|other| locate(other, line, &here)).collect(),
-            sends_program: match launch.syntax {
-                Some(Syntax::Srun) => line.has(&["bcast"]),
-                Some(Syntax::OpenMpi) => line.has(&["preload-binary", "s"]),
-                Some(Syntax::Hydra) | None => false,
-            },
-            sends_files: line.has(&["preload-files"]),
-            demands_directory: line.working_directory.is_some() && launch.syntax != Some(Syntax::Srun),
+            sends_program: launch.sends_program(),
+            sends_files: launch.sends_files(),
+            demands_directory: launch.demands_directory(),
+            starter_options: launch.starter_options(),
+            unknown_launcher: launch.unknown_launcher,
             refusal: launch.refusal,
             mpi: launch.mpi,
             settings: launch.settings,
@@ -128,9 +112,9 @@ fn locate(other: &OtherProgram, line: &LaunchLine, here: &Path) -> String {
     path.components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
-fn placement(launch: &Launch, work: &Work, environment: &Environment) -> Result<Placement> {
-    let mut placement = placement::read(&launch.line, launch.syntax, launch.family(), &launch.settings, environment);
-    let named = placement::rankfile_of(&launch.line).filter(|_| work.rankfile.is_none());
+fn placement(launch: &JobCommand, work: &Work, environment: &Environment) -> Result<Placement> {
+    let mut placement = launch.placement(environment);
+    let named = launch.rankfile().filter(|_| work.rankfile.is_none());
     let rankfile = work.rankfile.as_deref().or(named.map(|(path, _)| Path::new(path)));
     placement.rankfile = rankfile.map(Rankfile::read).transpose()?;
     placement.rankfile_option = named.map(|(_, option)| option);
@@ -149,7 +133,7 @@ fn allocated_cpus(environment: &Environment) -> Result<Vec<u32>> {
 /// The hosts that were typed, or else the launch line's, the allocation's, a default hostfile's or the rankfile's.
 fn host_list(
     typed: &Hosts,
-    launch: &Launch,
+    launch: &JobCommand,
     allocated: Option<&HostList>,
     placement: &mut Placement,
 ) -> Result<HostList> {

@@ -9,6 +9,7 @@ use anyhow::{Error, anyhow};
 use rustix::process::{Resource, getrlimit};
 
 use crate::base::text::size;
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::report::{Report, Status, Verdict};
 
@@ -22,23 +23,23 @@ const OVERHEAD: usize = 24;
 const AMPLE_PROCESSES: u64 = 4096;
 
 /// What is reported when a child or a thread of ours cannot start, or dies.
-const SYMPTOMS: [&str; 13] = [
-    "dns.unchecked",
-    "mpi.daemon-broken",
-    "mpi.not-inspected",
-    "mpi.unmodelled",
-    "paths.unchecked",
-    "pingpong.unmeasured",
-    "ssh.agent-cannot-run",
-    "ssh.agent-lost",
-    "ssh.closed",
-    "ssh.login-failed",
-    "ssh.no-client",
-    "ssh.srun-failed",
+const SYMPTOMS: [Code; 13] = [
+    Code::DnsUnchecked,
+    Code::MpiDaemonBroken,
+    Code::MpiNotInspected,
+    Code::MpiUnmodelled,
+    Code::PathsUnchecked,
+    Code::PingpongUnmeasured,
+    Code::SshAgentCannotRun,
+    Code::SshAgentLost,
+    Code::SshClosed,
+    Code::SshLoginFailed,
+    Code::SshNoClient,
+    Code::SshSrunFailed,
     NOT_TRIED,
 ];
 /// The one symptom that blames nobody.
-const NOT_TRIED: &str = "ssh.not-tried";
+const NOT_TRIED: Code = Code::SshNotTried;
 
 fn below(resource: Resource, enough: u64) -> Option<u64> {
     getrlimit(resource).current.filter(|&limit| limit < enough)
@@ -113,7 +114,7 @@ pub fn explain(error: Error) -> Error {
 
 /// Under a tight limit, takes out the findings that may blame a host for it, and returns one that names the limit.
 pub fn take_blame(report: &mut Report) -> Option<Finding> {
-    let is_symptom = |finding: &Finding| SYMPTOMS.contains(&finding.code.as_str());
+    let is_symptom = |finding: &Finding| SYMPTOMS.iter().any(|code| finding.code == *code);
     let limits = report.findings.iter().any(is_symptom).then(|| tight(report.hosts.len()));
     let limits = limits.filter(|it| !it.is_empty())?;
     let folded = Vec::from_iter(report.findings.extract_if(.., |it| is_symptom(it) && it.code != NOT_TRIED));
@@ -122,7 +123,7 @@ pub fn take_blame(report: &mut Report) -> Option<Finding> {
             (row.status, row.detail) = (Status::Unknown, "cut short by a limit on this machine".to_owned());
         }
     }
-    let finding = Finding::unknown("system.check-limited", format!("{TOO_TIGHT}: {}", limits.join("; ")))
+    let finding = Finding::unknown(Code::SystemCheckLimited, format!("{TOO_TIGHT}: {}", limits.join("; ")))
         .seen_all(folded.into_iter().map(|it| format!("probably for that reason: {}", it.summary)))
         .effect("what is reported holds, but the rest is not known")
         .fix(Fix::advice("raise that limit, or check fewer hosts at a time"));
@@ -135,11 +136,9 @@ pub struct Allocator;
 fn or_exit(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
         let words = b"error: clustercheck ran out of memory; see `ulimit -v` and `ulimit -d`\n";
-        // SAFETY: two bare system calls, which need no memory.
-        unsafe {
-            libc::write(libc::STDERR_FILENO, words.as_ptr().cast(), words.len());
-            libc::_exit(Verdict::Unknown.exit_status(false).into());
-        }
+        // Two bare system calls, which need no memory.
+        let _ = rustix::io::write(rustix::stdio::stderr(), words);
+        signal_hook::low_level::exit(Verdict::Unknown.exit_status(false).into());
     }
     memory
 }

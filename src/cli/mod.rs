@@ -12,7 +12,7 @@ mod dry_run;
 mod env;
 mod explain;
 mod invocation;
-mod launch;
+
 mod limits;
 mod place;
 mod preflight;

@@ -10,11 +10,9 @@ use crate::base::output;
 use crate::cli::invocation::Invocation;
 use crate::launch::line::command;
 use crate::report::terminal;
-use crate::tools::place::arrange::{
-    For, LayoutRequest, {self},
-};
+use crate::tools::place::arrange::{For, LayoutRequest};
 use crate::tools::place::layout::{Layout, MAX_RANKS};
-use crate::tools::place::render;
+use crate::tools::place::{arrange, render};
 
 /// Write a rank layout for the launcher in use, and print the command that follows it
 #[derive(clap::Args)]

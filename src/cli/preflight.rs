@@ -18,6 +18,7 @@ use crate::facts::Snapshot;
 use crate::job::Areas;
 use crate::job::hosts::{HostList, Source};
 use crate::rules;
+use crate::rules::declared::assess::assess;
 use crate::rules::declared::library::Library;
 use crate::survey::Survey;
 use crate::tools::state::{Extent, State};
@@ -125,7 +126,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
 
     let mut delivery = Delivery::new(report, news, shortage);
     if let Some(path) = &args.save {
-        delivery.note_write(output::write(path, &serde_json::to_vec(&snapshot)?));
+        delivery.note_write(output::write(path, &snapshot.to_json()?));
     }
     // A host whose fault is accepted still does not work.
     snapshot.accepted.clear();
@@ -137,7 +138,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
 
 pub fn survey(invocation: Invocation) -> Result<Snapshot> {
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
-    survey.observe()?;
+    survey.observe(&rules::probes(&survey.snapshot.areas))?;
     survey.finish()
 }
 
@@ -145,7 +146,7 @@ fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Optio
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
     (survey.snapshot.accepted, survey.snapshot.scope) = (terms.accepted, terms.scope);
     let began = Instant::now();
-    survey.observe()?;
+    survey.observe(&rules::probes(&survey.snapshot.areas))?;
     // A repeat that was cut short would lose what is already known.
     let needed = began.elapsed() * 2;
     let has_time = || invocation.options.limits.deadline.is_none_or(|deadline| Instant::now() + needed < deadline);
@@ -155,11 +156,17 @@ fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Optio
             if !has_time() || !state.doubts(&rules::judge(&survey.snapshot).report) {
                 break;
             }
-            survey.observe()?;
+            survey.observe(&rules::probes(&survey.snapshot.areas))?;
         }
     }
     // Last, so that a site's commands neither use up the others' time nor disturb the ping-pong.
-    survey.observe_declared(library, invocation.options.limits.deadline);
+    // The shipped checks read only the kernel's files and the root file system.
+    let checks = Vec::from_iter(library.entries.iter().map(|entry| (&entry.check, entry.file.is_some())));
+    survey.observe_declared(
+        &checks,
+        |snapshot, index| assess(snapshot, index).passed,
+        invocation.options.limits.deadline,
+    );
     survey.finish()
 }
 

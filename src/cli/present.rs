@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::base::output;
-use crate::report::changes::{
-    Changes, {self},
-};
-use crate::report::{html, junit, nagios, prometheus, table, terminal};
+use crate::report::changes::Changes;
+use crate::report::{changes, html, junit, nagios, prometheus, table, terminal};
 use crate::rules::report::{Report, Verdict};
 
 #[derive(clap::Args, Clone, Default)]
@@ -33,8 +31,7 @@ pub struct Present {
     pub quiet: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum ReportFormat {
     #[default]
     Table,

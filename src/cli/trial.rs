@@ -10,9 +10,8 @@ use super::target::{Hosts, Work};
 use super::values::duration;
 use crate::cli::invocation::Invocation;
 use crate::report::terminal;
-use crate::tools::trial::{
-    render, spawn, {self},
-};
+use crate::tools::trial;
+use crate::tools::trial::{render, spawn};
 
 /// Launch a tiny job under the real mpirun, and show how it was wired up
 #[derive(clap::Args)]

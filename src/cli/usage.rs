@@ -11,9 +11,8 @@ use crate::cli::invocation::Invocation;
 use crate::job::hosts::Scheduler;
 use crate::report::terminal;
 use crate::survey::Survey;
-use crate::tools::usage::{
-    Usage, render, slurm, {self},
-};
+use crate::tools::usage;
+use crate::tools::usage::{Usage, render, slurm};
 
 const MAX_SAMPLE_TIME: Duration = Duration::from_secs(600);
 

@@ -21,7 +21,7 @@ pub fn start(started: Instant, timeout: Duration, present: Present) {
             terminal::eprint_error(reason);
         });
         std::thread::sleep(Duration::from_millis(200));
-        // SAFETY: it ends the process without touching any state that another thread holds.
-        unsafe { libc::_exit(Verdict::Unknown.exit_status(false).into()) }
+        // Unlike `process::exit`, it touches no state that another thread holds.
+        signal_hook::low_level::exit(Verdict::Unknown.exit_status(false).into())
     });
 }

@@ -8,10 +8,8 @@ use crate::base::output;
 use crate::base::shell::Shell;
 use crate::base::text::{count, list, operand, printable, quote};
 use crate::facts::Snapshot;
-use crate::job::Job;
-use crate::job::hosts::{
-    Dialect, Host, {self},
-};
+use crate::job::hosts::{Dialect, Host};
+use crate::job::{Job, hosts};
 use crate::report::terminal;
 use crate::tools::cure;
 
@@ -32,7 +30,7 @@ pub fn working(path: &Path, snapshot: &Snapshot) -> Result<()> {
             Ok(())
         }
         Err(finding) => {
-            let (file, code) = (printable(&path.to_string_lossy()), printable(&finding.code));
+            let (file, code) = (printable(&path.to_string_lossy()), printable(finding.code.as_str()));
             terminal::eprint(&format!("{file} was not written: leaving hosts out does not cure {code}\n"));
             Ok(())
         }
@@ -40,8 +38,7 @@ pub fn working(path: &Path, snapshot: &Snapshot) -> Result<()> {
 }
 
 pub fn write(path: &Path, hosts: &[Host], job: &Job) -> Result<()> {
-    let dialect =
-        job.flavor().map(|flavor| flavor.dialect(job.launcher())).or(job.hosts.dialect()).unwrap_or(Dialect::OpenMpi);
+    let dialect = crate::launch::dialect(job).or(job.hosts.dialect()).unwrap_or(Dialect::OpenMpi);
     output::write(path, hosts::write(hosts, dialect).as_bytes())?;
     let (kept, listed) = (hosts.len(), count(job.hosts.hosts.len(), "host"));
     terminal::eprint(&format!("wrote {kept} of {listed} to {}\n", printable(&path.to_string_lossy())));

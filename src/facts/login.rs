@@ -2,10 +2,7 @@
 
 use std::net::SocketAddr;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Via {
     /// The system's ssh client, as mpirun uses it.
     #[default]
@@ -17,8 +14,7 @@ pub enum Via {
 }
 
 /// How far a login had come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// The client has said nothing of its progress.
     #[default]
@@ -33,7 +29,7 @@ pub enum Stage {
     Agent,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Login {
     /// The name given to ssh.
     pub name: String,
@@ -42,21 +38,19 @@ pub struct Login {
     pub address: Option<SocketAddr>,
     pub failure: Option<LoginFailure>,
     /// With `Cause::JumpHost`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jump_failure: Option<Box<JumpFailure>>,
     /// What the launcher's login would have, and ours went without.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<SshOption>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct JumpFailure {
     pub host: JumpHost,
     /// The login to the jump host itself.
     pub login: Login,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JumpHost {
     pub name: String,
     pub user: Option<String>,
@@ -69,8 +63,7 @@ pub struct JumpHost {
     pub is_hidden: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SshOption {
     StdinNull,
     ForkAfterAuthentication,
@@ -86,18 +79,16 @@ pub enum SshOption {
     ControlPathTooLong,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct LoginFailure {
     pub cause: Cause,
     /// The last things that ssh and the remote shell said.
     pub said: Vec<String>,
     /// The user cannot change `Login::blamed_file`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_file_foreign: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     NoClient,
     BadConfiguration,
@@ -132,7 +123,7 @@ pub enum Cause {
 }
 
 /// A login from one node to another, which the launcher's spawn tree needs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct TreeLogin {
     pub parent: super::NodeId,
     pub child: super::NodeId,

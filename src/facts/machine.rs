@@ -167,6 +167,10 @@ impl Machine {
         self.interfaces.iter().find(|interface| interface.name == name)
     }
 
+    pub fn address_on(&self, interface: &str) -> Option<IpAddr> {
+        Some(self.interface(interface)?.ipv4().next()?.addr())
+    }
+
     pub fn interface_with(&self, address: IpAddr) -> Option<&Interface> {
         self.interfaces.iter().find(|interface| interface.addresses.iter().any(|own| own.addr() == address))
     }

@@ -1,10 +1,12 @@
-//! Everything that a survey saw, with no judgement. `--save` stores it, so a field added later needs a default.
+//! Everything that a survey saw, with no judgement.
 
 mod files;
+mod launcher;
 mod login;
 mod machine;
 mod names;
 mod network;
+mod observation;
 mod placement;
 mod readings;
 
@@ -13,28 +15,28 @@ mod stored;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::files::*;
+pub use self::launcher::*;
 pub use self::login::*;
 pub use self::machine::*;
 pub use self::names::*;
 pub use self::network::*;
+pub use self::observation::*;
 pub use self::placement::*;
 pub use self::readings::*;
-pub use self::stored::FORMAT_VERSION;
 use crate::job::declared::{Check, Selector};
-use crate::job::{Accepted, Areas, Job, PortRange, Scope, Settings, Version};
+use crate::job::{Accepted, Areas, Job, PortRange, Refusal, Scope, Settings, Version};
 
 /// An index into `Snapshot::nodes`.
 pub type NodeId = usize;
 
 /// The machine on which clustercheck runs, and mpirun would.
 pub const LAUNCH: NodeId = 0;
+/// How a look at a host's files fails.
+pub const NO_CHILD: &str = "the agent could not start a process there";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
-    pub format_version: u32,
     /// Seconds since 1970.
     pub started: u64,
     pub seconds: f64,
@@ -43,30 +45,26 @@ pub struct Snapshot {
     pub via: Via,
     pub areas: Areas,
     pub job: Job,
+    pub launcher: LauncherFacts,
     /// The launch host, whether listed or not, then the other hosts in their order.
     pub nodes: Vec<Node>,
     /// Sorted.
     pub endpoints: Vec<Endpoint>,
     /// Whether every host dialled every other, rather than a sample.
     pub all_pairs: bool,
-    pub tree_logins: Vec<TreeLogin>,
-    pub speeds: Vec<Speed>,
+    pub tree_logins: Observation<Vec<TreeLogin>>,
+    pub speeds: Observation<Vec<Speed>>,
     /// For a listed name that does not resolve, a similar one that does.
     pub near_misses: BTreeMap<String, String>,
     /// The declared checks that were made, without their command lines.
-    #[serde(default)]
     pub declared: Vec<Check>,
-    #[serde(default)]
     pub accepted: Vec<Accepted>,
-    #[serde(default)]
     pub scope: Scope,
     /// What `--state` remembered of each host.
-    #[serde(default)]
     pub earlier_links: BTreeMap<String, Link>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     /// As in the host list; the hostname for a launch host that is not listed.
     pub name: String,
@@ -75,33 +73,23 @@ pub struct Node {
     /// None on the launch host.
     pub login: Option<Login>,
     /// The launcher's shortened name failed, so `login` used the name as listed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub short_name_login: Option<Login>,
     pub machine: Option<Machine>,
     /// The least by which its clock can be ahead of the launch host's, in seconds.
     pub clock_skew: f64,
-    pub names: Option<Names>,
-    pub paths: Vec<PathProbe>,
+    pub names: Observation<Names>,
+    pub paths: Observation<Vec<PathProbe>>,
     /// What its own launcher says, asked only if its MPI files differ from the launch host's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mpi_version: Option<Version>,
-    /// For each list of providers that its ranks would be given, those that libfabric then offers there.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub providers: BTreeMap<String, BTreeSet<String>>,
-    /// libfabric did not load there, or offered not even TCP.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub lacks_libfabric: bool,
+    pub mpi_version: Observation<Version>,
+    pub providers: Observation<Providers>,
     /// Whether UCX offers an RDMA transport there. Asked only if every host has an active port.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ucx_has_rdma: Option<bool>,
+    pub ucx_has_rdma: Observation<bool>,
     /// What its own files of settings say, read only if they differ from the launch host's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file_settings: Option<Settings>,
+    pub file_settings: Observation<Settings>,
     /// Asked only if the job has a placement.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub topology: Option<Topology>,
-    pub listeners: Vec<Listener>,
-    pub dials: Vec<DialRun>,
+    pub topology: Observation<Topology>,
+    pub listeners: Observation<Vec<Listener>>,
+    pub dials: Observation<Vec<DialRun>>,
     /// One for each of `Snapshot::declared`, or none.
     pub readings: Vec<Reading>,
 }
@@ -122,12 +110,17 @@ impl Node {
 
     /// None if the name was not looked up here, or the answer was the launch host's and so was not kept.
     pub fn lookup(&self, name: &str) -> Option<&Lookup> {
-        self.names.as_ref()?.lookups.get(name)
+        self.names.seen()?.lookups.get(name)
     }
 
     /// The address that a launcher here would get for `name`.
     pub fn address_of(&self, name: &str) -> Option<IpAddr> {
         name.parse().ok().or_else(|| self.lookup(name)?.first())
+    }
+
+    /// The providers that libfabric offers there under this list; none if it was not asked.
+    pub fn providers_under(&self, list: &str) -> Option<&BTreeSet<String>> {
+        self.providers.seen()?.by_list.get(list)
     }
 
     pub fn port(&self, range: PortRange) -> Option<u16> {
@@ -155,6 +148,25 @@ impl<'a> ReachedHost<'a> {
 }
 
 impl Snapshot {
+    /// Why the launcher would turn its line down.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.job.refusal.as_ref().or_else(|| self.launcher.refusal.seen()?.as_ref())
+    }
+
+    /// Why a round has no result for a host that was reached.
+    pub fn gap<'a>(&'a self, probe: Probe, node: &'a Node) -> Option<&'a str> {
+        match probe {
+            Probe::Names => node.names.gap(),
+            Probe::Paths => node.paths.gap(),
+            // It is asked for only where it matters, and a rule that misses it says so.
+            Probe::Components => None,
+            Probe::Cores => node.topology.gap(),
+            Probe::TreeLogins => self.tree_logins.gap(),
+            Probe::Connections => node.dials.gap(),
+            Probe::Speeds => self.speeds.gap(),
+        }
+    }
+
     pub fn reached(&self, id: NodeId) -> Option<ReachedHost<'_>> {
         let node = self.nodes.get(id).filter(|node| node.is_reached())?;
         Some(ReachedHost { id, node, machine: node.machine.as_ref()? })
@@ -168,6 +180,11 @@ impl Snapshot {
     /// The hosts that would run ranks.
     pub fn workers(&self) -> impl Iterator<Item = ReachedHost<'_>> + Clone {
         self.all_reached().filter(|host| !host.node.listed.is_empty())
+    }
+
+    /// Whether the ranks have a fabric to choose at all.
+    pub fn has_fabric(&self) -> bool {
+        self.workers().count() > 1 && self.workers().all(|host| !host.machine.fabric.is_empty())
     }
 
     /// The nodes of the host list, reached or not, in its order.
@@ -208,7 +225,7 @@ impl Snapshot {
     /// None if `from` did not dial it.
     pub fn outcome(&self, from: NodeId, endpoint: Endpoint) -> Option<Outcome> {
         let index = self.endpoints.binary_search(&endpoint).ok()? as u32;
-        let runs = &self.nodes[from].dials;
+        let runs = self.nodes[from].dials.items();
         let run = runs.get(runs.partition_point(|run| run.1 < index))?;
         (run.0 <= index).then_some(run.2)
     }

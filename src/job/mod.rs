@@ -13,8 +13,6 @@ pub mod variables;
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::mpi::*;
 pub use self::placement::*;
 pub use self::ports::PortRange;
@@ -24,7 +22,7 @@ pub use self::site::*;
 use crate::job::hosts::{Host, HostList, Scheduler, host_key};
 
 /// What the user means to launch.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Job {
     pub hosts: HostList,
     /// The allocation that we are inside, if any.
@@ -34,46 +32,38 @@ pub struct Job {
     /// Its arguments may hold secrets, and are not kept.
     pub program: Option<String>,
     /// Those that a launch line joins to it with `:`.
-    #[serde(default)]
     pub other_programs: Vec<String>,
     /// The launcher copies the program to the hosts.
-    #[serde(default)]
     pub sends_program: bool,
     /// And other files.
-    #[serde(default)]
     pub sends_files: bool,
     /// The command's launcher, if it is one that we have no model of.
-    #[serde(default)]
     pub unknown_launcher: Option<String>,
     /// Nothing named the hosts, so this machine stands in for them.
-    #[serde(default)]
     pub lacks_hosts: bool,
     /// Why the launcher would turn its line down.
-    #[serde(default)]
     pub refusal: Option<Refusal>,
+    /// Those of the launch line, for a starter that can be given them in a dry run.
+    pub starter_options: Vec<String>,
     pub ranks: Option<u32>,
-    #[serde(default)]
     pub placement: Placement,
     pub working_directory: String,
     /// The launch line names it, so no other will do.
-    #[serde(default)]
     pub demands_directory: bool,
     pub paths: Vec<String>,
     /// Ports to test in place of those that MPI would use.
     pub ports: Vec<PortRange>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Allocation {
     pub scheduler: Scheduler,
     pub hosts: Vec<Host>,
-    #[serde(default)]
     pub support: SchedulerSupport,
 }
 
 /// How much of a scheduler the MPI was built to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SchedulerSupport {
     /// It has the scheduler start its daemons, or is not known not to.
     #[default]
@@ -92,6 +82,18 @@ pub struct Share {
 }
 
 impl Job {
+    pub fn version(&self) -> Option<&Version> {
+        self.launcher()?.version.as_ref()
+    }
+
+    pub fn slurm_allocation(&self) -> Option<&Allocation> {
+        self.allocation.as_ref().filter(|allocation| allocation.scheduler == Scheduler::Slurm)
+    }
+
+    pub fn has_launch_line(&self) -> bool {
+        self.placement.starter.is_some()
+    }
+
     pub fn flavor(&self) -> Option<Flavor> {
         self.mpi.as_ref()?.flavor
     }
@@ -114,5 +116,32 @@ impl Job {
         let hosts = self.allocation.iter().flat_map(|allocation| &allocation.hosts).enumerate();
         let share = |index: usize, tasks| Share { tasks, cpus: self.placement.allocated_cpus.get(index).copied() };
         hosts.map(|(index, host)| (host_key(&host.name), share(index, host.slots))).collect()
+    }
+}
+
+#[cfg(test)]
+impl Job {
+    /// No program, on `node1` and up, under an MPI that is not installed.
+    pub fn example(flavor: Flavor, hosts: usize) -> Self {
+        Self {
+            hosts: HostList::from_argument(&format!("node[1-{hosts}]")).unwrap(),
+            allocation: None,
+            mpi: Some(Installation { title: "an MPI".to_owned(), flavor: Some(flavor), launcher: None }),
+            settings: Settings::default(),
+            program: None,
+            other_programs: Vec::new(),
+            sends_program: false,
+            sends_files: false,
+            unknown_launcher: None,
+            lacks_hosts: false,
+            refusal: None,
+            starter_options: Vec::new(),
+            ranks: None,
+            placement: Placement::default(),
+            working_directory: "/work".to_owned(),
+            demands_directory: false,
+            paths: Vec::new(),
+            ports: Vec::new(),
+        }
     }
 }

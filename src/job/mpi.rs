@@ -1,10 +1,7 @@
 //! Which MPI the job uses. `launch` knows what each one does.
 
-use serde::{Deserialize, Serialize};
-
 /// The launchers whose behaviour we model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Flavor {
     #[value(name = "openmpi-4")]
     OpenMpi4,
@@ -22,7 +19,7 @@ pub enum Flavor {
 }
 
 /// The MPI in use.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Installation {
     /// Such as `Open MPI 4.1.6`.
     pub title: String,
@@ -32,25 +29,29 @@ pub struct Installation {
     pub launcher: Option<LauncherFile>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct LauncherFile {
     /// As found on `PATH`, or as typed.
     pub path: String,
     /// The directory that it really lives in, with its daemon.
     pub directory: String,
     pub version: Option<Version>,
+    /// Others of its installation, which the ranks need.
+    pub files: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
     Mpich,
     Intel,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version {
     pub family: Family,
     pub number: String,
 }
+
+/// The major, minor and patch numbers.
+pub type Release = [u32; 3];

@@ -1,12 +1,9 @@
 //! How the user means to place the ranks.
 
-use serde::{Deserialize, Serialize};
-
 use crate::job::rankfile::Rankfile;
 
 /// What is known of the launch beyond its hosts and number of ranks. No option's value is kept as text.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Placement {
     /// None without a launch line.
     pub starter: Option<StarterKind>,
@@ -35,20 +32,16 @@ pub struct Placement {
     pub allocated_cpus: Vec<u32>,
     /// As named by srun's `--mpi`.
     pub pmi_chosen: Option<PmiKind>,
-    /// Looked up only for an srun line.
-    pub pmi: Option<Pmi>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StarterKind {
     Mpirun,
     Srun,
 }
 
 /// How the launcher is told of the hosts, which decides what it makes of their counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum HostsGiven {
     /// Not on a launch line, so the reading that works best is assumed.
     #[default]
@@ -62,8 +55,7 @@ pub enum HostsGiven {
     Otherwise,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mapping {
     #[default]
     Default,
@@ -73,8 +65,7 @@ pub enum Mapping {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Binding {
     #[default]
     Default,
@@ -83,8 +74,7 @@ pub enum Binding {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RankfileOption {
     /// `-rf`
     Short,
@@ -95,8 +85,7 @@ pub enum RankfileOption {
 }
 
 /// One of srun's ways to introduce ranks to each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PmiKind {
     None,
     Pmi2,
@@ -122,12 +111,4 @@ impl PmiKind {
             Self::Other => "another",
         }
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pmi {
-    pub offered: Vec<PmiKind>,
-    pub default: Option<PmiKind>,
-    /// The MPI was built, or is told, to load a PMI library of the site's own.
-    pub has_own_library: bool,
 }

@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
 use crate::base::span::Span;
 use crate::base::text;
@@ -21,14 +20,14 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Rankfile {
     pub path: String,
     pub entries: Vec<Entry>,
     pub flaws: Vec<Flaw>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub rank: u32,
     /// A name, or `+nK`.
@@ -39,14 +38,13 @@ pub struct Entry {
     pub text: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Flaw {
     pub kind: FlawKind,
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlawKind {
     /// Line ends or a byte-order mark, which Open MPI rejects.
     Saving,

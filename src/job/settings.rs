@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Serialize;
 
+use crate::job::PortRange;
 use crate::job::variables::is_modelled;
 
 /// The endings of the settings that hold a command, or its arguments. A password may be among their words.
 const COMMANDS: [&str; 2] = ["_agent", "_EXEC"];
 const ARGUMENTS: [&str; 2] = ["_args", "_ARGS"];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
-    #[serde(serialize_with = "without_arguments")]
-    values: BTreeMap<String, Setting>,
+    pub values: BTreeMap<String, Setting>,
     /// Variables that the launch line forwards by name, as with Open MPI's `-x`.
     pub forwarded: Vec<String>,
     /// The installation that the launch line names, with `--prefix` or by the launcher's absolute path.
@@ -31,34 +30,16 @@ pub struct Settings {
     pub libfabric_folder: Option<String>,
     /// Those of MPICH's ch4 device, such as `ucx`. Empty if they are not known.
     pub netmods: Vec<String>,
-    /// That of the ranks' UCX or libfabric, at the latest. Looked up only when it would matter.
-    pub netmod_release: Option<[u32; 3]>,
-    /// Looked up only when it would matter.
-    pub build: Option<BuildOptions>,
 }
 
-/// What was decided when Open MPI was built.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BuildOptions {
-    pub prefix_by_default: bool,
-    pub ipv6: bool,
-    /// Those that carry messages and load on the launch host, such as `btl:tcp`. Empty if they are not known.
-    #[serde(default)]
-    pub components: Vec<String>,
-    /// Those that are installed, but lack a library there.
-    #[serde(default)]
-    pub unloadable: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Setting {
     pub value: String,
     pub origin: Origin,
 }
 
 /// Each outranks those before it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     File(String),
     Environment,
@@ -77,6 +58,11 @@ pub struct Assignment {
 impl Assignment {
     pub fn set(name: &'static str, value: impl ToString) -> Self {
         Self { name, value: Some(value.to_string()) }
+    }
+
+    /// In the form that MPICH and Intel MPI read.
+    pub fn ports(name: &'static str, range: PortRange) -> Self {
+        Self::set(name, format!("{}:{}", range.low, range.high))
     }
 
     pub fn unset(name: &'static str) -> Self {
@@ -120,26 +106,24 @@ pub fn program_of(words: &[String]) -> Option<&String> {
     words.iter().find(|word| !word.contains('=') && !word.starts_with('-') && word.rsplit('/').next() != Some("env"))
 }
 
-/// Of a command, only its program and the variables that we know are stored.
-fn without_arguments<S: Serializer>(values: &BTreeMap<String, Setting>, serializer: S) -> Result<S::Ok, S::Error> {
-    let stored = values.iter().filter(|(name, _)| !ends_in(name, ARGUMENTS)).map(|(name, setting)| {
-        let mut setting = setting.clone();
-        if ends_in(name, COMMANDS) {
-            let words = shlex::split(&setting.value).unwrap_or_default();
-            let known = words.iter().filter(|word| word.contains('=') && without_secret(word) == *word);
-            setting.value = crate::base::text::command_line(known.chain(program_of(&words)));
-        }
-        (name, setting)
-    });
-    serializer.collect_map(stored)
-}
-
 /// Whether a list such as `a,b`, or `^a,b` for all but those, lets `name` in.
 pub fn admits(list: &str, name: &str) -> bool {
     list.trim_start_matches('^').split(',').any(|it| it == name) != list.starts_with('^')
 }
 
 impl Settings {
+    /// The values that may be stored: of a command, only its program and the variables that we know.
+    pub fn without_secrets(&self) -> BTreeMap<String, Setting> {
+        let mut values = self.values.clone();
+        values.retain(|name, _| !ends_in(name, ARGUMENTS));
+        for (_, setting) in values.iter_mut().filter(|(name, _)| ends_in(name, COMMANDS)) {
+            let words = shlex::split(&setting.value).unwrap_or_default();
+            let known = words.iter().filter(|word| word.contains('=') && without_secret(word) == *word);
+            setting.value = crate::base::text::command_line(known.chain(program_of(&words)));
+        }
+        values
+    }
+
     /// Ignored if the models do not read `name`, or a higher origin has set it.
     pub fn set(&mut self, name: &str, value: &str, origin: Origin) {
         if !is_modelled(name) || self.values.get(name).is_some_and(|old| old.origin.rank() > origin.rank()) {
@@ -219,6 +203,11 @@ impl Settings {
         self.any(names).is_some_and(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
     }
 
+    /// As `low:high` or `low-high`.
+    pub fn port_range(&self, names: &[&str]) -> PortRange {
+        self.any(names).and_then(|range| range.parse().ok()).unwrap_or(PortRange::ANY)
+    }
+
     /// A value split as a shell would split it.
     pub fn words(&self, names: &[&str]) -> Vec<String> {
         self.any(names).and_then(shlex::split).unwrap_or_default()
@@ -266,9 +255,10 @@ mod tests {
         ] {
             settings.set(name, value, Origin::Environment);
         }
-        let stored = serde_json::to_string(&settings).unwrap();
+        settings.values = settings.without_secrets();
+        let stored = format!("{settings:?}");
         assert!(!stored.contains("hunter2"), "{stored}");
-        let read: Settings = serde_json::from_str(&stored).unwrap();
-        assert_eq!(read.get("PRTE_MCA_plm_ssh_agent"), Some("sshpass"));
+
+        assert_eq!(settings.get("PRTE_MCA_plm_ssh_agent"), Some("sshpass"));
     }
 }

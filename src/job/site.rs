@@ -27,7 +27,7 @@ impl Severity {
 }
 
 /// The choice made with `--only` and `--skip`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Areas {
     pub only: Vec<String>,
     pub skip: Vec<String>,
@@ -40,8 +40,7 @@ impl Areas {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub struct Accepted {
     pub code: String,
     /// None for every host.
@@ -50,8 +49,7 @@ pub struct Accepted {
 }
 
 /// How much of the site the host list is, and so what it means that a check applies to none of its hosts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scope {
     /// A job's hosts, or this machine.
     #[default]

@@ -1,121 +1,130 @@
-//! What each launcher does: how it logs in, calls home, picks addresses, and is told otherwise. No I/O.
+//! What a launch would do. A starter, a context and a network are chosen for the job, and together give its `Plan`.
+//!
+//! No other part knows one launcher from another. This part does no I/O of its own: it asks a `System`.
 
+pub mod abi;
+mod components;
+mod context;
+mod flaw;
 pub mod forecast;
-mod hydra;
 pub mod installation;
-mod intel;
-mod launcher;
+mod interface_lists;
+mod library;
 pub mod line;
-mod mpich;
-mod netmod;
-mod netmod_choices;
-mod openmpi;
-mod openmpi_pairing;
-mod openmpi_parameters;
+mod networks;
+mod placement;
+mod plan;
+mod programs;
+pub mod queries;
+mod releases;
+mod remedy;
 pub mod search;
+pub mod settings_files;
 pub mod slots;
-
+mod starters;
+mod startup;
+mod system;
 mod version;
-pub mod wiring;
 
-pub use self::launcher::{
-    Failure, Home, Launcher, Layer, Needs, NetworkChoice, Pin, Preamble, Remedy, Temporary, Transport,
-};
-pub use self::netmod::FABRIC_PROVIDERS;
-pub use self::openmpi_parameters::{COMPONENT_LISTS, LAUNCHER_LISTS, reads};
-pub use self::version::release;
-use crate::facts::{Machine, ReachedHost};
-use crate::job::hosts::Dialect;
-use crate::job::{Family, Flavor, Job, LauncherFile, SchedulerSupport, Settings, StarterKind, Version};
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::sync::LazyLock;
 
-impl Flavor {
-    pub const ALL: [Self; 7] =
-        [Self::OpenMpi4, Self::OpenMpi5, Self::MpichCh3, Self::MpichUcx, Self::MpichOfi, Self::Intel2018, Self::Intel];
+pub use self::context::Context;
+pub use self::flaw::{Flaw, Layer, Pin};
+pub use self::library::{Needs, spoken_pmi};
+pub use self::networks::{FABRIC_PROVIDERS, Traffic, Transport};
+use self::networks::{Network, NetworkKind};
+pub use self::placement::{PlacementRules, RankfileRules, SlotLimit};
+pub use self::plan::{Failure, Plan};
+pub use self::programs::NeededFile;
+pub use self::remedy::{NetworkChoice, Remedy};
+use self::starters::Starter;
+pub use self::startup::{Copying, Daemon, Home, Ipv6, Logins, Preamble, Startup, Temporary};
+pub use self::system::System;
+pub use self::version::dialect;
+use crate::facts::{LauncherFacts, Machine, ReachedHost, Snapshot};
+use crate::job::{Assignment, Flavor, Job, Settings};
 
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::OpenMpi4 => "Open MPI 4",
-            Self::OpenMpi5 => "Open MPI 5",
-            Self::MpichCh3 => "MPICH with ch3",
-            Self::MpichUcx => "MPICH with UCX",
-            Self::MpichOfi => "MPICH with libfabric",
-            Self::Intel2018 => "Intel MPI before 2019",
-            Self::Intel => "Intel MPI since 2019",
-        }
-    }
-
-    pub fn family(self) -> Family {
-        match self {
-            Self::OpenMpi4 | Self::OpenMpi5 => Family::OpenMpi,
-            Self::MpichCh3 | Self::MpichUcx | Self::MpichOfi => Family::Mpich,
-            Self::Intel2018 | Self::Intel => Family::Intel,
-        }
-    }
-
-    pub fn dialect(self, launcher: Option<&LauncherFile>) -> Dialect {
-        let series = launcher.and_then(|launcher| launcher.version.as_ref()).map(Version::series);
-        match self {
-            Self::OpenMpi4 | Self::OpenMpi5 => Dialect::OpenMpi,
-            Self::MpichCh3 | Self::MpichUcx | Self::MpichOfi if series >= Some((4, 3)) => Dialect::Hydra43,
-            Self::MpichCh3 | Self::MpichUcx | Self::MpichOfi => Dialect::Hydra,
-            Self::Intel2018 => Dialect::Intel2018,
-            Self::Intel => Dialect::Intel,
-        }
-    }
-
-    pub fn model(self, release: Option<[u32; 3]>, settings: &Settings) -> Box<dyn Launcher + '_> {
-        match self.family() {
-            Family::OpenMpi => Box::new(openmpi::OpenMpi::new(self, settings)),
-            Family::Mpich => Box::new(mpich::Mpich::new(self, release, settings)),
-            Family::Intel => Box::new(intel::Intel::new(self, settings)),
-        }
-    }
+/// What every part of a launch reads.
+#[derive(Clone, Copy)]
+struct Setup<'a> {
+    job: &'a Job,
+    /// The job's own, or those of one host, or those with a cure applied.
+    settings: &'a Settings,
+    facts: &'a LauncherFacts,
 }
 
-impl Job {
-    pub fn release(&self) -> Option<[u32; 3]> {
-        Some(self.launcher()?.version.as_ref()?.release())
+/// The choices that make a launch.
+pub struct Launch<'a> {
+    setup: Setup<'a>,
+    /// None where no MPI is known or supposed.
+    flavor: Option<Flavor>,
+    starter: Box<dyn Starter + 'a>,
+    network_kind: NetworkKind,
+    network: Box<dyn Network + 'a>,
+}
+
+impl<'a> Launch<'a> {
+    /// As far as it is known before anything is observed.
+    pub fn of(job: &'a Job) -> Self {
+        static NOTHING: LazyLock<LauncherFacts> = LazyLock::new(LauncherFacts::default);
+        Self::new(Setup { job, settings: &job.settings, facts: &NOTHING }, job.flavor())
     }
 
-    /// The model of the MPI in use.
-    pub fn model(&self) -> Option<Box<dyn Launcher + '_>> {
-        self.flavor().map(|flavor| flavor.model(self.release(), &self.settings))
+    fn new(setup: Setup<'a>, flavor: Option<Flavor>) -> Self {
+        let starter = starters::choose(setup, flavor);
+        let network_kind = NetworkKind::choose(setup.settings, flavor);
+        let network = network_kind.build(setup, flavor, starter.interface_variable());
+        Self { setup, flavor, starter, network_kind, network }
     }
 
-    /// That model, or all of them where the MPI is not known.
-    pub fn models(&self) -> Vec<Box<dyn Launcher + '_>> {
-        match self.model() {
-            Some(model) => vec![model],
-            None => Flavor::ALL.iter().map(|flavor| flavor.model(None, &self.settings)).collect(),
-        }
+    /// The same launch with other settings.
+    pub fn under<'s>(&'s self, settings: &'s Settings) -> Launch<'s> {
+        Launch::new(Setup { settings, ..self.setup }, self.flavor)
     }
 
-    /// None also where the launcher would make no login.
-    pub fn preamble(&self) -> Option<Preamble> {
-        self.model()?.preamble(self.launcher()?).filter(|_| !self.is_scheduler_launched())
+    pub fn startup(&self) -> Startup {
+        self.starter.startup()
     }
 
-    /// Whether the launcher would have each login run `~/.profile`.
-    pub fn runs_profile(&self) -> bool {
-        self.preamble().is_some_and(|it| it.runs_profile)
+    pub fn traffic(&self) -> Traffic {
+        self.network.traffic()
     }
 
-    /// Whether the scheduler, not ssh, would start the daemons.
-    pub fn is_scheduler_launched(&self) -> bool {
-        let is_srun = self.placement.starter == Some(StarterKind::Srun);
-        self.allocation.as_ref().is_some_and(|it| is_srun || it.support == SchedulerSupport::Full)
-            && !self.model().is_some_and(|model| model.is_held_to_ssh())
+    /// Whether ranks for `name` are started on the launch host, without a login.
+    pub fn is_local(&self, name: &str, launch: ReachedHost) -> bool {
+        is_plainly_local(name, launch.machine) || self.starter.is_local(name, launch)
     }
 
-    /// Where a host's session directory goes. Under srun it is Slurm's PMIx that makes it.
-    pub fn temporary(&self, model: &dyn Launcher, machine: &Machine) -> Option<Temporary> {
-        let own = model.temporary(machine)?;
-        Some(match self.placement.starter {
-            Some(StarterKind::Srun) => {
-                Temporary { base: self.settings.get("SLURM_PMIX_TMPDIR").unwrap_or("/tmp").to_owned(), session: None }
-            }
-            _ => own,
-        })
+    /// Whether remote ranks get the launcher's value of a variable, in place of their login's.
+    pub fn passes_on(&self, variable: &str) -> bool {
+        self.starter.passes_on(variable)
+    }
+
+    /// The addresses of `to` that ranks on `from` would dial. Every one of them must work.
+    pub fn addresses(&self, from: ReachedHost, to: ReachedHost) -> Vec<IpAddr> {
+        self.network.addresses(from, to)
+    }
+
+    /// The settings that are wrong on any host.
+    pub fn flaws(&self, snapshot: &Snapshot) -> Vec<Flaw> {
+        let mut flaws =
+            [components::for_ranks(self, snapshot), self.network.flaws(), self.starter.flaws(snapshot)].concat();
+        // A setting that cannot be read says nothing of what was meant.
+        let mut seen = HashSet::new();
+        flaws.retain(|flaw| seen.insert(flaw.variable()));
+        flaws
+    }
+
+    /// The settings that are wrong on this host.
+    pub fn flaws_on(&self, host: ReachedHost) -> Vec<Flaw> {
+        [self.starter.flaws_on(host), self.network.flaws_on(host)].concat()
+    }
+
+    /// The same as options on the launch line; none if it can only be exported.
+    pub fn options_for(&self, assignment: &Assignment) -> Option<Vec<String>> {
+        self.starter.options_for(assignment)
     }
 }
 
@@ -130,6 +139,6 @@ fn has_same_short_name(name: &str, launch: &Machine) -> bool {
     crate::job::hosts::short_name(name).eq_ignore_ascii_case(crate::job::hosts::short_name(&launch.hostname))
 }
 
-pub fn resolves_to_launch_host(name: &str, launch: ReachedHost) -> bool {
+fn resolves_to_launch_host(name: &str, launch: ReachedHost) -> bool {
     launch.node.address_of(name).is_some_and(|address| launch.machine.interface_with(address).is_some())
 }

@@ -1,6 +1,8 @@
-//! Where a launcher has a program and its libraries sought: `mpi` says it, and the agent follows it.
+//! Where a launcher has a program and its libraries sought. The plan says it, and the agent follows it.
 
 use serde::{Deserialize, Serialize};
+
+use crate::job::Settings;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
@@ -18,4 +20,12 @@ pub struct SearchPath {
     pub prepended: Option<String>,
     /// Replaces the login's own value.
     pub forwarded: Option<String>,
+}
+
+impl Search {
+    /// That of a process which has the launching shell's environment.
+    pub fn inherited(settings: &Settings) -> Self {
+        let forwarded = |name| SearchPath { prepended: None, forwarded: settings.get(name).map(str::to_owned) };
+        Self { path: forwarded("PATH"), library_path: forwarded("LD_LIBRARY_PATH"), ..Self::default() }
+    }
 }

@@ -1,10 +1,11 @@
 //! Telling MPIs apart by what their programs print.
 
-use crate::job::{Family, Version};
-use crate::launch::Flavor;
+use crate::job::hosts::Dialect;
+use crate::job::{Family, Flavor, Installation, Job, Release, Version};
+use crate::launch::releases::Quirk;
 
 /// The major, minor and patch numbers.
-pub fn release(number: &str) -> [u32; 3] {
+pub fn release(number: &str) -> Release {
     let mut numbers = number.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().unwrap_or(0));
     std::array::from_fn(|_| numbers.next().unwrap_or(0))
 }
@@ -29,7 +30,7 @@ impl Version {
         }
     }
 
-    pub fn release(&self) -> [u32; 3] {
+    pub fn release(&self) -> Release {
         release(&self.number)
     }
 
@@ -62,13 +63,65 @@ impl Version {
 
 impl std::fmt::Display for Version {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = match self.family {
-            Family::OpenMpi => "Open MPI",
-            Family::Mpich => "MPICH",
-            Family::Intel => "Intel MPI",
-        };
-        write!(out, "{name} {}", self.number)
+        write!(out, "{} {}", self.family.title(), self.number)
     }
+}
+
+impl Family {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::OpenMpi => "Open MPI",
+            Self::Mpich => "MPICH",
+            Self::Intel => "Intel MPI",
+        }
+    }
+}
+
+impl Flavor {
+    pub const ALL: [Self; 7] =
+        [Self::OpenMpi4, Self::OpenMpi5, Self::MpichCh3, Self::MpichUcx, Self::MpichOfi, Self::Intel2018, Self::Intel];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::OpenMpi4 => "Open MPI 4",
+            Self::OpenMpi5 => "Open MPI 5",
+            Self::MpichCh3 => "MPICH with ch3",
+            Self::MpichUcx => "MPICH with UCX",
+            Self::MpichOfi => "MPICH with libfabric",
+            Self::Intel2018 => "Intel MPI before 2019",
+            Self::Intel => "Intel MPI since 2019",
+        }
+    }
+
+    pub fn family(self) -> Family {
+        match self {
+            Self::OpenMpi4 | Self::OpenMpi5 => Family::OpenMpi,
+            Self::MpichCh3 | Self::MpichUcx | Self::MpichOfi => Family::Mpich,
+            Self::Intel2018 | Self::Intel => Family::Intel,
+        }
+    }
+}
+
+impl Installation {
+    pub fn family(&self) -> Option<Family> {
+        self.flavor.map(Flavor::family).or_else(|| Some(self.launcher.as_ref()?.version.as_ref()?.family))
+    }
+
+    /// It is taken for the MPICH that it derives from.
+    pub(super) fn is_mvapich(&self) -> bool {
+        self.title.starts_with("MVAPICH")
+    }
+}
+
+/// The grammar of hostfiles that this job's MPI reads.
+pub fn dialect(job: &Job) -> Option<Dialect> {
+    Some(match job.flavor()? {
+        Flavor::OpenMpi4 | Flavor::OpenMpi5 => Dialect::OpenMpi,
+        Flavor::Intel2018 => Dialect::Intel2018,
+        Flavor::Intel => Dialect::Intel,
+        _ if job.version().is_some_and(|it| Quirk::CommentNeedsOwnLine.is_in(it)) => Dialect::Hydra43,
+        _ => Dialect::Hydra,
+    })
 }
 
 #[cfg(test)]

@@ -3,22 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::table::{
-    heading, tally, wrap, {self},
-};
+use super::table;
+use super::table::{heading, tally, wrap};
 use super::terminal::{BOLD, GREEN};
 use crate::base::text::printable;
 use crate::job::Severity;
 use crate::job::hosts::fold;
+use crate::rules::FindingCode;
 use crate::rules::finding::Finding;
 use crate::rules::report::Report;
 
 /// The errors, or the warnings, that have one code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Alarm {
-    pub code: String,
+    pub code: FindingCode,
     pub severity: Severity,
     pub hosts: BTreeSet<String>,
 }
@@ -64,13 +64,13 @@ impl Alarm {
     }
 
     fn merged(alarms: impl Iterator<Item = Self>) -> Vec<Self> {
-        let mut merged: BTreeMap<(String, Severity), BTreeSet<String>> = BTreeMap::new();
+        let mut merged: BTreeMap<(FindingCode, Severity), BTreeSet<String>> = BTreeMap::new();
         alarms.for_each(|it| merged.entry((it.code, it.severity)).or_default().extend(it.hosts));
         merged.into_iter().map(|((code, severity), hosts)| Self { code, severity, hosts }).collect()
     }
 
     pub fn area(&self) -> &str {
-        self.code.split_once('.').map_or(&self.code, |(area, _)| area)
+        self.code.area()
     }
 
     /// As in `error[ssh.refused]`.
@@ -111,8 +111,9 @@ impl Changes {
         }
         let before = Alarm::merged(watched.into_iter());
         let now = Alarm::merged(seen.iter().cloned().chain(hidden));
-        let with_code =
-            |alarms: &[Alarm], code: &str| alarms.iter().filter(|it| it.code == code).cloned().collect::<Vec<_>>();
+        let with_code = |alarms: &[Alarm], code: &FindingCode| {
+            alarms.iter().filter(|it| it.code == *code).cloned().collect::<Vec<_>>()
+        };
         let appeared = now.iter().filter(|it| with_code(&before, &it.code).is_empty()).cloned().collect();
         let differing = before.iter().filter(|it| with_code(&before, &it.code) != with_code(&now, &it.code));
         let (cleared, changed) = differing.cloned().partition(|it| with_code(&now, &it.code).is_empty());
@@ -169,9 +170,10 @@ pub fn render(report: &Report, changes: &Changes, width: Option<usize>) -> Strin
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::Code;
 
     fn error(summary: &str, hosts: &[&str]) -> Vec<Alarm> {
-        Alarm::all([&Finding::new(Severity::Error, "ports.dropped", summary).on(hosts.iter().copied())])
+        Alarm::all([&Finding::new(Severity::Error, Code::PortsDropped, summary).on(hosts.iter().copied())])
     }
 
     #[test]

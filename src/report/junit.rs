@@ -50,7 +50,7 @@ fn outcome(report: &Report, cell: &Cell, detail: &str, told: &mut HashSet<usize>
     let body = lines.join("\n");
     let decisive =
         cell.findings.iter().map(|&index| &report.findings[index]).find(|&one| Status::of([one]) == cell.status);
-    let (code, message) = decisive.map_or(("", detail), |finding| (&finding.code, &finding.summary));
+    let (code, message) = decisive.map_or(("", detail), |finding| (finding.code.as_str(), &finding.summary));
     let problem = |tag| format!(r#"<{tag} type="{}" message="{}">{body}</{tag}>"#, escape(code), escape(message));
     match cell.status {
         Status::Fail => Some(problem("failure")),

@@ -45,7 +45,7 @@ fn findings(page: &mut Page, report: &Report) {
     let codes = report
         .findings
         .iter()
-        .map(|finding| (labels(&[("code", &finding.code), ("severity", finding.severity.name())]), 1.0));
+        .map(|finding| (labels(&[("code", finding.code.as_str()), ("severity", finding.severity.name())]), 1.0));
     page.gauge("code_findings", "Findings with each code that was reported.", codes);
     let hosts = report.findings.iter().filter(|finding| finding.severity != Severity::Note).flat_map(|finding| {
         finding.hosts.iter().map(|host| (labels(&[("host", host), ("severity", finding.severity.name())]), 1.0))

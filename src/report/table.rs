@@ -120,7 +120,7 @@ pub fn finding(finding: &Finding, width: Option<usize>) -> String {
         Severity::Warning => YELLOW,
         Severity::Note => CYAN,
     };
-    let label = format!("{}[{}]:", finding.severity.name(), printable(&finding.code));
+    let label = format!("{}[{}]:", finding.severity.name(), printable(finding.code.as_str()));
     let headline = wrap(&finding.summary, &format!("{label} "), "  ", width);
     let mut out = format!("{style}{label}{style:#}{BOLD}{}{BOLD:#}\n", &headline[label.len()..]);
     for span in finding.spans.iter().take(MAX_SPANS) {

@@ -48,7 +48,7 @@ impl Blame {
     /// Of a lone pair, either end may be at fault.
     pub fn hosts(&self) -> Vec<NodeId> {
         let ends = self.pairs.iter().flat_map(|&(from, to)| [from, to]);
-        super::cluster::distinct(self.inbound.iter().chain(&self.outbound).copied().chain(ends))
+        super::grouping::distinct(self.inbound.iter().chain(&self.outbound).copied().chain(ends))
     }
 }
 

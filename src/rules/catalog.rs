@@ -6,6 +6,7 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
 use crate::base::text::quote;
+use crate::rules::Code;
 use crate::rules::finding::Fix;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks/findings");
@@ -17,7 +18,7 @@ pub const AREAS: [&str; 11] =
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
-    pub code: String,
+    pub code: Code,
     pub title: String,
     pub meaning: String,
     pub effect: String,
@@ -46,7 +47,7 @@ pub struct Message {
     pub rank: Rank,
     /// What else the message can mean, likeliest first.
     #[serde(default, rename = "or")]
-    pub alternatives: Vec<String>,
+    pub alternatives: Vec<Code>,
     /// The host at fault is the one whose name tags the line.
     #[serde(default)]
     pub blames_speaker: bool,
@@ -88,8 +89,10 @@ pub fn entries() -> &'static [Entry] {
     &ENTRIES
 }
 
-pub fn entry(code: &str) -> Option<&'static Entry> {
-    entries().iter().find(|entry| entry.code.eq_ignore_ascii_case(code))
+impl Code {
+    pub fn entry(self) -> &'static Entry {
+        entries().iter().find(|entry| entry.code == self).expect("a test holds every code to have an entry")
+    }
 }
 
 /// The code that a mistyped one was probably meant to be.
@@ -104,7 +107,7 @@ pub fn nearest(code: &str) -> Option<&'static str> {
             whole
         }
     };
-    let scored = entries().iter().rev().map(|entry| (likeness(&entry.code), entry.code.as_str()));
+    let scored = entries().iter().rev().map(|entry| (likeness(entry.code.as_str()), entry.code.as_str()));
     scored.filter(|(score, _)| *score >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, code)| code)
 }
 

@@ -8,9 +8,10 @@ use crate::base::text::rate;
 use crate::facts::{Link, NodeId, Reading, Snapshot};
 use crate::job::Severity;
 use crate::job::declared::Fact;
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 
-const DRIFT: &str = "pingpong.slower-than-before";
+const DRIFT: Code = Code::PingpongSlowerThanBefore;
 /// A little over a half, so that a link that has exactly halved is caught.
 const MIN_SHARE: f64 = 0.55;
 

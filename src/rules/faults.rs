@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::blame::Tested;
-use super::cluster::distinct;
 use crate::facts::{Endpoint, NodeId, Outcome, ReachedHost, Snapshot};
-use crate::launch::wiring::{
-    Call, HostSettings, {self},
-};
-use crate::launch::{Home, Launcher, Layer};
+use crate::launch::{Home, Layer, Plan};
+use crate::rules::grouping::distinct;
 
 #[derive(Clone, Copy)]
 pub struct Fault {
@@ -58,13 +55,13 @@ pub struct Dials {
     pub undialled: Vec<NodeId>,
 }
 
-pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, calls: &[Call]) -> Dials {
+pub fn find(snapshot: &Snapshot, plan: &Plan) -> Dials {
     let (mut faults, mut undialled) = (Vec::new(), BTreeSet::new());
     // A host that could not listen has a finding of its own.
     let could_listen =
         |host: ReachedHost, range| host.node.listeners.iter().all(|it| it.range != range || it.port.is_ok());
-    let ranges = wiring::port_ranges(snapshot, model, Layer::Daemons);
-    for (call, &range) in calls.iter().flat_map(|call| ranges.iter().map(move |range| (call, range))) {
+    let ranges = plan.port_ranges(Layer::Daemons);
+    for (call, &range) in plan.calls.iter().flat_map(|call| ranges.iter().map(move |range| (call, range))) {
         let tried = call.addresses().into_iter().map(|address| Endpoint { range, address, node: call.parent.id });
         let mut tried: Vec<(Endpoint, Outcome)> =
             tried.filter_map(|it| Some((it, snapshot.outcome(call.child.id, it)?))).collect();
@@ -73,7 +70,11 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, 
         }
         if let Some(working) = tried.iter().position(|(_, outcome)| outcome.connects()) {
             // A daemon that goes down the list waits minutes on each address that swallows its SYN.
-            tried.truncate(if model.tries_addresses_in_order() { working } else { 0 });
+            tried.truncate(if plan.startup.daemon.as_ref().is_some_and(|it| it.tries_addresses_in_order) {
+                working
+            } else {
+                0
+            });
             tried.retain(|(_, outcome)| matches!(outcome, Outcome::Dropped | Outcome::LargePacketsLost));
         }
         let telling = tried
@@ -83,9 +84,10 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, 
         faults.extend(telling.map(|dial| classify(snapshot, Layer::Daemons, (call.child, call.parent), dial, by_name)));
     }
 
-    let is_good_enough =
-        |outcome: Outcome| if model.needs().true_source { outcome == Outcome::Connected } else { outcome.connects() };
-    let ranges = wiring::port_ranges(snapshot, model, Layer::Ranks);
+    let is_good_enough = |outcome: Outcome| {
+        if plan.traffic.needs_true_source { outcome == Outcome::Connected } else { outcome.connects() }
+    };
+    let ranges = plan.port_ranges(Layer::Ranks);
     let mut tested = Tested { outbound: vec![0; snapshot.nodes.len()], inbound: vec![0; snapshot.nodes.len()] };
     for from in snapshot.all_reached() {
         let peers = distinct(snapshot.dials(from.id).map(|(endpoint, _)| endpoint.node));
@@ -95,7 +97,7 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, 
             if from.node.listed.is_empty() || to.node.listed.is_empty() {
                 continue;
             }
-            for address in settings.rank_addresses(from, to) {
+            for address in plan.rank_addresses(from, to) {
                 let dials = ranges.iter().map(|&range| Endpoint { range, address, node: to.id });
                 if dials.clone().any(|it| snapshot.outcome(from.id, it).is_none() && could_listen(to, it.range)) {
                     undialled.insert(to.id);
@@ -105,7 +107,7 @@ pub fn find(snapshot: &Snapshot, model: &dyn Launcher, settings: &HostSettings, 
                     .find(|(_, it)| !is_good_enough(*it));
                 faults
                     .extend(failed.map(|dial| {
-                        classify(snapshot, Layer::Ranks, (from, to), dial, model.ranks_resolve_own_name())
+                        classify(snapshot, Layer::Ranks, (from, to), dial, plan.traffic.resolves_own_name)
                     }));
             }
         }

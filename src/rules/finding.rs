@@ -5,11 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::span::Span;
 use crate::job::Severity;
+use crate::job::hosts::fold;
+use crate::launch::Remedy;
+use crate::rules::FindingCode;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// `AREA.slug`.
-    pub code: String,
+    #[schemars(with = "String")]
+    pub code: FindingCode,
     pub severity: Severity,
     /// The hosts at fault, not their victims, spelt as in the hostfile.
     pub hosts: Vec<String>,
@@ -22,6 +26,12 @@ pub struct Finding {
     pub spans: Vec<Span>,
     /// Something essential could not be checked, so the verdict is at best `unknown`.
     pub inconclusive: bool,
+    /// The change of settings that would cure it.
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
+    /// The path or variable that it is about. A finding about another does not explain it.
+    #[serde(skip)]
+    pub subject: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,9 +57,9 @@ pub enum Confidence {
 }
 
 impl Finding {
-    pub fn new(severity: Severity, code: &str, summary: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: impl Into<FindingCode>, summary: impl Into<String>) -> Self {
         Self {
-            code: code.to_owned(),
+            code: code.into(),
             severity,
             hosts: Vec::new(),
             summary: summary.into(),
@@ -58,16 +68,23 @@ impl Finding {
             fixes: Vec::new(),
             spans: Vec::new(),
             inconclusive: false,
+            remedy: None,
+            subject: None,
         }
     }
 
     /// A warning that something essential could not be checked.
-    pub fn unknown(code: &str, summary: impl Into<String>) -> Self {
+    pub fn unknown(code: impl Into<FindingCode>, summary: impl Into<String>) -> Self {
         Self { inconclusive: true, ..Self::new(Severity::Warning, code, summary) }
     }
 
+    /// The gravest sorts first.
+    pub fn gravity(&self) -> (Severity, bool) {
+        (self.severity, !self.inconclusive)
+    }
+
     pub fn area(&self) -> &str {
-        self.code.split_once('.').map_or(&self.code, |(area, _)| area)
+        self.code.area()
     }
 
     pub fn on(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -98,6 +115,40 @@ impl Finding {
     pub fn fixes(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
         self.fixes.extend(fixes);
         self
+    }
+
+    pub(super) fn cured_by(self, remedy: impl Into<Option<Remedy>>) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+
+    pub(super) fn concerning(self, subject: &str) -> Self {
+        Self { subject: Some(subject.to_owned()), ..self }
+    }
+
+    /// The same finding about only some of its hosts.
+    pub(super) fn narrowed_to(mut self, hosts: Vec<String>) -> Self {
+        self.summary = self.summary.replace(&fold(&self.hosts), &fold(&hosts));
+        self.fixes.iter_mut().filter(|fix| fix.hosts == self.hosts).for_each(|fix| fix.hosts = hosts.clone());
+        Self { hosts, ..self }
+    }
+
+    /// A note says only what was seen and whom it would trouble.
+    pub(super) fn into_note(self, effect: &str) -> Self {
+        let (severity, effect) = (Severity::Note, effect.to_owned());
+        Self { severity, effect, fixes: Vec::new(), spans: Vec::new(), inconclusive: false, ..self }
+    }
+
+    pub(super) fn into_unknown(self) -> Self {
+        Self { severity: Severity::Warning, inconclusive: true, ..self }
+    }
+
+    pub(super) fn or_note(self, is_alarm: bool, effect: &str) -> Self {
+        if is_alarm { self } else { self.into_note(effect) }
+    }
+
+    pub(super) fn into_note_if(self, is_note: bool) -> Self {
+        let effect = self.effect.clone();
+        self.or_note(!is_note, &effect)
     }
 
     pub fn at(mut self, spans: impl IntoIterator<Item = Span>) -> Self {

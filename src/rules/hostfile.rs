@@ -2,23 +2,28 @@
 
 use std::collections::HashSet;
 
-use super::cluster::{Cluster, Judged};
 use super::faults::Kind;
 use crate::base::text::{count, operand, quote, shorten};
-use crate::facts::LAUNCH;
+use crate::facts::{LAUNCH, Probe};
 use crate::job::hosts::{Host, HostList, Source, fold, host_key};
-use crate::job::{Family, Job, Severity, StarterKind};
-use crate::launch::Home;
+use crate::job::{Job, Severity};
+use crate::launch::{Home, Launch};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let written = judge_host_list(&cluster.snapshot.job).into_iter().map(Judged::from);
-    written.chain(localhost(cluster)).chain(outside_allocation(cluster)).collect()
+pub const RULES: &[Rule] = &[
+    Rule::many(&[Code::HostfileSyntax, Code::HostfileRejected, Code::HostfileMisread], written),
+    Rule::one(&[Code::HostfileLocalhost], localhost).needs(&[Probe::Names, Probe::Connections]),
+    Rule::one(&[Code::HostfileOutsideAllocation], outside_allocation),
+];
+
+fn written(cluster: &Cluster) -> Vec<Finding> {
+    judge_host_list(&cluster.snapshot.job)
 }
 
 /// What can be said without contacting any host.
 pub fn judge_host_list(job: &Job) -> Vec<Finding> {
-    unreadable(&job.hosts).into_iter().chain(objections(job).or_else(|| zero_count(job))).collect()
+    unreadable(&job.hosts).into_iter().chain(objections(job)).chain(zero_count(job)).collect()
 }
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
@@ -36,7 +41,7 @@ fn unreadable(list: &HostList) -> Option<Finding> {
     (!lines.is_empty()).then(|| {
         Finding::new(
             Severity::Error,
-            "hostfile.syntax",
+            Code::HostfileSyntax,
             format!("{} of the hostfile cannot be read", count(lines.len(), "line")),
         )
         .at(list.unreadable.iter().cloned())
@@ -49,27 +54,26 @@ fn unreadable(list: &HostList) -> Option<Finding> {
 
 fn objections(job: &Job) -> Option<Finding> {
     // With no launcher in sight, a file in one dialect is not blamed for not being in the other.
-    let flavor = job.flavor()?;
-    let (fatal, misread): (Vec<_>, Vec<_>) =
-        job.hosts.objections(flavor.dialect(job.launcher())).into_iter().partition(|it| it.fatal);
+    let (dialect, title) = (Launch::of(job).startup().dialect?, &job.mpi.as_ref()?.title);
+    let (fatal, misread): (Vec<_>, Vec<_>) = job.hosts.objections(dialect).into_iter().partition(|it| it.fatal);
     let (severity, code, verb, effect, objections) = match (fatal.is_empty(), misread.is_empty()) {
         (true, true) => return None,
         (true, false) => (
             Severity::Warning,
-            "hostfile.misread",
+            Code::HostfileMisread,
             "would misread",
             "the job starts with other hosts or slots than were meant",
             misread,
         ),
         (false, _) => (
             Severity::Error,
-            "hostfile.rejected",
+            Code::HostfileRejected,
             "would reject",
             "mpirun stops before it starts any rank",
             fatal.into_iter().chain(misread).collect(),
         ),
     };
-    let title = job.mpi.as_ref().map_or(flavor.title(), |mpi| &mpi.title);
+
     let path = operand(job.hosts.path().unwrap_or("HOSTFILE"));
     let copy = format!("{path}.fixed");
     let rewrite = Fix::run(
@@ -85,32 +89,31 @@ fn objections(job: &Job) -> Option<Finding> {
 
 /// MPICH divides by each count, unless `-ppn` replaces them.
 fn zero_count(job: &Job) -> Option<Finding> {
-    (job.flavor()?.family() == Family::Mpich && job.placement.ranks_per_host.is_none()).then_some(())?;
+    Launch::of(job).startup().divides_by_counts.then_some(())?;
     let empty: Vec<&Host> = job.hosts.hosts.iter().filter(|host| host.slots == Some(0)).collect();
-    let (severity, code, effect) = match job.placement.starter {
-        Some(StarterKind::Mpirun) => {
-            (Severity::Error, "hostfile.rejected", "mpirun dies of a floating point exception")
+    let (severity, code, effect) = match job.has_launch_line() {
+        true => (Severity::Error, Code::HostfileRejected, "mpirun dies of a floating point exception"),
+        false => {
+            (Severity::Warning, Code::HostfileMisread, "without `-ppn`, mpirun dies of a floating point exception")
         }
-        None => (Severity::Warning, "hostfile.misread", "without `-ppn`, mpirun dies of a floating point exception"),
-        Some(StarterKind::Srun) => return None,
     };
     let finding = Finding::new(severity, code, "MPICH cannot take a count of 0").at(job.hosts.spans_of(&empty));
     (!empty.is_empty()).then(|| finding.effect(effect).fix(Fix::advice("leave such hosts out")))
 }
 
-fn localhost(cluster: &Cluster) -> Option<Judged> {
+fn localhost(cluster: &Cluster) -> Option<Finding> {
     let launch = cluster.launch()?;
     let is_loopback = super::dns::is_localhost(launch.name())
         || launch.name().parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback());
     let is_listed_so = is_loopback && !launch.node.listed.is_empty();
-    let is_called = cluster.calls.iter().any(|call| call.home == Home::Name(launch.name().to_owned()));
+    let is_called = cluster.plan.calls.iter().any(|call| call.home == Home::Name(launch.name().to_owned()));
     let is_published =
         cluster.faults.iter().any(|fault| fault.kind == Kind::WrongName && fault.endpoint.node == LAUNCH);
     (is_listed_so && (is_called || is_published)).then(|| {
         cluster
             .finding(
                 Severity::Error,
-                "hostfile.localhost",
+                Code::HostfileLocalhost,
                 format!("`{}` is listed beside other hosts", launch.name()),
                 &[LAUNCH],
             )
@@ -118,7 +121,7 @@ fn localhost(cluster: &Cluster) -> Option<Judged> {
                 "the launcher tells the other hosts to call `{}`, which on each of them is itself",
                 launch.name()
             ))
-            .effect(cluster.model.symptom(crate::launch::Failure::CallHome))
+            .effect(cluster.plan.symptom(crate::launch::Failure::CallHome))
             .fix(Fix::advice(match super::dns::is_localhost(&launch.machine.hostname) {
                 true => "for good, write the name or address by which the other hosts know this one".to_owned(),
                 false => format!("for good, write `{}` in its place", launch.machine.hostname),
@@ -127,16 +130,16 @@ fn localhost(cluster: &Cluster) -> Option<Judged> {
     })
 }
 
-fn outside_allocation(cluster: &Cluster) -> Option<Judged> {
+fn outside_allocation(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let allocation = job.allocation.as_ref().filter(|_| job.is_scheduler_launched())?;
+    let allocation = job.allocation.as_ref().filter(|_| !cluster.plan.startup.logins.are_made)?;
     let allocated: HashSet<String> = allocation.hosts.iter().map(|host| host_key(&host.name)).collect();
     let nodes = &cluster.snapshot.nodes;
     let is_outside = |id: &usize| {
         let hostname = nodes[*id].machine.as_ref().map(|machine| host_key(&machine.hostname));
         !allocated.contains(&host_key(&nodes[*id].name)) && hostname.is_none_or(|it| !allocated.contains(&it))
     };
-    let is_fatal_here = cluster.model.flavor().family() == Family::OpenMpi && job.hosts.source != Source::ThisMachine;
+    let is_fatal_here = cluster.plan.startup.needs_launch_host_allocated && job.hosts.source != Source::ThisMachine;
     let outside: Vec<usize> = (0..nodes.len())
         .filter(|&id| !nodes[id].listed.is_empty() && (id != LAUNCH || is_fatal_here))
         .filter(is_outside)
@@ -145,13 +148,12 @@ fn outside_allocation(cluster: &Cluster) -> Option<Judged> {
         cluster
             .finding(
                 Severity::Error,
-                "hostfile.outside-allocation",
+                Code::HostfileOutsideAllocation,
                 format!("this job's allocation does not hold {}", cluster.names(&outside)),
                 &outside,
             )
             .seen(format!("the allocation is {}", shorten(&fold(allocation.hosts.iter().map(|host| &host.name)), 200)))
             .effect("the launcher refuses hosts outside the allocation")
             .fix(Fix::advice("name no hosts: inside a job, the launcher and clustercheck both use the allocation"))
-            .into()
     })
 }

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::cluster::group;
 use crate::facts::{Interface, LAUNCH, NodeId, ReachedHost, Snapshot};
 use crate::launch::NetworkChoice;
+use crate::rules::grouping::group;
 
 /// One address on every host.
 pub struct Network {

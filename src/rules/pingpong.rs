@@ -1,11 +1,18 @@
 //! Slow and lossy hosts and links, as their retests confirm them.
 
-use super::cluster::{Cluster, Judged, distinct, examples, group};
 use crate::base::text::{latency, quote, rate};
-use crate::facts::{NodeId, Speed};
+use crate::facts::{NodeId, Probe, Speed};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::{Cluster, Code, Rule};
 use crate::survey::outliers::{Baseline, Culprits, Trouble};
+
+pub const RULES: &[Rule] = &[Rule::many(
+    &[Code::PingpongLossy, Code::PingpongSlowHost, Code::PingpongSlowDirection, Code::PingpongSlowLink],
+    slow_or_lossy,
+)
+.needs(&[Probe::Names, Probe::Connections, Probe::Speeds])];
 
 /// A whole cluster is called slow only below both of these, which no single TCP stream on a sound link is.
 const MIN_SHARE_OF_LINK: f64 = 0.05;
@@ -19,8 +26,8 @@ enum Way {
     Receiving,
 }
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let speeds = &cluster.snapshot.speeds;
+fn slow_or_lossy(cluster: &Cluster) -> Vec<Finding> {
+    let speeds = cluster.snapshot.speeds.items();
     let Some(baseline) = Baseline::of_first_round(speeds) else { return Vec::new() };
     let culprits = Culprits::find(speeds, baseline);
     let worst =
@@ -31,13 +38,13 @@ pub fn judge(cluster: &Cluster) -> Vec<Judged> {
     for ((trouble, way), nodes) in hosts {
         let hosts = cluster.names(&nodes);
         let (code, summary) = match (trouble, way) {
-            (Trouble::Lossy, _) => ("pingpong.lossy", format!("packets are lost to or from {hosts}")),
-            (_, Way::Both) => ("pingpong.slow-host", format!("the link of {hosts} is slow with every partner")),
+            (Trouble::Lossy, _) => (Code::PingpongLossy, format!("packets are lost to or from {hosts}")),
+            (_, Way::Both) => (Code::PingpongSlowHost, format!("the link of {hosts} is slow with every partner")),
             (_, Way::Sending) => {
-                ("pingpong.slow-direction", format!("sending from {hosts} is slow, though receiving is not"))
+                (Code::PingpongSlowDirection, format!("sending from {hosts} is slow, though receiving is not"))
             }
             (_, Way::Receiving) => {
-                ("pingpong.slow-direction", format!("receiving on {hosts} is slow, though sending is not"))
+                (Code::PingpongSlowDirection, format!("receiving on {hosts} is slow, though sending is not"))
             }
         };
         let speeds: Vec<&Speed> = nodes.iter().flat_map(|node| culprits.hosts[node].iter().copied()).collect();
@@ -58,7 +65,7 @@ pub fn judge(cluster: &Cluster) -> Vec<Judged> {
     {
         let nodes = distinct(speeds.iter().flat_map(|speed| [speed.from, speed.to]));
         let (code, what) =
-            if is_lossy { ("pingpong.lossy", "loses packets") } else { ("pingpong.slow-link", "is slow") };
+            if is_lossy { (Code::PingpongLossy, "loses packets") } else { (Code::PingpongSlowLink, "is slow") };
         let finding = warning(
             cluster,
             code,
@@ -73,12 +80,12 @@ pub fn judge(cluster: &Cluster) -> Vec<Judged> {
         findings.extend(below_link_speed(cluster));
     }
     let on_fabric = "the ranks use the RDMA fabric, so only start-up and file traffic suffer";
-    findings.into_iter().map(|finding| finding.or_note(!cluster.on_fabric, on_fabric).into()).collect()
+    findings.into_iter().map(|finding| finding.or_note(!cluster.on_fabric, on_fabric)).collect()
 }
 
 /// The first retest is of a typical pair.
 fn typical<'a>(cluster: &Cluster<'a>) -> Option<&'a Speed> {
-    let speeds = &cluster.snapshot.speeds;
+    let speeds = cluster.snapshot.speeds.items();
     speeds.iter().find(|speed| speed.retest).or(speeds.first())
 }
 
@@ -118,7 +125,7 @@ fn way(node: NodeId, speeds: &[&Speed], baseline: Baseline) -> Way {
 
 fn warning(
     cluster: &Cluster,
-    code: &str,
+    code: Code,
     summary: String,
     nodes: &[NodeId],
     speeds: &[&Speed],
@@ -166,7 +173,7 @@ fn below_link_speed(cluster: &Cluster) -> Option<Finding> {
         cluster
             .finding(
                 Severity::Warning,
-                "pingpong.slow-link",
+                Code::PingpongSlowLink,
                 format!("the network between {} is far slower than its links", cluster.names(&nodes)),
                 &nodes,
             )

@@ -4,11 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::cluster::{Cluster, group};
 use crate::base::text::{list, quote};
 use crate::facts::{Firewall, NodeId, Role, Security};
 use crate::job::PortRange;
+use crate::rules::Cluster;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::group;
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let hosts = || cluster.snapshot.all_reached();
@@ -129,9 +130,12 @@ pub fn explain_refused_key(cluster: &Cluster, finding: Finding) -> Finding {
         Some((path, label)) if !home_is_nfs => finding
             .seen(format!("on {}, SELinux is enforcing, and {path} is labelled {label}, not ssh_home_t", launch.name()))
             .fix(
-                Fix::run("log in with a password, and restore the labels", format!("restorecon -R {}", quote(path)))
-                    .on(hosts)
-                    .tentative(),
+                Fix::run(
+                    "log in with a password, and restore the labels",
+                    format!("/sbin/restorecon -R {}", quote(path)),
+                )
+                .on(hosts)
+                .tentative(),
             ),
         _ => finding,
     }

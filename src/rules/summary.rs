@@ -3,30 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Cluster;
-use crate::base::text::shorten;
 use crate::facts::{LAUNCH, NodeId};
-use crate::job::Severity;
-use crate::job::hosts::fold;
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::Finding;
 use crate::rules::report::{
     Check, Connectivity, FailedDirections, HostRow, PairSpeed, Report, SCHEMA_VERSION, Verdict,
 };
-
-pub fn out_of_time() -> Finding {
-    Finding::unknown("system.out-of-time", "the run reached its --timeout before every check was made")
-        .effect("what is reported holds, but the rest is not known")
-        .fix(Fix::advice("give a longer --timeout, or a larger --fanout"))
-}
-
-/// The table's detail for an area that has alarms.
-pub fn culprits<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
-    let alarms: Vec<&Finding> = findings.filter(|finding| finding.severity != Severity::Note).collect();
-    let hosts: BTreeSet<&String> = alarms.iter().flat_map(|finding| &finding.hosts).collect();
-    match alarms.first() {
-        Some(first) if hosts.is_empty() => first.summary.clone(),
-        _ => shorten(&fold(hosts), 200),
-    }
-}
 
 pub fn report(cluster: &Cluster, findings: Vec<Finding>, checks: Vec<Check>) -> Report {
     let snapshot = cluster.snapshot;

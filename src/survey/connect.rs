@@ -1,6 +1,5 @@
 //! Deciding which hosts are this machine, and starting an agent on the others as the launcher would reach them.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -12,15 +11,33 @@ use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
 use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
-use crate::job::hosts::{Scheduler, host_key};
-use crate::launch::{is_plainly_local, resolves_to_launch_host};
+use crate::launch::{Launch, Logins};
 use crate::survey::connectors::ssh::Target;
-use crate::survey::connectors::{Bootstrap, Destination};
+use crate::survey::connectors::{Bootstrap, Connector, Destination, Srun, Ssh};
 
 const MAX_STALLS_PROBED: usize = 64;
 
+pub fn connector(job: &Job, via: Via, options: &Options) -> Result<Box<dyn Connector>> {
+    let (mut bootstrap, logins) = (Bootstrap::new(options.agent.as_deref())?, Launch::of(job).startup().logins);
+    bootstrap.runs_profile = logins.run_profile();
+    Ok(match via {
+        Via::Ssh => Box::new(Ssh { client: logins.command, bootstrap }),
+        Via::BuiltinSsh => {
+            Box::new(Ssh { client: ["/proc/self/exe", "builtin-ssh"].map(String::from).to_vec(), bootstrap })
+        }
+        Via::Srun => {
+            let outside = "--via srun works only inside a Slurm allocation; run this under salloc or sbatch";
+            Box::new(Srun { allocated: job.slurm_allocation().context(outside)?.hosts.clone(), bootstrap })
+        }
+    })
+}
+
 impl Survey {
-    pub(super) fn connect(&mut self, options: &Options) -> Result<()> {
+    pub(super) fn connect(
+        &mut self,
+        options: &Options,
+        remote: impl FnOnce(&Job, Via) -> Result<Box<dyn Connector>>,
+    ) -> Result<()> {
         ensure!(
             options.via != Some(Via::BuiltinSsh) || cfg!(feature = "builtin-ssh"),
             "this build has no built-in ssh client; use --via ssh, or build with `--features builtin-ssh`"
@@ -31,17 +48,10 @@ impl Survey {
             return Ok(());
         }
         let job = self.snapshot.job.clone();
-        let in_slurm = job.allocation.as_ref().is_some_and(|allocation| allocation.scheduler == Scheduler::Slurm);
-        self.snapshot.via =
-            options.via.unwrap_or(if in_slurm && job.is_scheduler_launched() { Via::Srun } else { Via::Ssh });
-        let mut bootstrap = Bootstrap::new(options.agent.as_deref())?;
-        bootstrap.runs_profile = job.runs_profile();
-        if self.snapshot.via == Via::Srun {
-            ensure!(in_slurm, "--via srun works only inside a Slurm allocation; run this under salloc or sbatch");
-            self.start_with_srun(&job, &bootstrap);
-        } else {
-            self.log_in(&job, &bootstrap);
-        }
+        let logins = Launch::of(&job).startup().logins;
+        let is_scheduled = job.slurm_allocation().is_some() && !logins.are_made;
+        self.snapshot.via = options.via.unwrap_or(if is_scheduled { Via::Srun } else { Via::Ssh });
+        self.log_in(&job, &logins, &*remote(&job, self.snapshot.via)?);
         let asked = now();
         let started = (1..self.snapshot.nodes.len()).map(|node| (node, Describe));
         let machines = self.ask("describing hosts", started);
@@ -58,14 +68,10 @@ impl Survey {
     fn sort_hosts(&mut self) -> Result<()> {
         let launch = self.snapshot.reached(LAUNCH).context("the agent on this machine did not answer")?;
         let job = &self.snapshot.job;
-        let model = job.model();
-        let is_local = |name: &str| {
-            is_plainly_local(name, launch.machine)
-                || model.as_ref().map_or_else(|| resolves_to_launch_host(name, launch), |it| it.is_local(name, launch))
-        };
+        let chosen = Launch::of(job);
         let (local, remote): (Vec<usize>, Vec<usize>) =
-            (0..job.hosts.hosts.len()).partition(|&it| is_local(&job.hosts.hosts[it].name));
-        drop(model);
+            (0..job.hosts.hosts.len()).partition(|&it| chosen.is_local(&job.hosts.hosts[it].name, launch));
+        drop(chosen);
         let name = |entry: usize| job.hosts.hosts[entry].name.clone();
         let nodes = &mut self.snapshot.nodes;
         if let Some(&first) = local.first() {
@@ -80,41 +86,18 @@ impl Survey {
         Ok(())
     }
 
-    fn start_with_srun(&mut self, job: &Job, bootstrap: &Bootstrap) {
-        let allocated: HashMap<String, &str> =
-            job.allocation.iter().flat_map(|it| &it.hosts).map(|host| (host_key(&host.name), &*host.name)).collect();
-        let mut members = Vec::new();
-        for (id, node) in self.snapshot.nodes.iter_mut().enumerate().skip(1) {
-            match allocated.get(&host_key(&node.name)) {
-                Some(&name) => members.push((id, name.to_owned())),
-                None => node
-                    .login
-                    .insert(Login::default())
-                    .fail(Cause::NotTried, vec!["it is not in the allocation".to_owned()]),
-            }
-        }
-        for (node, login) in self.fleet.start_with_srun(members, bootstrap) {
-            self.snapshot.nodes[node].login = Some(login);
-        }
-    }
-
-    fn log_in(&mut self, job: &Job, bootstrap: &Bootstrap) {
-        let model = job.model();
-        let client = match self.snapshot.via {
-            Via::BuiltinSsh => ["/proc/self/exe", "builtin-ssh"].map(String::from).to_vec(),
-            _ => model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command()),
-        };
+    fn log_in(&mut self, job: &Job, logins: &Logins, connector: &dyn Connector) {
         let as_listed = |node: NodeId| {
             let host = &job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
             Destination { node, target: Target::from_here(host, &host.name) }
         };
         let listed: Vec<Destination> = (1..self.snapshot.nodes.len()).map(as_listed).collect();
         let as_launched = listed.iter().map(|&Destination { node, target }| {
-            let name = model.as_ref().map_or(target.name, |model| model.login_name(target.name));
+            let name = logins.name(target.name);
             Destination { node, target: Target { name, ..target } }
         });
         let mut again = Vec::new();
-        for (node, login) in self.fleet.log_in(as_launched.collect(), &client, bootstrap) {
+        for (node, login) in connector.start(&mut self.fleet, as_launched.collect()) {
             use Cause::{HostKeyChanged, HostKeyUnknown, KeyRefused, PasswordWanted, Unresolvable};
             let may_be_the_name = matches!(
                 login.cause(),
@@ -127,7 +110,7 @@ impl Survey {
                 self.snapshot.nodes[node].login = Some(login);
             }
         }
-        for (node, login) in self.fleet.log_in(again, &client, bootstrap) {
+        for (node, login) in connector.start(&mut self.fleet, again) {
             self.snapshot.nodes[node].login = Some(login);
         }
         self.snapshot.nodes.iter_mut().filter_map(|node| node.login.as_mut()).for_each(look_at_blamed_file);

@@ -5,10 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::Survey;
 use crate::agent::observe::{Observe, Query};
-use crate::facts::{NodeId, ReachedHost, Reading};
+use crate::facts::{NodeId, ReachedHost, Reading, Snapshot};
 use crate::job::declared::Check;
-use crate::rules::declared::assess::assess;
-use crate::rules::declared::library::Library;
 
 /// Left of the run's time for the answers to come back.
 const MARGIN: Duration = Duration::from_millis(500);
@@ -30,20 +28,26 @@ impl Due<'_> {
 }
 
 impl Survey {
-    pub fn observe_declared(&mut self, library: &Library, deadline: Option<Instant>) {
-        self.snapshot.declared = library.checks().map(Check::without_command).collect();
-        let place = |id: &String| library.checks().position(|check| check.id == *id);
+    /// `checks` come each after those that it needs, with whether its paths may lie on a dead mount. `passed` gives the
+    /// hosts that have passed the check at an index.
+    pub fn observe_declared(
+        &mut self,
+        checks: &[(&Check, bool)],
+        passed: fn(&Snapshot, usize) -> Vec<NodeId>,
+        deadline: Option<Instant>,
+    ) {
+        self.snapshot.declared = checks.iter().map(|(check, _)| check.without_command()).collect();
+        let place = |id: &String| checks.iter().position(|(check, _)| check.id == *id);
         let mut depths: Vec<usize> = Vec::new();
-        for check in library.checks() {
+        for (check, _) in checks {
             depths.push(check.needs.0.iter().filter_map(place).map(|need| depths[need] + 1).max().unwrap_or(0));
         }
         for depth in 0..depths.iter().max().map_or(0, |deepest| deepest + 1) {
-            let entries = library.entries.iter().enumerate().filter(|(index, _)| depths[*index] == depth);
-            let due = entries.filter_map(|(index, entry)| {
-                let needs = entry.check.needs.0.iter().filter_map(place);
-                let cleared = needs.map(|need| assess(&self.snapshot, need).passed.into_iter().collect()).collect();
-                // The shipped checks read only the kernel's files and the root file system.
-                Some(Due { index, check: &entry.check, query: entry.check.query(entry.file.is_some())?, cleared })
+            let entries = checks.iter().enumerate().filter(|(index, _)| depths[*index] == depth);
+            let due = entries.filter_map(|(index, &(check, may_hang))| {
+                let needs = check.needs.0.iter().filter_map(place);
+                let cleared = needs.map(|need| passed(&self.snapshot, need).into_iter().collect()).collect();
+                Some(Due { index, check, query: check.query(may_hang)?, cleared })
             });
             let mut round: Vec<Due> = due.collect();
             // A check that outlasted the run would take the other answers of its round with it.

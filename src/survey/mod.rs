@@ -5,17 +5,19 @@ pub mod connectors;
 mod copies;
 mod declared;
 mod files;
+mod launcher;
 mod names;
 mod network;
 pub mod outliers;
-pub mod placement;
 mod port_search;
 mod providers;
 mod settings_files;
+#[cfg(test)]
+mod simulation;
 pub mod speed;
 mod tree;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -24,10 +26,11 @@ use ipnet::IpNet;
 use crate::agent::Question;
 use crate::agent::listen::{AgentId, Secret};
 use crate::agent::machine::{Describe, now};
-use crate::facts::{Cause, FORMAT_VERSION, LAUNCH, Node, NodeId, Snapshot, Via};
-use crate::job::{Areas, BuildOptions, Family, Flavor, Job};
-use crate::launch::{COMPONENT_LISTS, LAUNCHER_LISTS, installation, wiring};
-use crate::survey::connectors::{Fleet, Limits};
+use crate::facts::{Cause, LAUNCH, Node, NodeId, Observation, Probe, Snapshot, Via};
+use crate::job::hosts::Host;
+use crate::job::{Areas, Job};
+use crate::survey::connectors::ssh::Target;
+use crate::survey::connectors::{Connector, Destination, Fleet, Limits, Local};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -41,8 +44,6 @@ pub struct Options {
     pub all_logins: bool,
     /// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
     pub sample_above: usize,
-    /// Of an srun line. Their values stay out of the snapshot.
-    pub srun_options: Vec<String>,
 }
 
 /// Agents on every host that could be reached, and what they have said so far.
@@ -53,7 +54,7 @@ pub struct Survey {
     /// Measure bandwidth even on hosts that are busy.
     pub disturb: bool,
     all_logins: bool,
-    srun_options: Vec<String>,
+
     login_timeout: Option<Duration>,
     fleet: Fleet,
     secret: Secret,
@@ -64,12 +65,27 @@ pub struct Survey {
 impl Survey {
     /// Starts the agents, and has each describe its machine.
     pub fn start(job: Job, options: &Options) -> Result<Self> {
+        Self::start_with(job, options, &Local, |job, via| connect::connector(job, via, options))
+    }
+
+    /// `remote` is called only if there are other hosts.
+    fn start_with(
+        job: Job,
+        options: &Options,
+        local: &dyn Connector,
+        remote: impl FnOnce(&Job, Via) -> Result<Box<dyn Connector>>,
+    ) -> Result<Self> {
         let (started, clock) = (Instant::now(), now());
-        let mut fleet = Fleet::new(options.limits)?;
+        let (mut fleet, here) = (Fleet::new(options.limits), Host::named("localhost"));
+        let destination = Destination { node: LAUNCH, target: Target::from_here(&here, &here.name) };
+        if let Some((_, login)) = local.start(&mut fleet, vec![destination]).iter().find(|(_, it)| it.failure.is_some())
+        {
+            bail!("cannot start the agent on this machine: {}", login.said().join("; "));
+        }
         let machine = fleet.ask_one(LAUNCH, Describe).context("the agent on this machine did not answer")?;
         let launch = Node { name: machine.hostname.clone(), machine: Some(machine), ..Node::default() };
         let snapshot = Snapshot {
-            format_version: FORMAT_VERSION,
+            launcher: Default::default(),
             started: clock as u64,
             seconds: 0.0,
             out_of_time: false,
@@ -79,8 +95,8 @@ impl Survey {
             job,
             nodes: vec![launch],
             endpoints: Vec::new(),
-            tree_logins: Vec::new(),
-            speeds: Vec::new(),
+            tree_logins: Default::default(),
+            speeds: Default::default(),
             near_misses: BTreeMap::new(),
             declared: Vec::new(),
             accepted: Vec::new(),
@@ -92,48 +108,53 @@ impl Survey {
             network: None,
             disturb: false,
             all_logins: options.all_logins,
-            srun_options: options.srun_options.clone(),
+
             login_timeout: options.limits.login_timeout,
             fleet,
             secret: Secret::generate(),
             agent_ids: HashMap::new(),
             started,
         };
-        survey.connect(options)?;
+        survey.connect(options, remote)?;
         survey.settle()?;
         Ok(survey)
     }
 
-    /// Every round of the preflight. It may be repeated after a change of settings.
-    pub fn observe(&mut self) -> Result<()> {
-        let areas = self.snapshot.areas.clone();
-        let wants = |names: &[&str]| names.iter().any(|name| areas.includes(name));
-        if wants(&["hostfile", "dns", "iface", "ports", "pingpong"]) {
-            self.resolve_names();
-        }
-        if wants(&["paths", "mpi", "system", "ssh", "iface", "ports"]) {
-            self.inspect_files();
-        }
-        if wants(&["mpi", "dns", "iface", "ports", "system"]) {
-            if self.are_components_named() || wiring::has_fabric(&self.snapshot) {
-                self.learn_build_options();
+    /// The preflight's rounds. They may be repeated after a change of settings.
+    pub fn observe(&mut self, probes: &BTreeSet<Probe>) -> Result<()> {
+        for &probe in probes {
+            match probe {
+                Probe::Names => self.resolve_names(),
+                Probe::Paths => self.inspect_files(),
+                Probe::Components => self.ask_about_components(),
+                Probe::Cores => self.observe_placement(),
+                Probe::TreeLogins => self.try_tree_logins(),
+                Probe::Connections => self.dial(),
+                Probe::Speeds => self.measure_speed(),
             }
-            self.ask_for_providers();
-            self.ask_ucx();
-        }
-        if wants(&["placement"]) {
-            self.observe_placement();
-        }
-        if wants(&["ssh"]) {
-            self.try_tree_logins();
-        }
-        if wants(&["hostfile", "dns", "iface", "ports", "pingpong"]) {
-            self.dial();
-        }
-        if wants(&["pingpong"]) {
-            self.measure_speed();
+            if self.fleet.was_cut_short() {
+                self.note_out_of_time(probe);
+            }
         }
         self.settle()
+    }
+
+    fn note_out_of_time(&mut self, probe: Probe) {
+        let Snapshot { nodes, tree_logins, speeds, .. } = &mut self.snapshot;
+        match probe {
+            Probe::Names => nodes.iter_mut().for_each(|node| node.names.run_out_of_time()),
+            Probe::Paths => nodes.iter_mut().for_each(|node| node.paths.run_out_of_time()),
+            Probe::Components => {}
+            Probe::Cores => nodes.iter_mut().for_each(|node| node.topology.run_out_of_time()),
+            Probe::TreeLogins => tree_logins.run_out_of_time(),
+            Probe::Connections => nodes.iter_mut().for_each(|node| node.dials.run_out_of_time()),
+            Probe::Speeds => speeds.run_out_of_time(),
+        }
+    }
+
+    /// What a round found. That is nothing only if the round was not cut short.
+    fn found<T>(&self, items: Vec<T>) -> Observation<Vec<T>> {
+        if items.is_empty() && self.fleet.was_cut_short() { Observation::default() } else { Observation::Seen(items) }
     }
 
     /// Ends the agents. Closing their ports first doubles as a roll call of those still alive.
@@ -172,24 +193,6 @@ impl Survey {
     /// By how much to stretch deadlines on this cluster.
     pub fn pace(&self) -> f64 {
         self.fleet.pace()
-    }
-
-    fn are_components_named(&self) -> bool {
-        let of_launcher = LAUNCHER_LISTS.iter().filter(|_| self.snapshot.job.flavor() == Some(Flavor::OpenMpi4));
-        COMPONENT_LISTS.iter().chain(of_launcher).any(|(_, variable)| {
-            let at_logins = self.snapshot.remotes().filter_map(|host| host.machine.variable(variable));
-            let in_files = self.snapshot.remotes().filter_map(|host| host.node.file_settings.as_ref()?.get(variable));
-            let mut lists = self.snapshot.job.settings.get(variable).into_iter().chain(at_logins).chain(in_files);
-            lists.any(|list| !list.starts_with('^'))
-        })
-    }
-
-    fn learn_build_options(&mut self) -> Option<&BuildOptions> {
-        let job = &mut self.snapshot.job;
-        if job.settings.build.is_none() && job.flavor().map(Flavor::family) == Some(Family::OpenMpi) {
-            job.settings.build = job.launcher().and_then(installation::build_options);
-        }
-        job.settings.build.as_ref()
     }
 
     fn settle(&mut self) -> Result<()> {

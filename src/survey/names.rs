@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use super::{Survey, sample};
 use crate::agent::resolve::{NearMisses, Resolve};
-use crate::facts::{Cause, LAUNCH, Lookup, NodeId};
-use crate::launch::{Home, is_plainly_local, wiring};
+use crate::facts::{Cause, LAUNCH, Lookup, NodeId, Observation};
+use crate::launch::{Home, Plan, is_plainly_local};
 
 const MAX_NEAR_MISSES: usize = 20;
 
@@ -24,7 +24,9 @@ impl Survey {
         let likely_own =
             listed().filter(|name| name.starts_with(crate::job::hosts::short_name(&launch.machine.hostname))).take(4);
         let names = distinct_names([&launch.machine.hostname].into_iter().chain(likely_own).chain(listed()));
-        self.snapshot.nodes[LAUNCH].names = self.ask_one(LAUNCH, Resolve { names, files_only, pace: 1.0 });
+        if let Some(names) = self.ask_one(LAUNCH, Resolve { names, files_only, pace: 1.0 }) {
+            self.snapshot.nodes[LAUNCH].names = Observation::Seen(names);
+        }
     }
 
     pub(super) fn resolve_names(&mut self) {
@@ -35,7 +37,7 @@ impl Survey {
             .map(|host| (host.id, [host.node.name.clone(), host.machine.hostname.clone()].into()))
             .collect();
         let mut launch_names = BTreeSet::new();
-        for call in snapshot.job.models().iter().flat_map(|model| wiring::calls(snapshot, &**model)) {
+        for call in Plan::all(snapshot).into_iter().flat_map(|plan| plan.calls) {
             if let Home::Name(name) = call.home {
                 launch_names.extend((call.parent.id == LAUNCH).then(|| name.clone()));
                 needed.entry(call.child.id).or_default().insert(name);
@@ -58,10 +60,12 @@ impl Survey {
             let differs =
                 |name: &str, lookup: &Lookup| launch.lookup(name).is_some_and(|it| it.first() != lookup.first());
             names.lookups.retain(|name, lookup| needed[&node].contains(name) || differs(name, lookup));
-            self.snapshot.nodes[node].names = Some(names);
+            self.snapshot.nodes[node].names = Observation::Seen(names);
         }
         for (node, more) in self.ask("resolving names", follow_ups) {
-            self.snapshot.nodes[node].names.get_or_insert_default().lookups.extend(more.lookups);
+            if let Some(names) = self.snapshot.nodes[node].names.seen_mut() {
+                names.lookups.extend(more.lookups);
+            }
         }
     }
 

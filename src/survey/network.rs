@@ -6,9 +6,9 @@ use std::net::{IpAddr, SocketAddr};
 use super::{Survey, sample};
 use crate::agent::dial::{Dial, Target};
 use crate::agent::listen::Listen;
-use crate::facts::{DialRun, Endpoint, Interface, LAUNCH, NodeId, Outcome, ReachedHost, Snapshot};
+use crate::facts::{DialRun, Endpoint, LAUNCH, NodeId, Observation, Outcome, ReachedHost, Snapshot};
 use crate::job::PortRange;
-use crate::launch::{Launcher, Layer, Transport, installation, wiring};
+use crate::launch::{Layer, Plan};
 
 /// What one host is to dial, in order.
 type Wanted = Vec<Endpoint>;
@@ -21,7 +21,7 @@ impl Survey {
         for (node, (agent_id, listeners)) in self.ask_all("opening ports", &question) {
             self.agent_ids.insert(node, agent_id);
             if !is_closing {
-                self.snapshot.nodes[node].listeners = listeners;
+                self.snapshot.nodes[node].listeners = Observation::Seen(listeners);
             }
         }
     }
@@ -31,35 +31,17 @@ impl Survey {
         Some(Target(SocketAddr::new(endpoint.address, port), *self.agent_ids.get(&endpoint.node)?))
     }
 
-    /// Releases differ in which of several addresses they choose, and in what they make of an absent interface.
-    fn learn_netmod_release(&mut self) {
-        let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
-        let is_open = job.settings.netmod_release.is_none() && snapshot.nodes.len() > 1;
-        let model = job.model().filter(|model| is_open && wiring::transport(snapshot, &**model) != Transport::Fabric);
-        let netmod = model.and_then(|model| {
-            let has_choice = |host: ReachedHost| host.machine.outward().flat_map(Interface::ipv4).count() > 1;
-            let matters = |host: ReachedHost| has_choice(host) || !model.absent_pins(host).is_empty();
-            model.netmod().filter(|_| snapshot.workers().any(matters))
-        });
-        if let Some((launcher, netmod)) = job.launcher().zip(netmod) {
-            self.snapshot.job.settings.netmod_release = installation::netmod_release(launcher, netmod);
-        }
-    }
-
     pub(super) fn dial(&mut self) {
         let has_ipv6 = |host: ReachedHost| host.machine.addresses().any(|address| address.addr().is_ipv6());
         if self.snapshot.nodes.len() > 1 && self.snapshot.all_reached().any(has_ipv6) {
             self.learn_build_options();
         }
         self.learn_netmod_release();
-        let job = self.snapshot.job.clone();
-        let models = job.models();
-        let ranges = |layer| {
-            BTreeSet::from_iter(models.iter().flat_map(|model| wiring::port_ranges(&self.snapshot, &**model, layer)))
-        };
-        self.listen(ranges(Layer::Daemons).union(&ranges(Layer::Ranks)).copied().collect());
+        let ranges = |plan: Plan| [Layer::Daemons, Layer::Ranks].map(|layer| plan.port_ranges(layer)).concat();
+        let ranges = BTreeSet::from_iter(Plan::all(&self.snapshot).into_iter().flat_map(ranges));
+        self.listen(ranges.into_iter().collect());
 
-        let mut wanted = plan(&self.snapshot, &models);
+        let mut wanted = wanted_endpoints(&self.snapshot);
         wanted.iter_mut().for_each(|(_, endpoints)| endpoints.retain(|&endpoint| self.target(endpoint).is_some()));
         let endpoints: Vec<Endpoint> =
             BTreeSet::from_iter(wanted.iter().flat_map(|(_, it)| it.iter().copied())).into_iter().collect();
@@ -87,7 +69,10 @@ impl Survey {
             pace,
             thorough: true,
         };
-        self.snapshot.nodes.iter_mut().for_each(|node| node.dials.clear());
+        for (id, node) in self.snapshot.nodes.iter_mut().enumerate() {
+            let has_nothing_to_dial = node.listeners.was_tried() && !sent.contains_key(&id);
+            node.dials = if has_nothing_to_dial { Observation::Seen(Vec::new()) } else { Observation::default() };
+        }
         for (node, runs) in self.ask("testing ports", nodes.into_iter().map(|node| (node, dial(node)))) {
             let dialled = runs.iter().flat_map(|&DialRun(first, last, outcome)| {
                 sent[&node]
@@ -98,7 +83,7 @@ impl Survey {
             });
             let outcomes =
                 BTreeSet::from_iter(dialled.chain(unsent[&node].iter().map(|&place| (place, Outcome::OwnAddress))));
-            self.snapshot.nodes[node].dials = DialRun::pack(outcomes);
+            self.snapshot.nodes[node].dials = Observation::Seen(DialRun::pack(outcomes));
         }
         self.snapshot.endpoints = endpoints;
     }
@@ -110,7 +95,7 @@ fn reaches_only_itself(snapshot: &Snapshot, from: NodeId, endpoint: Endpoint) ->
     hosts.is_some_and(|(from, to)| from.machine.owns(endpoint.address) && from.machine.identity != to.machine.identity)
 }
 
-fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, Wanted)> {
+fn wanted_endpoints(snapshot: &Snapshot) -> Vec<(NodeId, Wanted)> {
     let mut wanted: Vec<Wanted> = vec![Vec::new(); snapshot.nodes.len()];
     let mut want = |from: ReachedHost, to: ReachedHost, mut addresses: Vec<IpAddr>, ranges: &[PortRange]| {
         addresses.extend(likely_addresses(snapshot, from, to));
@@ -119,27 +104,27 @@ fn plan(snapshot: &Snapshot, models: &[Box<dyn Launcher + '_>]) -> Vec<(NodeId, 
             .flat_map(|&range| addresses.iter().map(move |&address| Endpoint { range, address, node: to.id }));
         let own = &mut wanted[from.id];
         own.extend(endpoints);
-        // Models mostly agree, so the list is kept short as it grows.
+        // Plans mostly agree, so the list is kept short as it grows.
         if own.len() == own.capacity() {
             own.sort_unstable();
             own.dedup();
         }
     };
     let workers: Vec<ReachedHost> = snapshot.workers().collect();
-    for model in models {
-        let ranges = wiring::port_ranges(snapshot, &**model, Layer::Daemons);
-        for call in wiring::calls(snapshot, &**model) {
+    for plan in Plan::all(snapshot) {
+        let ranges = plan.port_ranges(Layer::Daemons);
+        for call in &plan.calls {
             want(call.child, call.parent, call.addresses(), &ranges);
         }
-        let ranges = wiring::port_ranges(snapshot, &**model, Layer::Ranks);
-        let settings = wiring::HostSettings::new(snapshot, &**model);
+        let ranges = plan.port_ranges(Layer::Ranks);
+
         for (place, &from) in workers.iter().enumerate() {
             for to in sample(place, workers.len(), snapshot.all_pairs)
                 .into_iter()
                 .filter(|&peer| peer != place)
                 .map(|peer| workers[peer])
             {
-                want(from, to, settings.rank_addresses(from, to), &ranges);
+                want(from, to, plan.rank_addresses(from, to), &ranges);
             }
         }
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::Survey;
 use crate::agent::command::RunAll;
 use crate::base::process::{Ending, Output};
-use crate::facts::{LAUNCH, NodeId, ReachedHost, Snapshot};
-use crate::launch::{FABRIC_PROVIDERS, Launcher, wiring};
+use crate::facts::{LAUNCH, NodeId, Observation, Providers, ReachedHost, Snapshot};
+use crate::launch::{FABRIC_PROVIDERS, Launch};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(4);
 /// Every host has it, so if it is not offered, the lister has failed to find its providers as MPI would.
@@ -28,26 +28,29 @@ impl Survey {
             let answers = plans[&node].iter().zip(&outputs);
             let answers: BTreeMap<_, _> =
                 answers.filter_map(|(it, output)| Some((it.list.clone(), offered(output)?))).collect();
-            let node = &mut self.snapshot.nodes[node];
-            node.lacks_libfabric = answers.get(CONTROL).is_some_and(BTreeSet::is_empty);
-            if answers.get(CONTROL).is_some_and(|it| it.contains(CONTROL)) {
-                node.providers.extend(answers);
-            }
+            let control = answers.get(CONTROL).filter(|it| it.is_empty() || it.contains(CONTROL));
+            let providers = control
+                .map(BTreeSet::is_empty)
+                .map(|is_empty| Providers { by_list: if is_empty { BTreeMap::new() } else { answers }, is_empty });
+            self.snapshot.nodes[node].providers =
+                Observation::of(providers, "libfabric's providers could not be listed");
         }
     }
 
     pub(super) fn ask_ucx(&mut self) {
         let (snapshot, limit) = (&self.snapshot, QUERY_TIMEOUT.mul_f64(self.pace()));
-        let Some((model, ucx_info)) = snapshot.job.model().zip(snapshot.job.settings.ucx_info.as_ref()) else { return };
-        let matters = wiring::has_fabric(snapshot) && model.provider_lists().is_empty();
+        let Some(ucx_info) = snapshot.job.flavor().and(snapshot.job.settings.ucx_info.as_ref()) else { return };
+        let launch = Launch::of(&snapshot.job);
+        let matters = snapshot.has_fabric() && launch.traffic().provider_lists.is_empty();
         let question = |host: ReachedHost| {
-            let command = environment(snapshot, &*model, host).chain([ucx_info.clone(), "-d".to_owned()]).collect();
+            let command = environment(snapshot, &launch, host).chain([ucx_info.clone(), "-d".to_owned()]).collect();
             (host.id, RunAll { commands: vec![command], limit })
         };
         let questions: Vec<_> = snapshot.workers().filter(|_| matters).map(question).collect();
-        drop(model);
+        drop(launch);
         for (node, outputs) in self.ask("asking UCX", questions) {
-            self.snapshot.nodes[node].ucx_has_rdma = outputs.first().and_then(|output| lists_rdma(&output.stdout));
+            let has_rdma = outputs.first().and_then(|output| lists_rdma(&output.stdout));
+            self.snapshot.nodes[node].ucx_has_rdma = Observation::of(has_rdma, "ucx_info lists no transport");
         }
     }
 }
@@ -58,21 +61,16 @@ fn lists_rdma(devices: &str) -> Option<bool> {
     transports.map(|name| ["rc", "ud", "dc", "srd"].iter().any(|rdma| name.starts_with(rdma))).max()
 }
 
-fn rank_variable<'a>(
-    snapshot: &'a Snapshot,
-    model: &dyn Launcher,
-    host: ReachedHost<'a>,
-    name: &str,
-) -> Option<&'a str> {
-    match host.id == LAUNCH || model.passes_on(name) {
+fn rank_variable<'a>(snapshot: &'a Snapshot, launch: &Launch, host: ReachedHost<'a>, name: &str) -> Option<&'a str> {
+    match host.id == LAUNCH || launch.passes_on(name) {
         true => snapshot.job.settings.get(name),
         false => host.machine.variable(name),
     }
 }
 
 /// The start of a command that finds its libraries and devices as a rank would.
-fn environment(snapshot: &Snapshot, model: &dyn Launcher, host: ReachedHost) -> impl Iterator<Item = String> + use<> {
-    let assignment = |name| Some(format!("{name}={}", rank_variable(snapshot, model, host, name)?));
+fn environment(snapshot: &Snapshot, launch: &Launch, host: ReachedHost) -> impl Iterator<Item = String> + use<> {
+    let assignment = |name| Some(format!("{name}={}", rank_variable(snapshot, launch, host, name)?));
     ["env".to_owned()].into_iter().chain(VARIABLES.map(assignment).into_iter().flatten())
 }
 
@@ -83,15 +81,15 @@ struct Query {
 
 fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
     let settings = &snapshot.job.settings;
-    let (model, lister) = (snapshot.job.model()?, settings.provider_lister.as_ref()?);
-    model.provider_lists().first()?;
-    let has_fabric = wiring::has_fabric(snapshot);
+    let (launch, lister) = (Launch::of(&snapshot.job), settings.provider_lister.as_ref()?);
+    let variables = Some(launch.traffic().provider_lists).filter(|it| !it.is_empty())?;
+    let has_fabric = snapshot.has_fabric();
     let of_host = |host: ReachedHost| {
-        let value = |name| rank_variable(snapshot, &*model, host, name);
-        let named = model.provider_lists().iter().filter_map(|name| value(name));
+        let value = |name| rank_variable(snapshot, &launch, host, name);
+        let named = variables.iter().filter_map(|name| value(name));
         let lists: BTreeSet<&str> = named.chain([CONTROL]).chain(has_fabric.then_some(FABRIC_PROVIDERS)).collect();
         let query = |list: &str| {
-            let words = environment(snapshot, &*model, host).chain([format!("FI_PROVIDER={}", without_sm2(list)?)]);
+            let words = environment(snapshot, &launch, host).chain([format!("FI_PROVIDER={}", without_sm2(list)?)]);
             let words = words.chain(FOR_MPIVARS.map(str::to_owned)).chain([lister.clone()]);
             Some(Query { list: list.to_owned(), command: words.collect() })
         };

@@ -101,11 +101,8 @@ impl Survey {
 
     /// Measures each round's pairs together, then retests the suspects alone.
     pub fn measure_rounds(&mut self, rounds: &[Vec<Pair>]) {
-        self.snapshot.speeds.clear();
-        for pairs in rounds {
-            self.measure(pairs, false);
-        }
-        let first = self.snapshot.speeds.clone();
+        let first: Vec<Speed> = rounds.iter().flat_map(|pairs| self.measure(pairs, false)).collect();
+        self.snapshot.speeds = self.found(first.clone());
         let Some(baseline) = Baseline::of_first_round(&first) else { return };
         let (mut suspects, mut good): (Vec<&Speed>, Vec<&Speed>) =
             first.iter().partition(|it| baseline.trouble(it).is_some());
@@ -114,17 +111,18 @@ impl Survey {
         good.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         // A typical pair with the machines to itself gives the figures to show.
         if let Some(typical) = good.get(good.len() / 2) {
-            self.measure(&[(typical.from, typical.to)], true);
+            self.retest((typical.from, typical.to));
         }
         let partners: Vec<NodeId> = good.iter().rev().flat_map(|speed| [speed.from, speed.to]).collect();
         let mut false_alarms = 0;
         for suspect in suspects.into_iter().take(MAX_SUSPECTS) {
-            let blamed: BTreeSet<NodeId> = Culprits::find(&self.snapshot.speeds, baseline).hosts.into_keys().collect();
+            let blamed: BTreeSet<NodeId> =
+                Culprits::find(self.snapshot.speeds.items(), baseline).hosts.into_keys().collect();
             let (a, b) = (suspect.from, suspect.to);
             if false_alarms == FALSE_ALARMS || blamed.contains(&a) || blamed.contains(&b) {
                 continue;
             }
-            let mut is_bad = |pair| self.measure(&[pair], true).is_some_and(|speed| baseline.trouble(&speed).is_some());
+            let mut is_bad = |pair| self.retest(pair).is_some_and(|speed| baseline.trouble(&speed).is_some());
             if !is_bad((a, b)) {
                 false_alarms += 1;
                 continue;
@@ -138,8 +136,13 @@ impl Survey {
         }
     }
 
-    /// Returns the last pair's result.
-    fn measure(&mut self, pairs: &[Pair], retest: bool) -> Option<Speed> {
+    fn retest(&mut self, pair: Pair) -> Option<Speed> {
+        let speed = self.measure(&[pair], true).pop()?;
+        self.snapshot.speeds.seen_mut()?.push(speed.clone());
+        Some(speed)
+    }
+
+    fn measure(&mut self, pairs: &[Pair], retest: bool) -> Vec<Speed> {
         let bulk_bytes = BULK_BYTES << u32::from(retest);
         let exchanges = |survey: &Self, (a, b): Pair| {
             let small = Exchange {
@@ -165,7 +168,8 @@ impl Survey {
             }
         };
         let results = self.ping_pong(pairs, exchanges);
-        let speeds: Vec<Speed> = (results.into_iter())
+        results
+            .into_iter()
             .filter_map(|((from, to), timings)| {
                 let (small, bulk) = timings.split_first()?;
                 let rate = |timing: &Timing| f64::from(bulk_bytes) / timing.best_us;
@@ -183,9 +187,7 @@ impl Survey {
                     mb_per_s: <&[Timing; 2]>::try_from(bulk).ok().map(|both| both.each_ref().map(rate)),
                 })
             })
-            .collect();
-        self.snapshot.speeds.extend(speeds.iter().cloned());
-        speeds.into_iter().next_back()
+            .collect()
     }
 }
 

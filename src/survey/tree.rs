@@ -8,12 +8,10 @@ use crate::agent::command::RunAll;
 use crate::agent::ssh_probe::LoginKit;
 use crate::base::process::Output;
 use crate::facts::{NodeId, TreeLogin, Via};
-use crate::job::Family;
 use crate::job::hosts::Host;
-use crate::launch::wiring;
-use crate::survey::connectors::ssh::{
-    Route, Target, Transcript, {self},
-};
+use crate::launch::Plan;
+use crate::survey::connectors::ssh;
+use crate::survey::connectors::ssh::{Route, Target, Transcript};
 
 /// Each costs as much as checking a host. Past this many, logins that would repeat another's exactly are left out.
 const ALWAYS_TRIED: usize = 8;
@@ -21,24 +19,25 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(6);
 
 impl Survey {
     pub(super) fn try_tree_logins(&mut self) {
-        self.snapshot.tree_logins.clear();
         let job = self.snapshot.job.clone();
-        let Some(model) = job.model().filter(|_| self.snapshot.via == Via::Ssh) else { return };
-        let mut tree = wiring::spawn_tree(&self.snapshot, &*model);
+        let (mut tree, logins) = {
+            let plan = Plan::of(&self.snapshot);
+            (plan.tree, plan.startup.logins)
+        };
+        tree.retain(|_| self.snapshot.via == Via::Ssh);
         tree.retain(|&(parent, child)| self.snapshot.reached(parent).and(self.snapshot.reached(child)).is_some());
         if tree.len() > ALWAYS_TRIED && !self.all_logins {
             tree = self.telling_logins(tree);
         }
         let hosts = tree.iter().map(|&(_, child)| {
             let listed = &job.hosts.hosts[self.snapshot.nodes[child].listed[0]];
-            // Open MPI's daemons forget the user and port of the hostfile.
-            if model.flavor().family() == Family::OpenMpi { Host::named(&listed.name) } else { listed.clone() }
+            if logins.nodes_keep_user { listed.clone() } else { Host::named(&listed.name) }
         });
         let hosts: Vec<Host> = hosts.collect();
         let targets: Vec<Target> = (tree.iter().zip(&hosts))
-            .map(|(&(from, _), host)| Target { from, host, name: model.login_name(&host.name) })
+            .map(|(&(from, _), host)| Target { from, host, name: logins.name(&host.name) })
             .collect();
-        let routes = Route::find(&model.ssh_command(), &targets, |queries| {
+        let routes = Route::find(&logins.command, &targets, |queries| {
             let outputs = self.run_each("reading ssh set-ups", queries, Route::QUERY_TIMEOUT);
             outputs.into_iter().map(|(place, output)| (queries[place].clone(), output)).collect()
         });
@@ -51,8 +50,8 @@ impl Survey {
                 .map(|(it, output)| (it, Transcript::through(&routes[it].jumps).conclude(targets[it].name, &output)))
                 .collect()
         });
-        self.snapshot.tree_logins =
-            logins.into_iter().map(|(it, login)| TreeLogin { parent: tree[it].0, child: tree[it].1, login }).collect();
+        let logins = logins.into_iter().map(|(it, login)| TreeLogin { parent: tree[it].0, child: tree[it].1, login });
+        self.snapshot.tree_logins = self.found(logins.collect());
     }
 
     /// Runs each command on its node. The outputs come with their places in `commands`.

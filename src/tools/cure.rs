@@ -6,13 +6,12 @@ use anyhow::Result;
 
 use crate::facts::{LAUNCH, Node, Snapshot};
 use crate::job::hosts::Host;
-use crate::job::{Assignment, Job, Severity};
-use crate::launch::Remedy;
+use crate::job::{Assignment, Severity};
+use crate::launch::{Plan, Remedy};
+use crate::rules;
+use crate::rules::Judgement;
 use crate::rules::finding::Finding;
 use crate::rules::report::{Report, Verdict};
-use crate::rules::{
-    Judgement, {self},
-};
 use crate::survey::Survey;
 
 /// Each pass cures at least one kind of fault, and there are only so many kinds.
@@ -64,15 +63,15 @@ pub fn find_settings(mut target: Target) -> Result<Cure> {
             }
             (remedy, _) => remedy,
         };
-        let cure = apply(&mut target.snapshot().job, &remedy);
+        let cure = apply(target.snapshot(), &remedy);
         if cure.is_empty() {
             continue;
         }
         assignments.retain(|old| cure.iter().all(|new| new.name != old.name));
         assignments.extend(cure);
-        cured.push(code);
+        cured.push(code.to_string());
         if let Target::Live { survey, .. } = &mut target {
-            survey.observe()?;
+            survey.observe(&rules::probes(&survey.snapshot.areas))?;
         }
         judgement = rules::judge(target.snapshot());
     }
@@ -83,8 +82,9 @@ pub fn find_settings(mut target: Target) -> Result<Cure> {
 }
 
 /// Returns the assignments that changed something.
-fn apply(job: &mut Job, remedy: &Remedy) -> Vec<Assignment> {
-    let mut cure = job.model().map(|model| model.cure(remedy)).unwrap_or_default();
+fn apply(snapshot: &mut Snapshot, remedy: &Remedy) -> Vec<Assignment> {
+    let mut cure = Plan::of(snapshot).launch.cure(remedy);
+    let job = &mut snapshot.job;
     cure.retain(|assignment| job.settings.is_changed_by(assignment));
     cure.iter().for_each(|assignment| job.settings.apply(assignment));
     cure
@@ -94,8 +94,8 @@ fn apply(job: &mut Job, remedy: &Remedy) -> Vec<Assignment> {
 fn nccl_interface(snapshot: &Snapshot) -> Option<Assignment> {
     let name = "NCCL_SOCKET_IFNAME";
     let is_wanted = snapshot.workers().any(|host| host.machine.has_gpu) && snapshot.job.settings.get(name).is_none();
-    let model = snapshot.job.model().filter(|_| is_wanted)?;
-    let Remedy::Network(choice) = rules::Cluster::new(snapshot, &*model).network_remedy()? else { return None };
+    let plan = is_wanted.then(|| Plan::of(snapshot))?;
+    let Remedy::Network(choice) = rules::Cluster::new(snapshot, &plan).network_remedy()? else { return None };
     // Without the equals sign, the names are prefixes.
     Some(Assignment::set(name, format!("={}", choice.interfaces.join(","))))
 }
@@ -124,10 +124,11 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> 
         let is_blamed = |node: &Node| !node.listed.is_empty() && named.contains(&node.name);
         let mut blamed: Vec<usize> = (0..snapshot.nodes.len()).filter(|&id| is_blamed(&snapshot.nodes[id])).collect();
         if blamed.is_empty() || blamed.len() == snapshot.listed().len() {
-            let mut own =
-                remedies.iter().filter(|(code, _)| *code == finding.code && !need_settings_for.contains(code));
-            if own.any(|(_, remedy)| !apply(&mut snapshot.job, remedy).is_empty()) {
-                need_settings_for.push(finding.code);
+            let mut own = remedies
+                .iter()
+                .filter(|(code, _)| finding.code == *code && !need_settings_for.contains(&code.to_string()));
+            if own.any(|(_, remedy)| !apply(&mut snapshot, remedy).is_empty()) {
+                need_settings_for.push(finding.code.to_string());
                 continue;
             } else if blamed.len() != 2 {
                 return Err(Box::new(finding));

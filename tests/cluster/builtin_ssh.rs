@@ -1,6 +1,6 @@
 //! `--via builtin-ssh`, on a launch host that has no ssh client.
 
-use clustercheck::rules::report::{Report, Verdict};
+use clustercheck::testing::{Report, Verdict};
 
 use crate::lab::Lab;
 

@@ -1,6 +1,6 @@
 //! `clustercheck env`, judged by the real job.
 
-use clustercheck::rules::report::Verdict;
+use clustercheck::testing::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};

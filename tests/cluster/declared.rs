@@ -1,7 +1,6 @@
 //! Declared checks, on real hosts.
 
-use clustercheck::job::Severity;
-use clustercheck::rules::report::{Report, Status, Verdict};
+use clustercheck::testing::{Report, Severity, Status, Verdict};
 
 use crate::lab::Lab;
 
@@ -23,7 +22,7 @@ pub fn install(yaml: &str) -> String {
 }
 
 fn outline(report: &Report) -> Vec<String> {
-    let alarms = report.findings.iter().filter(|it| it.code != "system.busy-processes");
+    let alarms = report.findings.iter().filter(|it| it.code.as_str() != "system.busy-processes");
     alarms.map(|it| format!("{} {} {}", it.severity.name(), it.code, it.hosts.join(","))).collect()
 }
 

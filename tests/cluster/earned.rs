@@ -1,6 +1,6 @@
 //! `ready` and `blocked` are said only of what was seen.
 
-use clustercheck::rules::report::{Status, Verdict};
+use clustercheck::testing::{Status, Verdict};
 
 use crate::cure::INFINIBAND;
 use crate::lab::Lab;

@@ -1,7 +1,7 @@
 //! Each kind of printed fix is typed twice, and then the real job runs. Those for ssh are in `logins.rs`,
 //! and those that need systemd or SELinux in `tests/rack/fixes`.
 
-use clustercheck::rules::report::Verdict;
+use clustercheck::testing::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};

@@ -1,6 +1,6 @@
 //! The table of what each launcher does with a hostfile, held against the launchers.
 
-use clustercheck::base::text::quote;
+use clustercheck::testing::text::quote;
 
 use crate::lab::{Lab, in_repository};
 

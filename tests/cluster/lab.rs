@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use clustercheck::rules::report::Report;
+use clustercheck::testing::Report;
 use tempfile::NamedTempFile;
 
 /// Printed once the cluster stands, to tell its failure from the script's.

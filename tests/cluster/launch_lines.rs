@@ -1,7 +1,7 @@
 //! Lines from job scripts, with the real launchers as the judge.
 
-use clustercheck::base::text::quote;
-use clustercheck::rules::report::Verdict;
+use clustercheck::testing::Verdict;
+use clustercheck::testing::text::quote;
 
 use crate::lab::Lab;
 use crate::preflight::alarms;

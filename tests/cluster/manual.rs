@@ -44,7 +44,7 @@ fn type_in(lab: Lab, pages: &[&str], situations: &[(&str, &str, i32)]) {
         assert!(!commands.is_empty(), "{page}");
         for line in commands {
             let (_, around, status) = situations.iter().find(|it| line.contains(it.0)).unwrap_or(&("", "sh -c", 0));
-            let quoted = clustercheck::base::text::quote(&line);
+            let quoted = clustercheck::testing::text::quote(&line);
             script += &format!("{around} {quoted} >&2 </dev/null; echo $? {quoted}\n");
             expected += &format!("{status} {line}\n");
         }

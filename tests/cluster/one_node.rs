@@ -1,6 +1,6 @@
 //! One node is set up unlike the others, with the real job as the judge.
 
-use clustercheck::rules::report::Verdict;
+use clustercheck::testing::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{PREFLIGHT, alarms};
@@ -66,14 +66,6 @@ fn what_libfabrics_sockets_provider_needs_of_it() {
     {
         assert_stops_the_job("mpich-4", &format!("{over_libfabric}; {setup}"), code);
     }
-}
-
-#[test]
-#[ignore = "needs root and the lab: run tests/run"]
-fn a_settings_file_of_its_own_is_a_warning() {
-    let setup = as_root("echo btl_tcp_if_include=ib0 >>$PREFIX/etc/openmpi-mca-params.conf");
-    let report = Lab::new("openmpi-4").nodes(2).setup(&setup).run(PREFLIGHT).report();
-    assert_eq!(alarms(&report), ["mpi.build-differs node2"]);
 }
 
 /// Called by its full path, Open MPI has each login run shell code of its own.

@@ -1,7 +1,6 @@
 //! The preflight against real sshd, sockets and launchers.
 
-use clustercheck::job::Severity;
-use clustercheck::rules::report::{Report, Verdict};
+use clustercheck::testing::{Report, Severity, Verdict};
 
 use crate::lab::{Lab, MPIS};
 

@@ -1,6 +1,6 @@
 //! Agents started by srun, inside a real allocation.
 
-use clustercheck::rules::report::Verdict;
+use clustercheck::testing::Verdict;
 
 use crate::lab::Lab;
 use crate::preflight::{alarms, detail};

@@ -1,6 +1,6 @@
 //! The worst day of a cluster. Every run must end, report on the hosts that answered, and leave nothing behind.
 
-use clustercheck::rules::report::{Report, Verdict};
+use clustercheck::testing::{Report, Verdict};
 
 use crate::lab::{Lab, Outcome};
 use crate::preflight::{PREFLIGHT, alarms, detail};

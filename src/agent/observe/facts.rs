@@ -39,9 +39,7 @@ fn libc_version() -> Option<String> {
         return Some(format!("2.{}", minor.trim_end_matches(".so")));
     }
     let (bytes, banner) = (std::fs::read(loader).ok()?, "release version ");
-    // SAFETY: each pointer comes with the length of its own live buffer.
-    let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), banner.as_ptr().cast(), banner.len()) };
-    let start = found.addr().checked_sub(bytes.as_ptr().addr())? + banner.len();
+    let start = memchr::memmem::find(&bytes, banner.as_bytes())? + banner.len();
     let version = bytes[start..].iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
     Some(version.map(|&byte| char::from(byte)).collect::<String>().trim_end_matches('.').to_owned())
 }

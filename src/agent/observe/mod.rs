@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Question;
-use crate::base::process::{
-    Ending, {self},
-};
+use crate::base::process;
+use crate::base::process::Ending;
 use crate::base::text::{hex, shorten, size};
 use crate::facts::{Reading, Value};
 use crate::job::declared::{Check, Sought, Source};

@@ -1,9 +1,8 @@
 //! Files, mounts, processes and ports.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, ErrorKind, Read, {self},
-};
+use std::io;
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 

@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use self::near_misses::NearMisses;
 use self::servers::{SERVER_TIMEOUT, question_servers, uses_dns};
 use super::Question;
-use crate::base::process::{
-    Ending, {self},
-};
+use crate::base::process;
+use crate::base::process::Ending;
 use crate::facts::{Lookup, Names};
 
 /// Long enough for the resolver's default five seconds on a dead server, and the next server's answer.

@@ -8,9 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::line::check_name;
 use super::read::{LARGEST_FILE, Tally};
 use super::{Host, HostList, MAX_HOSTS, MAX_SLOTS, Scheduler, Source, expand};
-use crate::base::text::{
-    count, shorten, {self},
-};
+use crate::base::text;
+use crate::base::text::{count, shorten};
 
 type Environment = BTreeMap<String, String>;
 type Reader = fn(&mut Tally, &str, &Environment) -> Result<()>;

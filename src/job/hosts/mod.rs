@@ -12,7 +12,6 @@ mod writing;
 
 pub use names::{host_key, short_name};
 pub use ranges::{expand, fold};
-use serde::{Deserialize, Serialize};
 pub use writing::write;
 
 use crate::base::span::Span;
@@ -26,7 +25,7 @@ pub const MAX_SLOTS: u32 = 1_000_000;
 const STDIN: &str = "stdin";
 
 /// One distinct host, however many lines name it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Host {
     /// As first written, without user, port or count. It never starts with `-` or holds shell syntax.
     pub name: String,
@@ -40,8 +39,7 @@ pub struct Host {
     pub line: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheduler {
     Slurm,
     Pbs,
@@ -49,8 +47,7 @@ pub enum Scheduler {
     Sge,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     /// `text` keeps its line ends; `marked` says that the file began with a byte-order mark.
     File {
@@ -63,7 +60,7 @@ pub enum Source {
     ThisMachine,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostList {
     pub source: Source,
     /// Empty only where `unreadable` is not.
@@ -73,8 +70,7 @@ pub struct HostList {
 }
 
 /// The grammar with which a launcher reads its file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     OpenMpi,
     /// MPICH before 4.3.

@@ -5,14 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::line::{
-    Entry, Meaning, Unreadable, {self},
-};
-use super::{Dialect, Host, HostList, MAX_HOSTS, STDIN, Source};
+use super::line::{Entry, Meaning, Unreadable};
+use super::{Dialect, Host, HostList, MAX_HOSTS, STDIN, Source, line};
 use crate::base::span::Span;
-use crate::base::text::{
-    shorten, {self},
-};
+use crate::base::text;
+use crate::base::text::shorten;
 
 pub(super) const LARGEST_FILE: u64 = 32 << 20;
 const MAX_LINE_LENGTH: usize = 1 << 20;

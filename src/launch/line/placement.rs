@@ -1,4 +1,4 @@
-//! What a launch line, the environment and Open MPI's parameters say of placement. No I/O.
+//! What a launch line, the environment and Open MPI's parameters say of placement.
 
 use std::collections::BTreeMap;
 

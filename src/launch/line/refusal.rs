@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::job::{Family, Flavor, Refusal, Settings};
+use crate::job::{Family, Flavor, Installation, Job, Refusal, Settings};
 use crate::launch::line::options::{LaunchLine, Syntax};
 use crate::launch::line::values;
-use crate::launch::openmpi_parameters::FORWARDED;
+use crate::launch::starters::open_mpi_parameters::FORWARDED;
 
 /// Each program of a `:` line has options of its own, so only a plain line is judged.
 fn repeated(line: &LaunchLine, flavor: Flavor) -> Option<Refusal> {
@@ -68,4 +68,14 @@ pub fn find(
             .or_else(|| distance_without_device(line, flavor, settings))
             .or_else(|| as_root(line, flavor, settings, is_root))
     })
+}
+
+/// The options that a mistyped one may have been meant to be.
+pub fn known_options(job: &Job) -> impl Iterator<Item = &'static str> {
+    super::options::known_options(Syntax::of_mpirun(job.mpi.as_ref().and_then(Installation::family)))
+}
+
+/// The policies that the job's launcher has for an option such as `bind-to`.
+pub fn known_policies(job: &Job, option: &str) -> Option<Vec<&'static str>> {
+    values::policies(job.flavor()?, option)
 }

@@ -51,7 +51,7 @@ pub fn render(report: &Report) -> String {
 }
 
 fn finding(index: usize, finding: &Finding) -> String {
-    let (severity, code, summary) = (finding.severity.name(), escape(&finding.code), escape(&finding.summary));
+    let (severity, code, summary) = (finding.severity.name(), escape(finding.code.as_str()), escape(&finding.summary));
     let mut out = format!(
         "<article id=\"f{index}\" class=\"{severity}\">\n<h3><code>{severity}[{code}]</code> {summary}</h3>\n<dl>\n"
     );

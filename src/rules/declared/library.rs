@@ -8,13 +8,11 @@ use serde::Deserialize;
 use yaml_serde::{Deserializer, Value};
 
 use crate::base::quantity::Quantity;
-use crate::base::text;
-use crate::base::yaml::{
-    Parsed, {self},
-};
+use crate::base::yaml::Parsed;
+use crate::base::{text, yaml};
 use crate::job::declared::Check;
 use crate::job::{Areas, Severity};
-use crate::rules::catalog;
+use crate::rules::{Code, catalog};
 
 const SHIPPED: [(&str, &str); 3] = [
     ("checks/alike.yaml", include_str!("../../../checks/alike.yaml")),
@@ -36,16 +34,14 @@ pub struct Library {
     pub entries: Vec<Loaded>,
 }
 
-/// What a configuration file may change in a check.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// What a configuration may change in a check.
+#[derive(Clone)]
 pub struct Threshold {
-    at_least: Option<Parsed<Quantity>>,
-    at_most: Option<Parsed<Quantity>>,
-    tolerance: Option<Parsed<Quantity>>,
-    #[serde(default, deserialize_with = "crate::base::yaml::any_case")]
-    severity: Option<Severity>,
-    enabled: Option<bool>,
+    pub at_least: Option<Parsed<Quantity>>,
+    pub at_most: Option<Parsed<Quantity>>,
+    pub tolerance: Option<Parsed<Quantity>>,
+    pub severity: Option<Severity>,
+    pub enabled: Option<bool>,
 }
 
 /// The site's folder, then the user's. A relative `HOME` would mean the working directory, and is ignored.
@@ -87,7 +83,7 @@ impl Library {
             let (name, text) = (path.to_string_lossy(), yaml::read_trusted(path)?);
             for loaded in parse(&name, &text, Some(path))? {
                 let (id, place) = (&loaded.check.id, loaded.place());
-                ensure!(catalog::entry(id).is_none(), "{place}: `{id}` is a built-in code; choose another id");
+                ensure!(Code::named(id).is_none(), "{place}: `{id}` is a built-in code; choose another id");
                 if let Some(first) = places.insert(id.clone(), place.clone()) {
                     bail!("{place}: `{id}` is already declared at {first}; choose another id");
                 }
@@ -123,14 +119,14 @@ impl Library {
 
     /// Every code that a finding can have.
     pub fn codes(&self) -> impl Iterator<Item = &str> {
-        self.checks().map(|check| check.id.as_str()).chain(catalog::entries().iter().map(|entry| entry.code.as_str()))
+        self.checks().map(|check| check.id.as_str()).chain(Code::ALL.iter().map(|code| code.as_str()))
     }
 
-    pub fn adjust(&mut self, id: &str, threshold: &Threshold) -> Result<()> {
+    pub fn adjust(&mut self, id: &str, threshold: Threshold) -> Result<()> {
         let Some(index) = self.checks().position(|check| check.id == id) else {
             bail!("there is no declared check `{id}`{}", text::suggestion(id, self.checks().map(|it| it.id.as_str())));
         };
-        let Threshold { at_least, at_most, tolerance, severity, enabled } = threshold.clone();
+        let Threshold { at_least, at_most, tolerance, severity, enabled } = threshold;
         let check = &mut self.entries[index].check;
         check.expect.at_least = at_least.or(check.expect.at_least.take());
         check.expect.at_most = at_most.or(check.expect.at_most.take());

@@ -8,25 +8,30 @@ use std::net::IpAddr;
 
 use rayon::prelude::*;
 
-use super::cluster::{Cluster, group};
 use crate::base::text::count;
 use crate::facts::{Node, NodeId, Snapshot};
 use crate::job::declared::Check;
 use crate::job::{Scope, Severity};
 use crate::rules::declared::assess::{Assessment, Outcome, assess};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::group;
+use crate::rules::{Cluster, FindingCode};
 
 /// One for each of the snapshot's checks.
 pub fn assess_all(snapshot: &Snapshot) -> Vec<Assessment> {
     (0..snapshot.declared.len()).into_par_iter().map(|index| assess(snapshot, index)).collect()
 }
 
-/// `built_in` are the findings so far, which a check may need to be absent.
+/// `built_in` are the findings that are shown, which a check may need to be absent.
 pub fn judge(cluster: &Cluster, assessments: &[Assessment], built_in: &[Finding]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (check, assessment) in cluster.snapshot.declared.iter().zip(assessments) {
         let is_cause = |it: &&Finding| {
-            check.needs.0.iter().any(|need| *need == it.code || (need == it.area() && it.severity != Severity::Note))
+            check
+                .needs
+                .0
+                .iter()
+                .any(|need| need == it.code.as_str() || (need == it.area() && it.severity != Severity::Note))
         };
         // A note must not hide an alarm.
         let causes =
@@ -41,6 +46,10 @@ pub fn judge(cluster: &Cluster, assessments: &[Assessment], built_in: &[Finding]
     findings
 }
 
+fn code(check: &Check) -> FindingCode {
+    FindingCode::Declared(check.id.clone())
+}
+
 /// A slip in `hosts` would turn a check off for good, and nobody would know.
 fn matches_no_host(cluster: &Cluster, check: &Check) -> Option<Finding> {
     let (snapshot, selector) = (cluster.snapshot, check.hosts.as_ref()?);
@@ -53,7 +62,7 @@ fn matches_no_host(cluster: &Cluster, check: &Check) -> Option<Finding> {
     let summary = format!("{} was not checked: `hosts: {}` matches no host", check.id, selector.written());
     let names = cluster.names(&Vec::from_iter(listed().map(|(id, _)| id)));
     let hint = selector.suggestion(listed().map(|(_, node)| node.name.as_str()));
-    let finding = Finding::new(Severity::Warning, &check.id, summary)
+    let finding = Finding::new(Severity::Warning, code(check), summary)
         .seen(format!("the hosts are {names}{hint}"))
         .effect(format!("nobody is told when \"{}\" does not hold", check.title))
         .fix(Fix::advice("correct `hosts` in the check; `clustercheck checks` shows its file"))
@@ -72,14 +81,14 @@ fn finding(
     let (names, evidence) = (cluster.names(&nodes), cluster.observations(seen));
     let Outcome::Failed(severity) = outcome else {
         return cluster
-            .unknown(&check.id, format!("\"{}\" could not be checked on {names}", check.title), &nodes)
+            .unknown(code(check), format!("\"{}\" could not be checked on {names}", check.title), &nodes)
             .seen_all(evidence)
             .fix(Fix::advice("try it there by hand; if it is only slow, raise the check's `timeout`"))
             .into_note_if(check.severity() == Severity::Note);
     };
     let usual = assessment.usual.as_ref().map(|usual| format!("{}: {usual}", cluster.names(&assessment.passed)));
     cluster
-        .finding(severity, &check.id, format!("\"{}\" does not hold on {names}", check.title), &nodes)
+        .finding(severity, code(check), format!("\"{}\" does not hold on {names}", check.title), &nodes)
         .seen_all(evidence.into_iter().chain(usual))
         .effect(check.effect.as_deref().unwrap_or_default().trim())
         .fixes(check.fix.as_deref().map(|fix| Fix::advice(fix.trim())))

@@ -29,7 +29,7 @@ pub fn rename(host: ReachedHost) -> Fix {
 
 /// A command that makes `name` mean `host` on the hosts `on`. With `replace`, it first takes the name off other lines.
 pub fn hosts_entry(cluster: &Cluster, name: &str, host: ReachedHost, on: &[NodeId], replace: bool) -> Option<Fix> {
-    if on.iter().all(|&node| cluster.snapshot.nodes[node].names.as_ref().is_some_and(|names| names.file_denied)) {
+    if on.iter().all(|&node| cluster.snapshot.nodes[node].names.seen().is_some_and(|names| names.file_denied)) {
         return Some(
             Fix::run("for good, let users read /etc/hosts", "chmod 644 /etc/hosts").as_root().on(cluster.hosts_of(on)),
         );

@@ -1,12 +1,18 @@
 //! Two names for one machine, and two machines with one name.
 
 use super::entries::rename;
-use crate::facts::{NodeId, ReachedHost};
+use crate::facts::{NodeId, Probe, ReachedHost};
 use crate::job::Severity;
 use crate::job::hosts::short_name;
-use crate::rules::cluster::{Cluster, Judged, distinct, examples, group};
 use crate::rules::faults::Kind;
-use crate::rules::finding::Fix;
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::DnsSameMachine], same_machine).needs(&[Probe::Names, Probe::Connections]),
+    Rule::one(&[Code::DnsSameName], same_name),
+];
 
 /// Of each group, the hosts that do not bear their listed name; all of it if that does not tell them apart.
 fn misnamed_hosts(groups: &[Vec<ReachedHost>]) -> Vec<NodeId> {
@@ -22,7 +28,7 @@ fn names(cluster: &Cluster, hosts: &[ReachedHost]) -> String {
     cluster.names(&super::ids(hosts))
 }
 
-pub fn same_machine(cluster: &Cluster) -> Option<Judged> {
+fn same_machine(cluster: &Cluster) -> Option<Finding> {
     let by_identity = group(cluster.snapshot.workers().map(|host| (&host.machine.identity, host)));
     let groups: Vec<Vec<ReachedHost>> = by_identity.into_values().filter(|hosts| hosts.len() > 1).collect();
     let (first, culprits) = (groups.first()?, misnamed_hosts(&groups));
@@ -30,12 +36,12 @@ pub fn same_machine(cluster: &Cluster) -> Option<Judged> {
         .faults
         .iter()
         .any(|fault| fault.kind == Kind::WrongName && culprits.binary_search(&fault.endpoint.node).is_ok());
-    let (severity, effect) = match cluster.model.needs().distinct_hostnames || misleads_ranks {
+    let (severity, effect) = match cluster.plan.startup.needs_distinct_hostnames || misleads_ranks {
         true => (Severity::Error, "the job hangs or aborts"),
         false => (Severity::Warning, "that machine gets the ranks of both, and the machine that was meant stays idle"),
     };
     let finding = cluster
-        .finding(severity, "dns.same-machine", format!("{} are one machine", names(cluster, first)), &culprits)
+        .finding(severity, Code::DnsSameMachine, format!("{} are one machine", names(cluster, first)), &culprits)
         .seen_all(examples(
             groups
                 .iter()
@@ -43,16 +49,16 @@ pub fn same_machine(cluster: &Cluster) -> Option<Judged> {
         ))
         .effect(effect)
         .fix(Fix::advice(format!("list that machine once, or correct what {} resolves to", cluster.names(&culprits))));
-    Some(finding.into())
+    Some(finding)
 }
 
-pub fn same_name(cluster: &Cluster) -> Option<Judged> {
+fn same_name(cluster: &Cluster) -> Option<Finding> {
     let by_hostname = group(cluster.snapshot.workers().map(|host| (host.machine.hostname.to_lowercase(), host)));
     let is_several =
         |hosts: &Vec<ReachedHost>| hosts.iter().any(|host| host.machine.identity != hosts[0].machine.identity);
     let groups: Vec<Vec<ReachedHost>> = by_hostname.into_values().filter(is_several).collect();
     let (first, culprits) = (groups.first()?, misnamed_hosts(&groups));
-    let (severity, effect) = match cluster.model.needs().distinct_hostnames {
+    let (severity, effect) = match cluster.plan.startup.needs_distinct_hostnames {
         true => (Severity::Error, "the launcher takes them for one host, and the job hangs"),
         false => (Severity::Warning, "the job starts, but whatever goes by hostname takes them for one machine"),
     };
@@ -60,7 +66,7 @@ pub fn same_name(cluster: &Cluster) -> Option<Judged> {
     let finding = cluster
         .finding(
             severity,
-            "dns.same-name",
+            Code::DnsSameName,
             format!(
                 "{} are different machines that all call themselves `{}`",
                 names(cluster, first),
@@ -70,5 +76,5 @@ pub fn same_name(cluster: &Cluster) -> Option<Judged> {
         )
         .effect(effect)
         .fixes(renamed);
-    Some(finding.into())
+    Some(finding)
 }

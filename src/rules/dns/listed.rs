@@ -2,15 +2,20 @@
 
 use super::{ids, servers};
 use crate::base::text::{append_line, count};
-use crate::facts::{Cause, LAUNCH, NodeId, ReachedHost};
+use crate::facts::{Cause, LAUNCH, NodeId, Probe, ReachedHost};
 use crate::job::Severity;
 use crate::job::hosts::{host_key, short_name};
 use crate::launch::{Failure, Remedy};
-use crate::rules::cluster::{Cluster, Judged, group};
 use crate::rules::finding::{Finding, Fix};
-use crate::rules::ssh;
+use crate::rules::grouping::group;
+use crate::rules::{Cluster, Code, Rule, ssh};
 
-pub fn unresolvable(cluster: &Cluster) -> Option<Judged> {
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::DnsUnresolvable], unresolvable).needs(&[Probe::Names]),
+    Rule::one(&[Code::DnsShortName], short_names),
+];
+
+fn unresolvable(cluster: &Cluster) -> Option<Finding> {
     let snapshot = cluster.snapshot;
     let nodes: Vec<NodeId> = (0..snapshot.nodes.len())
         .filter(|&id| snapshot.nodes[id].login.as_ref().and_then(|it| it.cause()) == Some(Cause::Unresolvable))
@@ -35,18 +40,18 @@ pub fn unresolvable(cluster: &Cluster) -> Option<Judged> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "dns.unresolvable",
+            Code::DnsUnresolvable,
             format!("{} cannot resolve {}", cluster.name(LAUNCH), cluster.names(&nodes)),
             &nodes,
         )
         .seen_all(snapshot.nodes[first].login.iter().flat_map(|login| login.said().last().cloned()))
         .seen_all(servers::evidence(cluster, &[LAUNCH]))
-        .effect(cluster.model.symptom(Failure::Login))
+        .effect(cluster.plan.symptom(Failure::Login))
         .fixes(fixes);
-    Some(ssh::unless_scheduled(cluster, finding).into())
+    Some(ssh::unless_scheduled(cluster, finding))
 }
 
-pub fn short_names(cluster: &Cluster) -> Option<Judged> {
+fn short_names(cluster: &Cluster) -> Option<Finding> {
     let snapshot = cluster.snapshot;
     let by_short_name = group(
         snapshot
@@ -54,7 +59,7 @@ pub fn short_names(cluster: &Cluster) -> Option<Judged> {
             .hosts
             .hosts
             .iter()
-            .filter(|_| cluster.model.merges_short_names())
+            .filter(|_| cluster.plan.startup.logins.merges_short_names)
             .map(|it| (host_key(&it.name), &it.name)),
     );
     let is_other_machine = |names: &Vec<&String>| {
@@ -63,13 +68,13 @@ pub fn short_names(cluster: &Cluster) -> Option<Judged> {
     };
     let merged = by_short_name.into_iter().find(|(_, names)| names.len() > 1 && is_other_machine(names));
     let is_cut = |host: &ReachedHost| {
-        host.node.short_name_login.is_some() && cluster.model.login_name(host.name()) != host.name()
+        host.node.short_name_login.is_some() && cluster.plan.startup.logins.name(host.name()) != host.name()
     };
     let cut: Vec<ReachedHost> = snapshot.remotes().filter(is_cut).collect();
     let finding = match (merged, cut.first()) {
         (Some((short, names)), _) => Finding::new(
             Severity::Error,
-            "dns.short-name",
+            Code::DnsShortName,
             format!(
                 "Open MPI cuts names at the first dot, and takes {} for one, `{short}`",
                 count(names.len(), "host")
@@ -80,7 +85,7 @@ pub fn short_names(cluster: &Cluster) -> Option<Judged> {
         (None, Some(first)) => cluster
             .finding(
                 Severity::Error,
-                "dns.short-name",
+                Code::DnsShortName,
                 format!(
                     "Open MPI logs in to `{}`, not `{}`, and only the full name works",
                     short_name(first.name()),
@@ -89,7 +94,7 @@ pub fn short_names(cluster: &Cluster) -> Option<Judged> {
                 &ids(&cut),
             )
             .seen_all(first.node.short_name_login.iter().flat_map(|login| login.said().last().cloned()))
-            .effect(cluster.model.symptom(Failure::Login)),
+            .effect(cluster.plan.symptom(Failure::Login)),
         (None, None) => return None,
     };
     Some(finding.cured_by(Remedy::FullNames))

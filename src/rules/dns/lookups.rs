@@ -6,11 +6,25 @@ use std::net::IpAddr;
 use super::entries::{hosts_entry, is_localhost, own_entries, true_address};
 use super::{ids, servers};
 use crate::base::text::quote;
-use crate::facts::{LAUNCH, Lookup, NodeId, ReachedHost};
-use crate::job::{Family, Severity};
+use crate::facts::{LAUNCH, Lookup, NodeId, Probe, ReachedHost};
+use crate::job::Severity;
 use crate::launch::{Failure, Home, Layer};
-use crate::rules::cluster::{Cluster, Judged, distinct, examples, group};
 use crate::rules::faults::Kind;
+use crate::rules::finding::Finding;
+use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::DnsSelfUnresolvable], own_name).needs(&[Probe::Names, Probe::Components, Probe::Connections]),
+    Rule::one(&[Code::DnsHeadUnresolvable], home_name).needs(&[Probe::Names, Probe::Components, Probe::Connections]),
+    Rule::one(&[Code::DnsLoopback], loopback).needs(&[Probe::Names, Probe::Components, Probe::Connections]),
+    // Two names for one machine make its names look wrong too.
+    Rule::one(&[Code::DnsDisagree], disagreement)
+        .needs(&[Probe::Names, Probe::Components, Probe::Connections])
+        .explained_by(&[Code::DnsSameMachine]),
+    Rule::one(&[Code::DnsUnchecked], unchecked).needs(&[Probe::Names, Probe::Components, Probe::Connections]),
+    Rule::one(&[Code::DnsPeerUnresolvable], peers).needs(&[Probe::Names]).only_alone(),
+];
 
 fn lacks_ipv4(host: ReachedHost, name: &str) -> bool {
     match host.node.lookup(name) {
@@ -22,15 +36,16 @@ fn lacks_ipv4(host: ReachedHost, name: &str) -> bool {
     }
 }
 
-pub fn own_name(cluster: &Cluster) -> Option<Judged> {
+fn own_name(cluster: &Cluster) -> Option<Finding> {
     let (snapshot, launch) = (cluster.snapshot, cluster.launch()?);
-    let code = "dns.self-unresolvable";
+    let code = Code::DnsSelfUnresolvable;
     let nothing = |name: &str| format!("`getent ahostsv4 {}` finds nothing", quote(name));
     let name = &launch.machine.hostname;
-    let logs_in = snapshot.nodes.len() > 1 && !snapshot.job.is_scheduler_launched();
-    let is_incurable =
-        logs_in && cluster.model.needs().own_hostname && launch.node.lookup(name) == Some(&Lookup::NotFound);
-    if is_incurable || matches!(cluster.model.home(launch), Home::UnresolvableName(_)) {
+    let logs_in = snapshot.nodes.len() > 1 && cluster.plan.startup.logins.are_made;
+    let is_incurable = logs_in
+        && cluster.plan.startup.logins.resolve_own_hostname
+        && launch.node.lookup(name) == Some(&Lookup::NotFound);
+    if is_incurable || matches!(cluster.plan.home(launch), Some(Home::UnresolvableName(_))) {
         let finding = cluster
             .finding(
                 Severity::Error,
@@ -46,7 +61,7 @@ pub fn own_name(cluster: &Cluster) -> Option<Judged> {
     let hosts: Vec<ReachedHost> = snapshot.workers().filter(|&host| lacks_ipv4(host, host.name())).collect();
     let Some(&first) = hosts.first() else {
         let is_called =
-            |name: &str| cluster.calls.iter().any(|call| matches!(&call.home, Home::Name(it) if it == name));
+            |name: &str| cluster.plan.calls.iter().any(|call| matches!(&call.home, Home::Name(it) if it == name));
         let is_harmless =
             |host: &ReachedHost| lacks_ipv4(*host, &host.machine.hostname) && !is_called(&host.machine.hostname);
         let hosts: Vec<ReachedHost> = snapshot.workers().filter(is_harmless).collect();
@@ -58,18 +73,17 @@ pub fn own_name(cluster: &Cluster) -> Option<Judged> {
                 &ids(&hosts),
             )
             .seen(format!("on {}, {}", hosts.first()?.name(), nothing(&hosts[0].machine.hostname)));
-        return Some(finding.into_note("harmless here, since the job goes by the names in the host list").into());
+        return Some(finding.into_note("harmless here, since the job goes by the names in the host list"));
     };
     let others = snapshot.nodes[LAUNCH].address_of(first.name()).map(|it| format!("; {} says {it}", launch.name()));
-    // Intel MPI needs no address while all ranks share memory.
-    let needs_address = cluster.is_multi_host() || cluster.model.flavor().family() == Family::Mpich;
-    let is_fatal = cluster.model.ranks_resolve_own_name() && cluster.matters(Layer::Ranks) && needs_address;
+    let needs_address = cluster.is_multi_host() || cluster.plan.traffic.needs_address_alone;
+    let is_fatal = cluster.plan.traffic.resolves_own_name && cluster.matters(Layer::Ranks) && needs_address;
     let own = if hosts.len() == 1 { "its own name" } else { "their own names" };
     let finding = cluster
         .finding(Severity::Error, code, format!("{} cannot resolve {own}", cluster.names(&ids(&hosts))), &ids(&hosts))
         .seen(format!("on {}, {}{}", first.name(), nothing(first.name()), others.unwrap_or_default()))
         .seen_all(servers::evidence(cluster, &ids(&hosts)))
-        .effect(cluster.model.symptom(Failure::OwnName))
+        .effect(cluster.plan.symptom(Failure::OwnName))
         .fixes(own_entries(cluster, &hosts, false));
     let harmless =
         "harmless under this MPI; MPICH with ch3 and Intel MPI before 2019 would stop with a \"business card\" error";
@@ -82,6 +96,7 @@ fn callers<'a>(
     fails: impl Fn(ReachedHost, &str) -> bool,
 ) -> Option<(&'a str, ReachedHost<'a>, Vec<NodeId>)> {
     let named = cluster
+        .plan
         .calls
         .iter()
         .filter_map(|call| if let Home::Name(name) = &call.home { Some((call, name)) } else { None });
@@ -92,27 +107,27 @@ fn callers<'a>(
 
 /// When every daemon has the same trouble with a name, the fault is with the host that hands the name out.
 fn at_fault(cluster: &Cluster, callers: &[NodeId], parent: ReachedHost) -> Vec<NodeId> {
-    let all = cluster.calls.iter().filter(|call| call.parent.id == parent.id).count();
+    let all = cluster.plan.calls.iter().filter(|call| call.parent.id == parent.id).count();
     if callers.len() > 1 && callers.len() >= all { vec![parent.id] } else { callers.to_vec() }
 }
 
-pub fn home_name(cluster: &Cluster) -> Option<Judged> {
+fn home_name(cluster: &Cluster) -> Option<Finding> {
     let (name, parent, nodes) = callers(cluster, lacks_ipv4)?;
     let finding = cluster
         .finding(
             Severity::Error,
-            "dns.head-unresolvable",
+            Code::DnsHeadUnresolvable,
             format!("{} cannot resolve `{name}`, the name to call home to", cluster.names(&nodes)),
             &at_fault(cluster, &nodes, parent),
         )
         .seen(format!("on {}, `getent ahostsv4 {}` finds nothing", cluster.name(nodes[0]), quote(name)))
         .seen_all(servers::evidence(cluster, &nodes))
-        .effect(format!("{}, although no firewall is involved", cluster.model.symptom(Failure::CallHome)))
+        .effect(format!("{}, although no firewall is involved", cluster.plan.symptom(Failure::CallHome)))
         .fixes(hosts_entry(cluster, name, parent, &nodes, false));
     Some(finding.cured_by(cluster.network_remedy()))
 }
 
-pub fn loopback(cluster: &Cluster) -> Option<Judged> {
+fn loopback(cluster: &Cluster) -> Option<Finding> {
     let is_loopback =
         |host: ReachedHost, name: &str| host.node.address_of(name).is_some_and(|address| address.is_loopback());
     // The hostfile's own `localhost` has a finding of its own.
@@ -146,12 +161,12 @@ pub fn loopback(cluster: &Cluster) -> Option<Judged> {
         let finding = cluster
             .finding(
                 Severity::Error,
-                "dns.loopback",
+                Code::DnsLoopback,
                 format!("{} would call loopback instead of {}", cluster.names(&nodes), parent.name()),
                 &culprits,
             )
             .seen(seen)
-            .effect(format!("{}, although no firewall is involved", cluster.model.symptom(Failure::CallHome)))
+            .effect(format!("{}, although no firewall is involved", cluster.plan.symptom(Failure::CallHome)))
             .fixes(fix);
         return Some(finding.cured_by(cluster.network_remedy()));
     }
@@ -164,14 +179,14 @@ pub fn loopback(cluster: &Cluster) -> Option<Judged> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "dns.loopback",
+            Code::DnsLoopback,
             format!("{} {own} to loopback", cluster.names(&ids(&hosts))),
             &ids(&hosts),
         )
         .seen(format!("on {0}, `{0}` is {1}", first.name(), first.node.address_of(first.name())?))
         .effect(format!(
             "ranks publish that address, so their peers dial themselves: {}",
-            cluster.model.symptom(Failure::RankConnection)
+            cluster.plan.symptom(Failure::RankConnection)
         ))
         .fixes(own_entries(cluster, &hosts, true));
     Some(
@@ -181,7 +196,7 @@ pub fn loopback(cluster: &Cluster) -> Option<Judged> {
     )
 }
 
-pub fn disagreement(cluster: &Cluster) -> Option<Judged> {
+fn disagreement(cluster: &Cluster) -> Option<Finding> {
     let snapshot = cluster.snapshot;
     let faults = cluster
         .faults
@@ -200,7 +215,7 @@ pub fn disagreement(cluster: &Cluster) -> Option<Judged> {
     if !is_fatal {
         let by_name: HashMap<&str, ReachedHost> = snapshot.all_reached().map(|host| (host.name(), host)).collect();
         for host in snapshot.remotes() {
-            for (name, lookup) in host.node.names.iter().flat_map(|names| &names.lookups) {
+            for (name, lookup) in host.node.names.seen().into_iter().flat_map(|names| &names.lookups) {
                 let (Some(named), Some(address)) = (by_name.get(name.as_str()), lookup.first()) else { continue };
                 let is_wrong = !named.machine.owns(address) && snapshot.nodes[LAUNCH].address_of(name) != Some(address);
                 wrong.extend(is_wrong.then_some((host.id, named.id, address)));
@@ -225,12 +240,12 @@ pub fn disagreement(cluster: &Cluster) -> Option<Judged> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "dns.disagree",
+            Code::DnsDisagree,
             format!("{} would find {} at an address that it does not have", cluster.names(&askers), named.name()),
             &at_fault(cluster, &askers, named),
         )
         .seen_all(examples(seen).into_iter().chain(servers::evidence(cluster, &askers)))
-        .effect(cluster.model.symptom(failure))
+        .effect(cluster.plan.symptom(failure))
         .fixes(hosts_entry(cluster, named.name(), named, &own_askers, true));
     Some(
         finding
@@ -239,16 +254,16 @@ pub fn disagreement(cluster: &Cluster) -> Option<Judged> {
     )
 }
 
-pub fn unchecked(cluster: &Cluster) -> Option<Judged> {
+fn unchecked(cluster: &Cluster) -> Option<Finding> {
     let is_unanswered = |host: ReachedHost, name: &str| host.node.lookup(name) == Some(&Lookup::Unanswered);
-    let for_ranks = cluster.model.ranks_resolve_own_name() && cluster.is_multi_host() && cluster.matters(Layer::Ranks);
+    let for_ranks = cluster.plan.traffic.resolves_own_name && cluster.is_multi_host() && cluster.matters(Layer::Ranks);
     let own =
         cluster.snapshot.workers().filter(|&host| for_ranks && is_unanswered(host, host.name())).map(|host| host.id);
     let nodes = distinct(own.chain(callers(cluster, is_unanswered).into_iter().flat_map(|(.., nodes)| nodes)));
     (!nodes.is_empty()).then(|| {
         cluster
             .unknown(
-                "dns.unchecked",
+                Code::DnsUnchecked,
                 format!("names that this MPI needs could not be looked up on {}", cluster.names(&nodes)),
                 &nodes,
             )
@@ -259,16 +274,21 @@ pub fn unchecked(cluster: &Cluster) -> Option<Judged> {
     })
 }
 
-pub fn peers(cluster: &Cluster) -> Option<Judged> {
+fn peers(cluster: &Cluster) -> Option<Finding> {
     let failures = cluster.snapshot.remotes().filter_map(|host| {
-        let names =
-            host.node.names.iter().flat_map(|names| &names.lookups).filter(|(_, lookup)| **lookup == Lookup::NotFound);
+        let names = host
+            .node
+            .names
+            .seen()
+            .into_iter()
+            .flat_map(|names| &names.lookups)
+            .filter(|(_, lookup)| **lookup == Lookup::NotFound);
         let names = crate::job::hosts::fold(
             names.map(|(name, _)| name).filter(|&name| cluster.snapshot.nodes[LAUNCH].address_of(name).is_some()),
         );
         (!names.is_empty()).then(|| (host.id, format!("cannot resolve {}", crate::base::text::shorten(&names, 100))))
     });
     let summary = |hosts: &str| format!("{hosts} cannot resolve every other host");
-    let finding = cluster.about(Severity::Note, "dns.peer-unresolvable", summary, failures)?;
-    Some(finding.into_note("harmless here, since this MPI does not make those lookups").into())
+    let finding = cluster.about(Severity::Note, Code::DnsPeerUnresolvable, summary, failures)?;
+    Some(finding.into_note("harmless here, since this MPI does not make those lookups"))
 }

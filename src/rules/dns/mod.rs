@@ -7,31 +7,14 @@ mod lookups;
 mod servers;
 
 pub use self::entries::is_localhost;
-use super::cluster::{Cluster, Judged};
 use crate::base::text::count;
 use crate::facts::{Lookup, NodeId, ReachedHost};
-use crate::job::Severity;
+use crate::rules::{Cluster, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let mut judged = Vec::from_iter(listed::unresolvable(cluster));
-    judged.extend(listed::short_names(cluster));
-    let same_machine = identity::same_machine(cluster);
-    // Two names for one machine make its names look wrong too.
-    let is_explained = same_machine.as_ref().is_some_and(|it| it.finding.severity == Severity::Error);
-    judged.extend(same_machine.into_iter().chain(identity::same_name(cluster)));
-    judged.extend(
-        lookups::own_name(cluster).into_iter().chain(lookups::home_name(cluster)).chain(lookups::loopback(cluster)),
-    );
-    judged.extend(lookups::disagreement(cluster).filter(|_| !is_explained));
-    judged.extend(servers::slow(cluster).into_iter().chain(lookups::unchecked(cluster)));
-    if judged.is_empty() {
-        judged.extend(lookups::peers(cluster));
-    }
-    judged
-}
+pub const ALL_RULES: &[&[Rule]] = &[listed::RULES, identity::RULES, lookups::RULES, servers::RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
-    let hosts = || cluster.snapshot.all_reached().filter_map(|host| host.node.names.as_ref());
+    let hosts = || cluster.snapshot.all_reached().filter_map(|host| host.node.names.seen());
     let answered = hosts().filter(|names| names.lookups.values().any(|lookup| *lookup != Lookup::Unanswered)).count();
     match (cluster.snapshot.nodes.len(), answered) {
         (1, _) => Err("one machine needs no name server".to_owned()),

@@ -1,10 +1,12 @@
 //! Dead and slow name servers.
 
 use crate::base::text::list;
-use crate::facts::{DnsServer, Names, NodeId};
+use crate::facts::{DnsServer, Names, NodeId, Probe};
 use crate::job::Severity;
-use crate::rules::cluster::{Cluster, Judged};
-use crate::rules::finding::Fix;
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[Rule::one(&[Code::DnsSlow], slow).needs(&[Probe::Names])];
 
 const SLOW_LOOKUP_MS: u64 = 900;
 const SLOW_SERVER_MS: u64 = 500;
@@ -18,7 +20,7 @@ fn is_bad(server: &DnsServer) -> bool {
 /// What each of these hosts' servers said when it was asked directly.
 pub fn evidence(cluster: &Cluster, nodes: &[NodeId]) -> Vec<String> {
     let servers = nodes.iter().flat_map(|&node| {
-        cluster.snapshot.nodes[node].names.iter().flat_map(|it| &it.servers).map(move |it| (node, it))
+        cluster.snapshot.nodes[node].names.seen().into_iter().flat_map(|it| &it.servers).map(move |it| (node, it))
     });
     cluster.observations(servers.map(|(node, server)| {
         let said = match (server.answered_ms, server.addresses.first()) {
@@ -31,14 +33,14 @@ pub fn evidence(cluster: &Cluster, nodes: &[NodeId]) -> Vec<String> {
     }))
 }
 
-pub fn slow(cluster: &Cluster) -> Option<Judged> {
+fn slow(cluster: &Cluster) -> Option<Finding> {
     let is_slow = |names: &Names| {
         names.slowest_ms > Some(if names.servers.iter().any(is_bad) { SLOW_LOOKUP_MS } else { HOPELESS_LOOKUP_MS })
     };
     let slow: Vec<(NodeId, &Names)> = cluster
         .snapshot
         .all_reached()
-        .filter_map(|host| Some((host.id, host.node.names.as_ref().filter(|it| is_slow(it))?)))
+        .filter_map(|host| Some((host.id, host.node.names.seen().filter(|it| is_slow(it))?)))
         .collect();
     let nodes: Vec<NodeId> = slow.iter().map(|(node, _)| *node).collect();
     let seconds = slow.iter().filter_map(|(_, names)| names.slowest_ms).max()? as f64 / 1000.0;
@@ -55,12 +57,12 @@ pub fn slow(cluster: &Cluster) -> Option<Judged> {
     let finding = cluster
         .finding(
             Severity::Warning,
-            "dns.slow",
+            Code::DnsSlow,
             format!("a lookup takes {seconds:.1} s on {}", cluster.names(&nodes)),
             &nodes,
         )
         .seen_all(evidence(cluster, &nodes))
         .effect("every launch waits that long for each name, and looks hung")
         .fix(fix.as_root().on(cluster.hosts_of(&nodes)));
-    Some(finding.into())
+    Some(finding)
 }

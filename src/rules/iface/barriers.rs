@@ -2,41 +2,87 @@
 
 use super::{ON_FABRIC, evidence, faults_of, symptom, works_instead};
 use crate::base::text::{list, quote};
-use crate::facts::{Cause, LAUNCH, NodeId, ReachedHost};
-use crate::job::{Family, Flavor, Severity};
-use crate::launch::{Home, Layer};
-use crate::rules::cluster::{Cluster, distinct};
+use crate::facts::{Cause, LAUNCH, NodeId, Probe, ReachedHost};
+use crate::job::Severity;
+use crate::launch::{Home, Ipv6, Layer};
 use crate::rules::faults::{Fault, Kind};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::distinct;
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn no_network(cluster: &Cluster) -> Option<Finding> {
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::IfaceLargePacketsLost], large_packets).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::IfaceTranslatedAddress], translated).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::IfaceNoCommonNetwork], no_route).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::IfaceNoCommonNetwork], no_address)
+        .needs(&[Probe::Names, Probe::Paths, Probe::Components, Probe::Connections])
+        .explained_by(&[
+            Code::IfaceSettingsConflict,
+            Code::IfaceFabricUnusable,
+            Code::IfaceLoopbackOffered,
+            Code::IfacePinnedAbsent,
+            Code::IfaceLoginSetting,
+            Code::IfaceNodeSetting,
+        ]),
+];
+
+/// Connections that were seen to find no way.
+fn no_route(cluster: &Cluster) -> Option<Finding> {
+    no_network(cluster).filter(|_| cluster.faults.iter().any(|fault| fault.kind == Kind::NoNetwork))
+}
+
+/// Hosts for which the launch finds no address to try.
+fn no_address(cluster: &Cluster) -> Option<Finding> {
+    no_network(cluster).filter(|_| cluster.faults.iter().all(|fault| fault.kind != Kind::NoNetwork))
+}
+
+fn no_network(cluster: &Cluster) -> Option<Finding> {
+    Some(without_ipv4(cluster).or_else(|| cut_off(cluster))?.cured_by(cluster.network_remedy()))
+}
+
+fn without_ipv4(cluster: &Cluster) -> Option<Finding> {
     let snapshot = cluster.snapshot;
-    let code = "iface.no-common-network";
+    let code = Code::IfaceNoCommonNetwork;
     let lacks_ipv4 = |host: &ReachedHost| {
         snapshot.nodes.len() > 1 && host.machine.addresses().all(|address| address.addr().is_ipv6())
     };
     let without_ipv4 = distinct(snapshot.all_reached().filter(lacks_ipv4).map(|host| host.id));
-    let is_open_mpi = cluster.model.flavor().family() == Family::OpenMpi;
-    let ipv6 = snapshot.job.settings.build.as_ref().map(|build| build.ipv6);
-    let is_modelled = cluster.model.flavor() == Flavor::OpenMpi5 && ipv6 == Some(true);
-    if !without_ipv4.is_empty() && snapshot.remotes().next().is_some() && !is_modelled {
+    let ipv6 = cluster.plan.startup.ipv6;
+    (!without_ipv4.is_empty() && snapshot.remotes().next().is_some() && ipv6 != Ipv6::Yes).then(|| {
         let summary = format!("there is no IPv4 address on {}", cluster.names(&without_ipv4));
         let unmodelled = "only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells";
         let only_ipv4 = "this MPI's launcher speaks only IPv4, so its daemons cannot call home";
-        let finding = match is_open_mpi && ipv6 != Some(false) {
+        let finding = match ipv6 == Ipv6::Unknown {
             true => cluster.unknown(code, summary, &without_ipv4).effect(unmodelled),
             false => cluster.finding(Severity::Error, code, summary, &without_ipv4).effect(only_ipv4),
         };
-        return Some(
-            finding
+        finding
                 .seen_all(works_instead(cluster))
-                .fix(Fix::advice("give the hosts IPv4 addresses, or use an Open MPI built with --enable-ipv6")),
-        );
-    }
+                .fix(Fix::advice("give the hosts IPv4 addresses, or use an Open MPI built with --enable-ipv6"))
+})
+}
+
+fn cut_off(cluster: &Cluster) -> Option<Finding> {
+    let (snapshot, code) = (cluster.snapshot, Code::IfaceNoCommonNetwork);
     let (faults, is_fatal) = faults_of(cluster, Kind::NoNetwork);
     // Where a launcher finds no address to try, there is no dial to fail.
     let has_no_way = |from: ReachedHost, to: ReachedHost| {
-        !cluster.model.ranks_resolve_own_name() && cluster.model.rank_addresses(from, to).is_empty()
+        !cluster.plan.traffic.resolves_own_name && cluster.plan.launch.addresses(from, to).is_empty()
     };
     let first = snapshot.workers().next()?;
     let is_cut_off = |host: &ReachedHost| cluster.matters(Layer::Ranks) && has_no_way(first, *host);
@@ -47,7 +93,7 @@ pub fn no_network(cluster: &Cluster) -> Option<Finding> {
         cut_off = [first.id].into_iter().chain(cut_off.into_iter().filter(|_| !is_the_odd_one)).collect();
     }
     let homeless =
-        cluster.calls.iter().filter(|call| call.home == Home::Addresses(Vec::new())).map(|call| call.parent.id);
+        cluster.plan.calls.iter().filter(|call| call.home == Home::Addresses(Vec::new())).map(|call| call.parent.id);
     let untried = distinct(cut_off.into_iter().chain(homeless));
     let nodes = distinct(
         cluster.tested.blame(faults.iter().map(Fault::pair)).hosts().into_iter().chain(untried.iter().copied()),
@@ -73,14 +119,14 @@ pub fn no_network(cluster: &Cluster) -> Option<Finding> {
     })
 }
 
-pub fn translated(cluster: &Cluster) -> Option<Finding> {
+fn translated(cluster: &Cluster) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(cluster, Kind::Translated);
     let nodes = distinct(faults.iter().map(|fault| fault.from));
     faults.first()?;
     let finding = cluster
         .finding(
             Severity::Error,
-            "iface.translated-address",
+            Code::IfaceTranslatedAddress,
             format!("connections from {} pass through NAT", cluster.names(&nodes)),
             &nodes,
         )
@@ -96,7 +142,7 @@ pub fn translated(cluster: &Cluster) -> Option<Finding> {
     Some(finding.or_note(is_fatal, ON_FABRIC))
 }
 
-pub fn large_packets(cluster: &Cluster) -> Option<Finding> {
+fn large_packets(cluster: &Cluster) -> Option<Finding> {
     let snapshot = cluster.snapshot;
     let stalled =
         distinct((0..snapshot.nodes.len()).filter(|&id| {
@@ -122,7 +168,7 @@ pub fn large_packets(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "iface.large-packets-lost",
+            Code::IfaceLargePacketsLost,
             format!("small packets reach {}, but full-size ones vanish", cluster.names(&nodes)),
             &nodes,
         )

@@ -4,14 +4,39 @@ use std::collections::HashSet;
 
 use super::{ON_FABRIC, evidence, faults_of, interface_of, symptom, works_instead};
 use crate::base::text::{list, shorten};
-use crate::facts::ReachedHost;
+use crate::facts::{Probe, ReachedHost};
 use crate::job::Severity;
 use crate::launch::Layer;
-use crate::rules::cluster::{Cluster, distinct, group};
 use crate::rules::faults::{Fault, Kind};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, group};
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn shared_address(cluster: &Cluster) -> Option<Finding> {
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::IfaceSharedAddress], shared_address).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::IfaceSeveralAddresses], several_addresses).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::IfaceUnreachableAddress], unreachable_address)
+        .needs(&[Probe::Names, Probe::Paths, Probe::Components, Probe::Connections])
+        .explained_by(&[Code::IfaceSeveralAddresses]),
+    Rule::one(&[Code::IfaceBrokenNetwork], broken_network).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+];
+
+fn shared_address(cluster: &Cluster) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(cluster, Kind::SharedAddress);
     let holders = group(
         cluster.snapshot.all_reached().flat_map(|host| host.machine.addresses().map(move |it| (it.addr(), host))),
@@ -25,7 +50,7 @@ pub fn shared_address(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "iface.shared-address",
+            Code::IfaceSharedAddress,
             format!("{} all have the address {address}, on {interface}", cluster.names(&nodes)),
             &nodes,
         )
@@ -34,17 +59,25 @@ pub fn shared_address(cluster: &Cluster) -> Option<Finding> {
         )
         .seen_all(works_instead(cluster).filter(|_| is_fatal))
         .effect(symptom(cluster, &faults));
-    Some(finding.or_note(
-        is_fatal,
-        if faults.is_empty() { "harmless here, since this MPI as it is set up does not use it" } else { ON_FABRIC },
-    ))
+    Some(
+        finding
+            .or_note(
+                is_fatal,
+                if faults.is_empty() {
+                    "harmless here, since this MPI as it is set up does not use it"
+                } else {
+                    ON_FABRIC
+                },
+            )
+            .cured_by(cluster.network_remedy()),
+    )
 }
 
-pub fn several_addresses(cluster: &Cluster) -> Option<Finding> {
-    let hosts = cluster.rank_hosts().filter(|_| cluster.model.needs().one_address_each);
+fn several_addresses(cluster: &Cluster) -> Option<Finding> {
+    let hosts = cluster.rank_hosts().filter(|_| cluster.plan.traffic.needs_one_address_each);
     let seen = hosts.filter_map(|host| {
         let on_device = |address| Some((host.machine.interface_with(address)?, host.machine.addresses_beside(address)));
-        let mut used = cluster.dialled_at(cluster.model, host).into_iter().filter_map(on_device);
+        let mut used = cluster.dialled_at(&cluster.plan.launch, host).into_iter().filter_map(on_device);
         let (interface, addresses) = used.find(|(_, addresses)| addresses.len() > 1)?;
         let addresses: Vec<String> = addresses.iter().map(ToString::to_string).collect();
         Some((host.id, format!("{} has {}", interface.device(), shorten(&list(&addresses), 100))))
@@ -53,7 +86,7 @@ pub fn several_addresses(cluster: &Cluster) -> Option<Finding> {
     // Two ranks need one connection, which the other may happen to make.
     let is_pair = cluster.rank_hosts().map(|host| u64::from(cluster.ranks_on(host))).sum::<u64>() == 2;
     let severity = if is_pair { Severity::Warning } else { Severity::Error };
-    let finding = cluster.about(severity, "iface.several-addresses", summary, seen)?;
+    let finding = cluster.about(severity, Code::IfaceSeveralAddresses, summary, seen)?;
     let moved = Fix::advice("for good, give each further address a device of its own, such as a macvlan");
     let moved = moved.as_root().on(&finding.hosts);
     let finding = finding
@@ -62,10 +95,10 @@ pub fn several_addresses(cluster: &Cluster) -> Option<Finding> {
         )
         .fix(Fix::advice("leave those hosts out, or use Open MPI 5"))
         .fix(moved);
-    Some(finding.or_note(cluster.matters(Layer::Ranks), ON_FABRIC))
+    Some(finding.or_note(cluster.matters(Layer::Ranks), ON_FABRIC).cured_by(cluster.network_remedy()))
 }
 
-pub fn unreachable_address(cluster: &Cluster) -> Option<Finding> {
+fn unreachable_address(cluster: &Cluster) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(cluster, Kind::UnreachableAddress);
     let (first, nodes) = (faults.first()?, distinct(faults.iter().map(|fault| fault.endpoint.node)));
     let host = cluster.snapshot.reached(first.endpoint.node)?;
@@ -77,16 +110,16 @@ pub fn unreachable_address(cluster: &Cluster) -> Option<Finding> {
     );
     let right = cluster.networks.first().and_then(|network| network.addresses.get(&host.id)).filter(|_| by_name);
     let finding = cluster
-        .finding(Severity::Error, "iface.unreachable-address", summary, &nodes)
+        .finding(Severity::Error, Code::IfaceUnreachableAddress, summary, &nodes)
         .seen_all(evidence(cluster, &faults).into_iter().chain(works_instead(cluster)))
         .effect(symptom(cluster, &faults))
         .fixes(right.map(|address| {
             Fix::advice(format!("for good, make `{}` resolve to {address} on the cluster", host.name())).as_root()
         }));
-    Some(finding.or_note(is_fatal, ON_FABRIC))
+    Some(finding.or_note(is_fatal, ON_FABRIC).cured_by(cluster.network_remedy()))
 }
 
-pub fn broken_network(cluster: &Cluster) -> Option<Finding> {
+fn broken_network(cluster: &Cluster) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(cluster, Kind::BrokenNetwork);
     let first = faults.first()?;
     let subnet = cluster
@@ -101,7 +134,7 @@ pub fn broken_network(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster
         .finding(
             Severity::Error,
-            "iface.broken-network",
+            Code::IfaceBrokenNetwork,
             format!("{subnet} ({interface}) does not work for {}, and this MPI would use it", cluster.names(&nodes)),
             &nodes,
         )
@@ -112,5 +145,5 @@ pub fn broken_network(cluster: &Cluster) -> Option<Finding> {
                 .as_root()
                 .on(cluster.hosts_of(&nodes)),
         );
-    Some(finding.or_note(is_fatal, ON_FABRIC))
+    Some(finding.or_note(is_fatal, ON_FABRIC).cured_by(cluster.network_remedy()))
 }

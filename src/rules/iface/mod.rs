@@ -9,37 +9,34 @@ use std::collections::HashSet;
 
 use ipnet::IpNet;
 
-use self::barriers::{large_packets, no_network, translated};
-use self::choices::{broken_network, several_addresses, shared_address, unreachable_address};
-use super::cluster::{Cluster, Judged, distinct, examples, group, minority};
 use super::faults::{Fault, Kind};
 use crate::base::text::list;
-use crate::facts::NodeId;
+use crate::facts::{NodeId, Probe};
 use crate::job::Severity;
-use crate::launch::{Failure, Layer, Transport, wiring};
+use crate::launch::{Failure, Layer, Transport};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, examples, group, minority};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::IfacePartialNetwork], partial_network)
+        .needs(&[Probe::Names, Probe::Paths, Probe::Components, Probe::Connections])
+        .only_alone(),
+    Rule::one(&[Code::IfaceMtuDiffers], mtu_differs)
+        .needs(&[Probe::Names, Probe::Paths, Probe::Components, Probe::Connections])
+        .only_alone(),
+    Rule::one(&[Code::IfaceFabricNotExercised], fabric).needs(&[Probe::Paths, Probe::Components]),
+    Rule::one(&[Code::IfaceUnchecked], unchecked).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+];
 
 pub const ON_FABRIC: &str = "harmless, since these ranks use a fabric or share one host; a job over TCP would fail";
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let pins = settings::judge(cluster);
-    let mut judged: Vec<Judged> =
-        large_packets(cluster).into_iter().chain(translated(cluster)).map(Judged::from).collect();
-    if pins.iter().all(|it| it.finding.severity != Severity::Error) {
-        judged.extend(no_network(cluster).map(|it| it.cured_by(cluster.network_remedy())));
-    }
-    let wrong_address =
-        [several_addresses(cluster), unreachable_address(cluster)].into_iter().flatten().min_by_key(|it| it.severity);
-    let wrong_choices = [shared_address(cluster), wrong_address, broken_network(cluster)];
-    judged.extend(
-        pins.into_iter().chain(wrong_choices.into_iter().flatten().map(|it| it.cured_by(cluster.network_remedy()))),
-    );
-    if judged.is_empty() {
-        judged.extend(partial_network(cluster).into_iter().chain(mtu_differs(cluster)).map(Judged::from));
-    }
-    judged.extend(fabric(cluster).into_iter().chain(unchecked(cluster)).map(Judged::from));
-    judged
-}
+pub const ALL_RULES: &[&[Rule]] = &[RULES, barriers::RULES, settings::RULES, own_settings::RULES, choices::RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let networks: Vec<String> = cluster.networks.iter().map(|network| network.describe(cluster.snapshot)).collect();
@@ -62,7 +59,7 @@ pub fn faults_of(cluster: &Cluster, kind: Kind) -> (Vec<Fault>, bool) {
 
 pub fn symptom(cluster: &Cluster, faults: &[Fault]) -> &'static str {
     let stops_daemons = faults.iter().any(|fault| fault.layer == Layer::Daemons);
-    cluster.model.symptom(if stops_daemons { Failure::CallHome } else { Failure::RankConnection })
+    cluster.plan.symptom(if stops_daemons { Failure::CallHome } else { Failure::RankConnection })
 }
 
 fn interface_of<'a>(cluster: &Cluster<'a>, fault: &Fault) -> &'a str {
@@ -111,7 +108,7 @@ fn partial_network(cluster: &Cluster) -> Option<Finding> {
     let outside = distinct(workers().map(|host| host.id).filter(|node| nodes.binary_search(node).is_err()));
     let finding = cluster.finding(
         Severity::Note,
-        "iface.partial-network",
+        Code::IfacePartialNetwork,
         format!("{subnet} joins {}, but not {}", cluster.names(&nodes), cluster.names(&outside)),
         &outside,
     );
@@ -125,7 +122,7 @@ fn mtu_differs(cluster: &Cluster) -> Option<Finding> {
     let (_, nodes) = minority(mtus())?;
     let finding = cluster.finding(
         Severity::Note,
-        "iface.mtu-differs",
+        Code::IfaceMtuDiffers,
         format!("the MTU differs on {}", cluster.names(&nodes)),
         &nodes,
     );
@@ -145,7 +142,7 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
     let nodes = cluster.tested.blame(faults.iter().map(Fault::pair)).hosts();
     let summary =
         format!("the network could not be checked, because connections to or from {} fail", cluster.names(&nodes));
-    let finding = cluster.unknown("iface.unchecked", summary, &nodes).seen_all(evidence(cluster, &faults));
+    let finding = cluster.unknown(Code::IfaceUnchecked, summary, &nodes).seen_all(evidence(cluster, &faults));
     Some(
         finding
             .effect(symptom(cluster, &faults))
@@ -155,10 +152,10 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
 
 fn fabric(cluster: &Cluster) -> Option<Finding> {
     let devices = list(&cluster.snapshot.workers().next().filter(|_| cluster.on_fabric)?.machine.fabric);
-    let would = if wiring::transport(cluster.snapshot, cluster.model) == Transport::Fabric { "would" } else { "may" };
+    let would = if cluster.plan.transport == Transport::Fabric { "would" } else { "may" };
     let finding = Finding::new(
         Severity::Note,
-        "iface.fabric-not-exercised",
+        Code::IfaceFabricNotExercised,
         format!("the ranks {would} use the RDMA fabric ({devices}), which was not exercised"),
     );
     Some(finding.effect("every host has an active port; `clustercheck trial` sends real messages over it"))

@@ -1,45 +1,26 @@
 //! Which MPI this is, whether every host has it, and whether the program was built for it.
 
-mod components;
+mod builds;
 mod daemon;
 mod libfabric;
 mod options;
 mod program;
 
-pub use self::components::{components, flawed_components};
 pub use self::daemon::lacks_installation;
-use self::daemon::{absent, cannot_load, differs, files_differ, not_on_path};
 pub use self::libfabric::empty_provider_list;
-use self::program::{linked, mixed_libraries, not_inspected, wrong_library};
-use super::cluster::{Cluster, Judged};
+use self::program::linked;
 use crate::facts::Role;
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let mut judged = Vec::from_iter(unknown_mpi(cluster).map(Judged::from));
-    judged.extend(options::refused(cluster).map(Judged::from).into_iter().chain(components(cluster)));
-    judged.extend(libfabric::not_set_up(cluster));
-    judged.extend(options::outside_scheduler(cluster).or_else(|| options::unallocated(cluster).map(Judged::from)));
-    judged.extend(options::preloaded(cluster).map(Judged::from).into_iter().chain(not_on_path(cluster)));
-    judged.extend(
-        [
-            absent(cluster),
-            cannot_load(cluster),
-            differs(cluster),
-            wrong_library(cluster),
-            options::ignored_allocation(cluster),
-        ]
-        .into_iter()
-        .flatten()
-        .map(Judged::from),
-    );
-    if judged.iter().all(|it| it.finding.severity == Severity::Note) {
-        judged.extend(files_differ(cluster).or_else(|| mixed_libraries(cluster)).map(Judged::from));
-    }
-    judged.extend(not_inspected(cluster).filter(|_| unknown_launch(cluster).is_none()).map(Judged::from));
-    judged
-}
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::MpiNotFound, Code::MpiUnmodelled], unknown_mpi),
+    Rule::one(&[Code::MpiUnknownLaunch], unknown_launch).always_shown(),
+];
+
+pub const ALL_RULES: &[&[Rule]] =
+    &[RULES, options::RULES, libfabric::RULES, daemon::RULES, builds::RULES, program::RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let job = &cluster.snapshot.job;
@@ -61,9 +42,9 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
 }
 
 /// A command whose hosts, or way of starting, we cannot tell.
-pub fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
+fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_bare = job.lacks_hosts && job.placement.starter.is_none() && linked(cluster).is_none();
+    let is_bare = job.lacks_hosts && !job.has_launch_line() && linked(cluster).is_none();
     let summary = match (&job.unknown_launcher, &job.program) {
         (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
         (None, Some(program)) if is_bare => {
@@ -71,7 +52,7 @@ pub fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
         }
         _ => return None,
     };
-    let finding = Finding::unknown("mpi.unknown-launch", summary);
+    let finding = Finding::unknown(Code::MpiUnknownLaunch, summary);
     Some(match job.lacks_hosts {
         true => finding
             .effect("only this machine was checked, so nothing is known about the other hosts of the job")
@@ -104,7 +85,7 @@ fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
             let severity =
                 if linked(cluster).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };
             let finding =
-                Finding::new(severity, "mpi.not-found", "there is no mpirun or mpiexec on PATH").effect(effect);
+                Finding::new(severity, Code::MpiNotFound, "there is no mpirun or mpiexec on PATH").effect(effect);
             Some(
                 finding.fix(Fix::advice(
                     "load your MPI as you do for a job, often with `module load`, or name it with --mpi",
@@ -114,7 +95,7 @@ fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
         Some(mpi) if mpi.flavor.is_none() => Some(
             Finding::new(
                 Severity::Note,
-                "mpi.unmodelled",
+                Code::MpiUnmodelled,
                 format!("{} is not a launcher that clustercheck models", mpi.title),
             )
             .effect(effect),

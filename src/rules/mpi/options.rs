@@ -1,24 +1,32 @@
 //! Options that this MPI turns down, however sound the hosts are.
 
 use crate::base::text::{list, shorten, suggestion};
-use crate::facts::LAUNCH;
+use crate::facts::{LAUNCH, Probe};
 use crate::job::hosts::Source;
-use crate::job::{Flavor, Refusal, SchedulerSupport, Severity, StarterKind};
-use crate::launch::line::options::{Syntax, known_options};
-use crate::launch::line::values;
-use crate::rules::cluster::{Cluster, Judged};
+use crate::job::{Refusal, SchedulerSupport, Severity};
+use crate::launch::line::refusal::{known_options, known_policies};
+use crate::launch::{Copying, Flaw};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::MpiBadOption, Code::MpiRunAsRoot], refused).needs(&[Probe::Cores]),
+    Rule::one(&[Code::MpiBadOption], preloaded),
+    Rule::many(&[Code::MpiBadComponent], bad_components).needs(&[Probe::Paths, Probe::Components]),
+    Rule::one(&[Code::MpiNoAllocation], outside_scheduler),
+    Rule::one(&[Code::MpiNoAllocation], unallocated),
+    Rule::one(&[Code::MpiIgnoresAllocation], ignored_allocation),
+];
 
 const STOPS: &str = "the launcher stops, and the job does not run";
 
-pub fn refused(cluster: &Cluster) -> Option<Finding> {
+fn refused(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let (title, flavor) = (job.mpi.as_ref().map_or("the launcher", |mpi| &mpi.title), cluster.model.flavor());
-    let (summary, advice) = match job.refusal.as_ref()? {
+    let title = job.mpi.as_ref().map_or("the launcher", |mpi| &mpi.title);
+    let (summary, advice) = match cluster.snapshot.refusal()? {
         Refusal::UnknownOption(option) => {
             let name = option.trim_start_matches('-');
-            let known =
-                known_options(Syntax::of_mpirun(Some(flavor.family()))).filter(|it| *it != name && it.len() > 2);
+            let known = known_options(job).filter(|it| *it != name && it.len() > 2);
             (format!("{title} has no option `{option}`"), format!("correct or remove it{}", suggestion(name, known)))
         }
         Refusal::ForeignOption(option) => (
@@ -30,7 +38,7 @@ pub fn refused(cluster: &Cluster) -> Option<Finding> {
         }
         Refusal::UnknownPolicy { option, policy } => (
             format!("{title} has no `--{option} {}`", shorten(policy, 40)),
-            format!("choose from {}", list(&values::policies(job.flavor()?, option)?)),
+            format!("choose from {}", list(&known_policies(job, option)?)),
         ),
         Refusal::BadValue { option, value, advice } => {
             (format!("{title} cannot read `{}` as the value of `{option}`", shorten(value, 60)), advice.clone())
@@ -69,20 +77,20 @@ pub fn refused(cluster: &Cluster) -> Option<Finding> {
         ),
         Refusal::BySrun(said) => (format!("srun refuses the line: {said}"), "correct or remove that option".to_owned()),
         Refusal::AsRoot => {
-            let finding = Finding::new(Severity::Error, "mpi.run-as-root", format!("{title} does not run as root"));
+            let finding = Finding::new(Severity::Error, Code::MpiRunAsRoot, format!("{title} does not run as root"));
             return Some(finding.effect(STOPS).fix(Fix::advice("launch as another user, or add --allow-run-as-root")));
         }
     };
-    Some(Finding::new(Severity::Error, "mpi.bad-option", summary).effect(STOPS).fix(Fix::advice(advice)))
+    Some(Finding::new(Severity::Error, Code::MpiBadOption, summary).effect(STOPS).fix(Fix::advice(advice)))
 }
 
 /// A scheduler may find the hosts free and take them, so it is not known that the job fails.
-pub fn outside_scheduler(cluster: &Cluster) -> Option<Judged> {
+fn outside_scheduler(cluster: &Cluster) -> Option<Finding> {
     let is_outside = cluster.snapshot.job.allocation.is_none() && cluster.snapshot.nodes.len() > 1;
-    let variable = cluster.model.other_starter().filter(|_| is_outside)?;
+    let variable = cluster.plan.startup.logins.replaced_by.filter(|_| is_outside)?;
     let starter = shorten(cluster.snapshot.job.settings.get(variable)?, 40);
     let finding = Finding::unknown(
-        "mpi.no-allocation",
+        Code::MpiNoAllocation,
         format!("mpirun is told to start through `{starter}` and not ssh, outside any allocation"),
     )
     .seen_all(cluster.source_of(variable))
@@ -90,20 +98,19 @@ pub fn outside_scheduler(cluster: &Cluster) -> Option<Judged> {
     Some(cluster.without(finding, variable))
 }
 
-pub fn unallocated(cluster: &Cluster) -> Option<Finding> {
+fn unallocated(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_open = job.placement.starter == Some(StarterKind::Srun) && job.hosts.source == Source::ThisMachine;
+    let is_open = cluster.plan.startup.chooses_hosts && job.hosts.source == Source::ThisMachine;
     let finding =
-        Finding::unknown("mpi.no-allocation", "srun has yet to choose the hosts, so only this machine was checked")
+        Finding::unknown(Code::MpiNoAllocation, "srun has yet to choose the hosts, so only this machine was checked")
             .effect("nothing is known of the hosts that the job will get")
             .fix(Fix::advice("run this inside `salloc`, or in the batch script before srun"));
-    (is_open && job.refusal.is_none()).then_some(finding)
+    (is_open && cluster.snapshot.refusal().is_none()).then_some(finding)
 }
 
-pub fn ignored_allocation(cluster: &Cluster) -> Option<Finding> {
+fn ignored_allocation(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_left_to_mpirun =
-        matches!(job.hosts.source, Source::Allocation(_)) && job.placement.starter != Some(StarterKind::Srun);
+    let is_left_to_mpirun = matches!(job.hosts.source, Source::Allocation(_)) && cluster.plan.startup.logins.are_made;
     job.allocation
         .as_ref()
         .filter(|it| it.support == SchedulerSupport::None && is_left_to_mpirun && cluster.is_multi_host())?;
@@ -115,22 +122,33 @@ pub fn ignored_allocation(cluster: &Cluster) -> Option<Finding> {
         "write the hosts to a file, and give mpirun `--hostfile job-hosts.txt`",
         "clustercheck --dry-run --write-hostfile job-hosts.txt",
     );
-    let finding = Finding::new(Severity::Warning, "mpi.ignores-allocation", summary)
+    let finding = Finding::new(Severity::Warning, Code::MpiIgnoresAllocation, summary)
         .effect("unless mpirun is given a hostfile, every rank starts on this host")
         .fix(write);
-    Some(finding.into_note_if(job.placement.starter.is_none()))
+    Some(finding.into_note_if(!job.has_launch_line()))
 }
 
-/// It failed under 4.0.1, 4.1.6 and 5.0.8, but may work in another build.
-pub fn preloaded(cluster: &Cluster) -> Option<Finding> {
+/// It may work in a build that was not tried.
+fn preloaded(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_copied = cluster.model.flavor() == Flavor::OpenMpi5 || cluster.rank_hosts().any(|host| host.id != LAUNCH);
-    let copies_files = job.sends_files && cluster.model.flavor() == Flavor::OpenMpi5;
-    let finding = Finding::unknown("mpi.bad-option", "mpirun is to copy files to the hosts, which often fails")
+    let fails = match cluster.plan.startup.copying {
+        Copying::Works => false,
+        Copying::ProgramFailsOnOtherHosts => job.sends_program && cluster.rank_hosts().any(|host| host.id != LAUNCH),
+        Copying::Fails => job.sends_program || job.sends_files,
+    };
+    let finding = Finding::unknown(Code::MpiBadOption, "mpirun is to copy files to the hosts, which often fails")
         .effect("in the builds that were tried, the launcher crashes, or cannot find its own copy")
         .fix(Fix::advice("drop the `--preload` option, and put the files in a directory that every host has"));
-    (job.refusal.is_none()
-        && job.placement.starter == Some(StarterKind::Mpirun)
-        && (copies_files || (job.sends_program && is_copied)))
-        .then_some(finding)
+    (fails && job.refusal.is_none()).then_some(finding)
+}
+
+fn bad_components(cluster: &Cluster) -> Vec<Finding> {
+    let finding = |flaw: &Flaw| {
+        let Flaw::BadComponent { summary, mended } = flaw else { return None };
+        let finding = Finding::new(Severity::Error, Code::MpiBadComponent, summary)
+            .seen_all(cluster.source_of(mended.name))
+            .effect("the job stops as it starts");
+        Some(cluster.mended(finding, mended.clone()))
+    };
+    cluster.plan.flaws.iter().filter_map(finding).collect()
 }

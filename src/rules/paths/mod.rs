@@ -1,49 +1,30 @@
 //! The directories that the job needs: there, usable, and the same everywhere.
 
+mod libraries;
 mod obstacles;
 mod program;
 mod sharing;
 
 use std::path::Path;
 
-use super::cluster::{Cluster, Judged, distinct};
 use crate::base::text::quote;
-use crate::facts::{Entry, LAUNCH, NodeId, PathState, ReachedHost, Role};
+use crate::facts::{Entry, LAUNCH, NO_CHILD, NodeId, Observation, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::distinct;
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let mut judged: Vec<Judged> =
-        hung(cluster).into_iter().chain(obstacles::unusable(cluster)).map(Judged::from).collect();
-    let copies = program::differs(cluster);
-    let job = &cluster.snapshot.job;
-    let directories = [(Role::WorkingDirectory, &job.working_directory)]
-        .into_iter()
-        .chain(job.paths.iter().map(|it| (Role::Extra, it)));
-    for (role, path) in directories {
-        // A stale program is the sharper way to say that a directory is a copy.
-        let is_explained = role == Role::WorkingDirectory && copies.iter().any(|it| it.severity != Severity::Note);
-        let found = sharing::not_shared(cluster, role, path).filter(|_| !is_explained);
-        judged.extend(
-            found
-                .or_else(|| sharing::read_only(cluster, role, path))
-                .or_else(|| sharing::mounts_differ(cluster, role, path))
-                .map(Judged::from),
-        );
-    }
-    judged.extend(copies.into_iter().map(Judged::from).chain(program::cannot_start(cluster)));
-    if judged.iter().all(|it| it.finding.severity != Severity::Error) {
-        judged.extend(sharing::ids_differ(cluster).into_iter().chain(unseen(cluster)).map(Judged::from));
-    }
-    judged
-}
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::PathsHung], hung).needs(&[Probe::Paths]),
+    Rule::one(&[Code::PathsUnchecked], unseen).needs(&[Probe::Paths]),
+];
+
+pub const ALL_RULES: &[&[Rule]] = &[RULES, obstacles::RULES, sharing::RULES, program::RULES, libraries::RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let snapshot = cluster.snapshot;
     let job = &snapshot.job;
-    if snapshot.workers().all(|host| host.node.paths.is_empty()) {
-        return Err("no host could be asked".to_owned());
-    }
+    snapshot.workers().next().ok_or("no host could be asked")?;
     let home = cluster.launch().and_then(|launch| launch.machine.variable("HOME"));
     let shown = |path: &str| match home.and_then(|home| Path::new(path).strip_prefix(home).ok()) {
         Some(rest) => format!("~/{}", rest.display()).trim_end_matches('/').to_owned(),
@@ -78,7 +59,7 @@ fn hung(cluster: &Cluster) -> Option<Finding> {
     };
     let seen = cluster.snapshot.all_reached().filter_map(first_hung);
     let summary = |hosts: &str| format!("a file system does not answer on {hosts}");
-    let finding = Finding { inconclusive: true, ..cluster.about(Severity::Warning, "paths.hung", summary, seen)? };
+    let finding = Finding { inconclusive: true, ..cluster.about(Severity::Warning, Code::PathsHung, summary, seen)? };
     let fix = Fix::advice("see that the file server is up and reachable, then remount").as_root().on(&finding.hosts);
     Some(finding.effect("unless it is only very slow, the job hangs at start-up, and says nothing").fix(fix))
 }
@@ -95,11 +76,13 @@ fn copy_to(cluster: &Cluster, path: &str, original: &Entry, nodes: &[NodeId]) ->
 }
 
 fn unseen(cluster: &Cluster) -> Option<Finding> {
-    let nodes = distinct(cluster.snapshot.workers().filter(|host| host.node.paths.is_empty()).map(|host| host.id));
-    (!nodes.is_empty() && !cluster.snapshot.out_of_time).then(|| {
+    let nodes = distinct(
+        cluster.snapshot.workers().filter(|host| matches!(host.node.paths, Observation::Failed(_))).map(|host| host.id),
+    );
+    (!nodes.is_empty()).then(|| {
         cluster
-            .unknown("paths.unchecked", format!("files could not be looked at on {}", cluster.names(&nodes)), &nodes)
-            .seen("the agent could not start a process there")
+            .unknown(Code::PathsUnchecked, format!("files could not be looked at on {}", cluster.names(&nodes)), &nodes)
+            .seen(NO_CHILD)
             .effect("a limit on processes, memory or open files would stop the job too")
             .fix(Fix::run(
                 "see the limits of a login",

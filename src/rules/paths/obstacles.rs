@@ -4,10 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::copy_to;
 use crate::base::text::quote;
-use crate::facts::{Entry, LAUNCH, Mount, NodeId, PathProbe, PathState, ReachedHost, Role};
-use crate::job::{Severity, StarterKind};
-use crate::rules::cluster::{Cluster, distinct, group};
+use crate::facts::{Entry, LAUNCH, Mount, NodeId, PathProbe, PathState, Probe, ReachedHost, Role};
+use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, group};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] =
+    &[Rule::many(&[Code::PathsStale, Code::PathsMissing, Code::PathsDenied], unusable).needs(&[Probe::Paths])];
 
 /// Each of these is one finding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +34,7 @@ fn obstacle(probe: &PathProbe) -> Option<Obstacle> {
     }
 }
 
-pub fn unusable(cluster: &Cluster) -> Vec<Finding> {
+fn unusable(cluster: &Cluster) -> Vec<Finding> {
     let job = &cluster.snapshot.job;
     let place = |probe: &PathProbe| Path::new(&job.working_directory).join(&probe.path);
     let mut cases = Vec::new();
@@ -51,8 +55,7 @@ pub fn unusable(cluster: &Cluster) -> Vec<Finding> {
             let stops_job = |inner: &&PathProbe| {
                 inner.role != Role::Home
                     && (inner.role != Role::WorkingDirectory
-                        || (cluster.model.needs().working_directory
-                            && job.placement.starter != Some(StarterKind::Srun))
+                        || cluster.plan.startup.needs_working_directory
                         || job.demands_directory)
             };
             let is_fatal =
@@ -68,13 +71,13 @@ pub fn unusable(cluster: &Cluster) -> Vec<Finding> {
         let nodes = distinct(cases.iter().map(|(host, _)| host.id));
         let (hosts, role) = (cluster.names(&nodes), cases[0].1.role);
         let (code, summary) = match obstacle {
-            Obstacle::Stale => ("paths.stale", format!("{path} is on a broken mount on {hosts}")),
+            Obstacle::Stale => (Code::PathsStale, format!("{path} is on a broken mount on {hosts}")),
             Obstacle::Missing if !path.contains('/') && role == Role::Program => {
-                ("paths.missing", format!("`{path}` is not on the ranks' PATH on {hosts}"))
+                (Code::PathsMissing, format!("`{path}` is not on the ranks' PATH on {hosts}"))
             }
-            Obstacle::Missing => ("paths.missing", format!("{path} does not exist on {hosts}")),
+            Obstacle::Missing => (Code::PathsMissing, format!("{path} does not exist on {hosts}")),
             Obstacle::Denied => (
-                "paths.denied",
+                Code::PathsDenied,
                 format!("you may not {} {path} on {hosts}", if role == Role::Program { "run" } else { "use" }),
             ),
         };

@@ -3,18 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use super::copy_to;
-use crate::base::text::{list, operand, quote, size};
-use crate::facts::{File, Format, LAUNCH, Libraries, NodeId, PathProbe, Role, is_mpi_library};
-use crate::job::{Family, Severity};
-use crate::launch::Remedy;
-use crate::rules::cluster::{Cluster, Judged, distinct, minority};
+use crate::base::text::{operand, quote, size};
+use crate::facts::{File, Format, LAUNCH, NodeId, PathProbe, Probe, Role};
+use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::minority;
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::many(&[Code::PathsDiffers], differs).needs(&[Probe::Paths]),
+    Rule::many(&[Code::PathsNotAProgram, Code::PathsWrongArchitecture, Code::PathsMissing], cannot_start)
+        .needs(&[Probe::Paths]),
+];
 
 /// The program, and each `--path` that is a file.
-pub fn differs(cluster: &Cluster) -> Vec<Finding> {
+fn differs(cluster: &Cluster) -> Vec<Finding> {
     let job = &cluster.snapshot.job;
     let files = job.program.iter().map(|it| (Role::Program, it)).chain(job.paths.iter().map(|it| (Role::Extra, it)));
-    files.filter_map(|(role, path)| copies_differ(cluster, role, path)).collect()
+    files
+        .filter_map(|(role, path)| Some(copies_differ(cluster, role, path)?.concerning(&job.working_directory)))
+        .collect()
 }
 
 fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
@@ -48,7 +56,7 @@ fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     // Builds for different processors are meant to differ.
     let is_mixed = minority(cluster.rank_hosts().map(|host| (host.id, &host.machine.architecture))).is_some();
     let finding = cluster
-        .finding(Severity::Warning, "paths.differs", summary, &nodes)
+        .finding(Severity::Warning, Code::PathsDiffers, summary, &nodes)
         .seen_all(cluster.observations(copies.iter().map(|&(node, kind)| (node, describe(kinds[kind])))))
         .effect("the job starts, but its ranks do not run the same code or read the same input")
         .fix(at_launch.map_or_else(
@@ -66,7 +74,7 @@ fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     Some(finding.or_note(!(is_mixed && role == Role::Program), "expected, since the hosts have different processors"))
 }
 
-pub fn cannot_start(cluster: &Cluster) -> Vec<Judged> {
+fn cannot_start(cluster: &Cluster) -> Vec<Finding> {
     let Some(program) = &cluster.snapshot.job.program else { return Vec::new() };
     let formats =
         || cluster.rank_hosts().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
@@ -82,7 +90,7 @@ pub fn cannot_start(cluster: &Cluster) -> Vec<Judged> {
             _ => None,
         })
         .collect();
-    let error = |code, summary: &str, seen: Vec<(NodeId, String)>| {
+    let error = |code: Code, summary: &str, seen: Vec<(NodeId, String)>| {
         let finding = cluster.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
         Some(finding.effect("the launcher cannot start the program there"))
     };
@@ -96,71 +104,22 @@ pub fn cannot_start(cluster: &Cluster) -> Vec<Judged> {
     };
     let damaged = formats().filter_map(|(host, format)| match format {
         Format::Truncated => Some((host.id, "the file ends before its code does".to_owned())),
-        // Hydra hands such a file to the shell.
-        Format::Text if cluster.model.flavor().family() == Family::OpenMpi => {
+        Format::Text if !cluster.plan.startup.runs_plain_text => {
             Some((host.id, "it is text, or empty, and does not start with `#!`".to_owned()))
         }
         _ => None,
     });
     let findings = [
-        error("paths.not-a-program", &format!("{program} is no complete program on"), damaged.collect())
+        error(Code::PathsNotAProgram, &format!("{program} is no complete program on"), damaged.collect())
             .map(|it| it.fix(Fix::advice("build or copy it again; start a script with a line such as `#!/bin/sh`"))),
-        error("paths.wrong-architecture", &format!("{program} was built for another processor than that of"), foreign)
-            .map(|it| it.fix(Fix::advice("build it for those hosts, or leave them out"))),
-        error("paths.missing", &format!("the interpreter of {program} does not exist on"), uninterpreted)
+        error(
+            Code::PathsWrongArchitecture,
+            &format!("{program} was built for another processor than that of"),
+            foreign,
+        )
+        .map(|it| it.fix(Fix::advice("build it for those hosts, or leave them out"))),
+        error(Code::PathsMissing, &format!("the interpreter of {program} does not exist on"), uninterpreted)
             .map(|it| it.fix(mend_script)),
     ];
-    findings
-        .into_iter()
-        .flatten()
-        .map(Judged::from)
-        .chain([true, false].into_iter().filter_map(|it| libraries(cluster, program, it)))
-        .collect()
-}
-
-fn libraries(cluster: &Cluster, program: &str, if_forwarded: bool) -> Option<Judged> {
-    let mut missing: Vec<(NodeId, Libraries)> = Vec::new();
-    for host in cluster.rank_hosts() {
-        let libraries =
-            [Role::Program, Role::Extension].into_iter().filter_map(|role| host.node.probe(role)?.libraries());
-        // Where MPI itself is absent, that is why its libraries are, and its area says so.
-        let is_explained = crate::rules::mpi::lacks_installation(host) && cluster.snapshot.areas.includes("mpi");
-        let unexplained = libraries.cloned().map(|mut libraries| {
-            libraries.missing.retain(|name| !(is_explained && is_mpi_library(name)));
-            libraries
-        });
-        let lacking = unexplained.filter(|it| !it.missing.is_empty() && it.found_if_forwarded == if_forwarded);
-        missing.extend(lacking.take(1).map(|libraries| (host.id, libraries)));
-    }
-    let nodes = distinct(missing.iter().map(|(node, _)| *node));
-    let names = crate::base::text::shorten(&list(&missing.first()?.1.missing), 120);
-    let is_forwarded = cluster.snapshot.job.settings.forwarded.iter().any(|name| name == "LD_LIBRARY_PATH");
-    if if_forwarded
-        && (is_forwarded || cluster.model.rank_search(cluster.snapshot.job.launcher()).unforwarded.is_none())
-    {
-        return None;
-    }
-    let finding = |code, summary: String| {
-        cluster
-            .finding(Severity::Error, code, summary, &nodes)
-            .seen_all(
-                cluster
-                    .observations(missing.iter().filter_map(|(node, libraries)| Some((*node, libraries.complaint()?)))),
-            )
-            .effect("the ranks there exit with \"error while loading shared libraries\", and the job stops or hangs")
-    };
-    Some(match if_forwarded {
-        true => finding(
-            "paths.library-not-forwarded",
-            format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which mpirun does not forward"),
-        )
-        .fix(Fix::advice("or add `-x LD_LIBRARY_PATH` to the mpirun line"))
-        .cured_by(Remedy::ForwardLibraryPath),
-        false => finding(
-            "paths.library-missing",
-            format!("{program} needs {names}, which cannot be loaded on {}", cluster.names(&nodes)),
-        )
-        .fix(Fix::advice("install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH"))
-        .into(),
-    })
+    findings.into_iter().flatten().collect()
 }

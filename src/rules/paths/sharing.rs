@@ -1,11 +1,49 @@
 //! Directories that are there, but are not one and the same to every host.
 
-use crate::facts::{Directory, Entry, LAUNCH, Likeness, NodeId, Role};
+use crate::facts::{Directory, Entry, LAUNCH, Likeness, NodeId, Probe, Role};
 use crate::job::Severity;
-use crate::rules::cluster::{Cluster, distinct, minority};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, minority};
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn not_shared(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
+pub const RULES: &[Rule] = &[
+    // A stale program is the sharper way to say that the working directory is a copy.
+    Rule::many(&[Code::PathsNotShared], separate_directories)
+        .needs(&[Probe::Paths])
+        .explained_by(&[Code::PathsDiffers]),
+    Rule::many(&[Code::PathsReadOnly], unwritable_directories)
+        .needs(&[Probe::Paths])
+        .explained_by(&[Code::PathsNotShared]),
+    Rule::many(&[Code::PathsMountDiffers], unlike_mounts)
+        .needs(&[Probe::Paths])
+        .explained_by(&[Code::PathsNotShared, Code::PathsReadOnly]),
+    Rule::one(&[Code::PathsIdsDiffer], ids_differ).needs(&[Probe::Paths]).explained_by(&[
+        Code::PathsDenied,
+        Code::PathsMissing,
+        Code::PathsStale,
+    ]),
+];
+
+fn separate_directories(cluster: &Cluster) -> Vec<Finding> {
+    for_each_directory(cluster, not_shared)
+}
+
+fn unwritable_directories(cluster: &Cluster) -> Vec<Finding> {
+    for_each_directory(cluster, read_only)
+}
+
+fn unlike_mounts(cluster: &Cluster) -> Vec<Finding> {
+    for_each_directory(cluster, mounts_differ)
+}
+
+fn for_each_directory(cluster: &Cluster, judge: fn(&Cluster, Role, &str) -> Option<Finding>) -> Vec<Finding> {
+    let job = &cluster.snapshot.job;
+    let extras = job.paths.iter().map(|path| (Role::Extra, path));
+    let directories = [(Role::WorkingDirectory, &job.working_directory)].into_iter().chain(extras);
+    directories.filter_map(|(role, path)| Some(judge(cluster, role, path)?.concerning(path))).collect()
+}
+
+fn not_shared(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     let original = cluster.snapshot.nodes[LAUNCH].probe_at(role, path)?.directory()?;
     let seen: Vec<_> = cluster
         .snapshot
@@ -41,7 +79,7 @@ pub fn not_shared(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> 
         cluster
             .finding(
                 Severity::Warning,
-                "paths.not-shared",
+                Code::PathsNotShared,
                 format!("{path} is a separate directory on {}, {holds}", cluster.names(&nodes)),
                 &nodes,
             )
@@ -57,7 +95,7 @@ pub fn not_shared(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> 
     })
 }
 
-pub fn read_only(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
+fn read_only(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     let entries =
         || cluster.snapshot.workers().filter_map(|host| Some((host, host.node.probe_at(role, path)?.entry()?)));
     let is_full = |entry: &Entry| {
@@ -82,7 +120,7 @@ pub fn read_only(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
         cluster
             .finding(
                 Severity::Warning,
-                "paths.read-only",
+                Code::PathsReadOnly,
                 format!("you cannot write to {path} on {}", cluster.names(&nodes)),
                 &nodes,
             )
@@ -93,7 +131,7 @@ pub fn read_only(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     })
 }
 
-pub fn mounts_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
+fn mounts_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     // The server of a shared directory has it on a local disk, and that is no difference.
     let mounts = cluster.snapshot.workers().filter_map(|host| {
         Some((host.id, host.node.probe_at(role, path)?.entry()?.mount.as_ref().filter(|it| it.is_remote())?))
@@ -102,7 +140,7 @@ pub fn mounts_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Findin
     let (_, nodes) = minority(mounts.iter().cloned())?;
     let finding = cluster.finding(
         Severity::Note,
-        "paths.mount-differs",
+        Code::PathsMountDiffers,
         format!("{path} is mounted differently on {}", cluster.names(&nodes)),
         &nodes,
     );
@@ -113,14 +151,14 @@ pub fn mounts_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Findin
     )
 }
 
-pub fn ids_differ(cluster: &Cluster) -> Option<Finding> {
+fn ids_differ(cluster: &Cluster) -> Option<Finding> {
     let launch = cluster.launch()?;
     let same_user = || cluster.snapshot.all_reached().filter(|host| host.machine.user == launch.machine.user);
     let ids = || same_user().map(|host| (host.id, format!("uid {}, gid {}", host.machine.uid, host.machine.gid)));
     let (_, nodes) = minority(ids())?;
     let finding = cluster.finding(
         Severity::Note,
-        "paths.ids-differ",
+        Code::PathsIdsDiffer,
         format!("your account has other ids on {}", cluster.names(&nodes)),
         &nodes,
     );

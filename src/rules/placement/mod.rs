@@ -4,38 +4,54 @@ mod pmi;
 mod rankfile;
 pub mod request;
 
-use super::cluster::{Cluster, Judged};
 use crate::base::text::{count, shorten};
-use crate::facts::LAUNCH;
-use crate::job::{Binding, Family, Flavor, HostsGiven, Mapping, Severity, StarterKind};
-use crate::launch::forecast::{Forecast, RankHost, ignores_counts, ignores_ranks_per_host};
+use crate::facts::{LAUNCH, Probe};
+use crate::job::{HostsGiven, Severity};
+use crate::launch::PlacementRules;
+use crate::launch::forecast::{Forecast, RankHost};
 use crate::rules::finding::{Finding, Fix};
-use crate::rules::more_room;
+use crate::rules::{Cluster, Code, Rule, more_room};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let forecast = Forecast::new(cluster.snapshot, cluster.model.flavor()).ok();
-    let mut findings = Vec::from_iter(pmi::judge(cluster).into_iter().chain(too_few_hosts(cluster)));
-    findings.extend(rankfile::judge(cluster, forecast.as_ref()));
-    if let Some(forecast) = forecast.filter(|_| findings.iter().all(|it| it.severity != Severity::Error)) {
-        let scene = Scene { cluster, forecast };
-        match scene.too_few_slots().or_else(|| scene.absent_cpus()).or_else(|| scene.unbindable()) {
-            Some(refusal) => findings.push(refusal),
-            None => {
-                let slips = [scene.counts_ignored(), scene.rank_order(), scene.oversubscribed(), scene.idle_hosts()];
-                findings.extend(slips.into_iter().flatten());
-            }
-        }
-    }
-    findings.into_iter().map(Judged::from).collect()
-}
+/// A launcher stops at its first refusal, and what it would have done after that is not known.
+const REFUSALS: &[Code] = &[Code::PlacementRankfile, Code::PlacementTooFewSlots, Code::PlacementBinding];
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::PlacementTooFewSlots], too_few_hosts).for_whole_job(),
+    Rule::one(&[Code::PlacementTooFewSlots], |cluster| Layout::of(cluster).ok()?.too_few_slots())
+        .needs(&[Probe::Cores])
+        .explained_by(&[Code::PlacementRankfile, Code::PlacementTooFewSlots])
+        .for_whole_job(),
+    Rule::one(&[Code::PlacementBinding], |cluster| Layout::of(cluster).ok()?.absent_cpus())
+        .needs(&[Probe::Cores])
+        .explained_by(&[Code::PlacementRankfile, Code::PlacementTooFewSlots])
+        .for_whole_job(),
+    Rule::one(&[Code::PlacementBinding], |cluster| Layout::of(cluster).ok()?.unbindable())
+        .needs(&[Probe::Cores])
+        .explained_by(&[Code::PlacementRankfile, Code::PlacementTooFewSlots, Code::PlacementBinding])
+        .for_whole_job(),
+    Rule::one(&[Code::PlacementCountsIgnored], |cluster| Layout::of(cluster).ok()?.counts_ignored())
+        .needs(&[Probe::Cores])
+        .explained_by(REFUSALS),
+    Rule::one(&[Code::PlacementRankOrder], |cluster| Layout::of(cluster).ok()?.rank_order())
+        .needs(&[Probe::Cores])
+        .explained_by(REFUSALS),
+    Rule::one(&[Code::PlacementOversubscribed], |cluster| Layout::of(cluster).ok()?.oversubscribed())
+        .needs(&[Probe::Cores])
+        .explained_by(REFUSALS),
+    Rule::one(&[Code::PlacementIdleHosts], |cluster| Layout::of(cluster).ok()?.idle_hosts())
+        .needs(&[Probe::Cores])
+        .explained_by(REFUSALS),
+];
+
+pub const ALL_RULES: &[&[Rule]] = &[pmi::RULES, rankfile::RULES, RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
-    let scene = Scene { cluster, forecast: Forecast::new(cluster.snapshot, cluster.model.flavor())? };
-    let Forecast { ranks, threads, hosts, is_exact, .. } = &scene.forecast;
+    let layout = Layout::of(cluster)?;
+    let Forecast { ranks, threads, hosts, is_exact, .. } = layout.forecast;
     let each = if *threads > 1 { format!(" of {threads} threads") } else { String::new() };
     let is_known = *is_exact && cluster.snapshot.job.flavor().is_some();
     let spread =
-        if is_known && hosts.len() > 1 { format!(", as {}", scene.spread(|host| host.ranks)) } else { String::new() };
+        if is_known && hosts.len() > 1 { format!(", as {}", layout.spread(|host| host.ranks)) } else { String::new() };
     let cpus = count(hosts.iter().map(capacity).sum::<u64>() as usize, "CPU");
     Ok(format!("{}{each} on {cpus}{spread}", count(*ranks as usize, "rank")))
 }
@@ -46,7 +62,7 @@ fn too_few_hosts(cluster: &Cluster) -> Option<Finding> {
     // srun lowers the number of hosts to that of the ranks.
     let asked = job.placement.fewest_hosts?.min(job.ranks.unwrap_or(u32::MAX));
     let summary = format!("srun is asked for {asked} hosts, but the allocation holds {held}");
-    let finding = Finding::new(Severity::Error, "placement.too-few-slots", summary).effect("srun refuses to start");
+    let finding = Finding::new(Severity::Error, Code::PlacementTooFewSlots, summary).effect("srun refuses to start");
     (asked as usize > held).then(|| finding.fix(Fix::advice("lower `-N`, or ask for a larger allocation")))
 }
 
@@ -56,22 +72,17 @@ fn capacity(host: &RankHost) -> u64 {
     host.share.map_or(real, |share| share.cpus.unwrap_or(real.max(share.tasks.unwrap_or(0)))).into()
 }
 
-struct Scene<'a> {
+struct Layout<'a> {
     cluster: &'a Cluster<'a>,
-    forecast: Forecast<'a>,
+    forecast: &'a Forecast<'a>,
+    rules: &'a PlacementRules,
 }
 
-impl Scene<'_> {
-    fn flavor(&self) -> Flavor {
-        self.cluster.model.flavor()
-    }
-
-    fn is_srun(&self) -> bool {
-        self.cluster.snapshot.job.placement.starter == Some(StarterKind::Srun)
-    }
-
-    fn is_open_mpi(&self) -> bool {
-        self.flavor().family() == Family::OpenMpi && !self.is_srun()
+impl<'a> Layout<'a> {
+    /// The error says what is not known.
+    fn of(cluster: &'a Cluster<'a>) -> Result<Self, &'static str> {
+        let forecast = cluster.plan.forecast.as_ref().map_err(|reason| *reason)?;
+        Ok(Self { cluster, forecast, rules: &cluster.plan.startup.placement })
     }
 
     /// A figure for each host, with long runs folded.
@@ -87,7 +98,7 @@ impl Scene<'_> {
     fn about(
         &self,
         severity: Severity,
-        code: &str,
+        code: Code,
         summary: &str,
         seen: impl Fn(&RankHost) -> Option<String>,
     ) -> Option<Finding> {
@@ -95,18 +106,10 @@ impl Scene<'_> {
         self.cluster.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
     }
 
-    /// Other launchers pass over such a CPU.
     fn absent_cpus(&self) -> Option<Finding> {
-        let job = &self.cluster.snapshot.job;
-        let by_rank = match self.flavor() {
-            Flavor::OpenMpi4 => job.placement.highest_cpu.as_slice(),
-            flavor if flavor.family() == Family::Mpich && job.release()? >= [4, 2, 0] => {
-                &job.placement.highest_cpus_by_rank
-            }
-            _ => return None,
-        };
+        let by_rank = &self.rules.checked_cpus;
         let finding =
-            self.about(Severity::Error, "placement.binding", "the line names a CPU that is absent on", |host| {
+            self.about(Severity::Error, Code::PlacementBinding, "the line names a CPU that is absent on", |host| {
                 let highest = by_rank.iter().take(host.ranks as usize).max()?;
                 let cpus: usize = host.topology.cores.iter().map(|core| core.cpus.len()).sum();
                 (cpus <= *highest as usize)
@@ -120,37 +123,28 @@ impl Scene<'_> {
     }
 
     fn too_few_slots(&self) -> Option<Finding> {
-        let (job, forecast) = (&self.cluster.snapshot.job, &self.forecast);
+        let (job, forecast) = (&self.cluster.snapshot.job, self.forecast);
         let placement = &job.placement;
-        // Hydra wraps round instead.
-        if placement.oversubscribe || !(self.is_open_mpi() || self.is_srun()) {
-            return None;
-        }
+        let limit = self.rules.slot_limit.as_ref().filter(|_| !placement.oversubscribe)?;
         let (host_count, ranks) = (forecast.hosts.len() as u64, count(forecast.ranks as usize, "rank"));
-        let each = if self.is_srun() && placement.reserves_threads { forecast.threads } else { 1 };
+        let each = if limit.counts_threads { forecast.threads } else { 1 };
         let room = forecast.hosts.iter().map(|host| host.slots / each).sum::<u64>();
-        let has_rankfile = placement.rankfile.is_some() && !self.is_srun();
+        let has_rankfile = placement.rankfile.is_some() && self.rules.rankfile.is_some();
         let overfull = |host: &RankHost| {
             (host.ranks > host.slots / each)
                 .then(|| format!("{} for {}", count(host.ranks as usize, "rank"), count(host.slots as usize, "slot")))
         };
-        let whole = |summary: String| Finding::new(Severity::Error, "placement.too-few-slots", summary);
+        let whole = |summary: String| Finding::new(Severity::Error, Code::PlacementTooFewSlots, summary);
         let finding = match forecast.per_host {
-            // Outside an allocation Open MPI 4 lets a rankfile overrule the slots.
-            _ if has_rankfile && self.flavor() == Flavor::OpenMpi4 && job.allocation.is_none() => return None,
-            Some(per_host) if forecast.ranks > per_host * host_count && !self.is_srun() => {
+            _ if has_rankfile && limit.yields_to_rankfile => return None,
+            Some(per_host) if forecast.ranks > per_host * host_count && limit.is_per_host => {
                 whole(format!("{ranks} do not fit on {} at {per_host} each", count(host_count as usize, "host")))
             }
-            per_host if has_rankfile || (per_host.is_some() && !self.is_srun()) => {
-                self.about(Severity::Error, "placement.too-few-slots", "there are too few slots on", overfull)?
+            per_host if has_rankfile || (per_host.is_some() && limit.is_per_host) => {
+                self.about(Severity::Error, Code::PlacementTooFewSlots, "there are too few slots on", overfull)?
             }
-            _ if forecast.ranks > room => {
-                whole(format!("{ranks} were asked for, but there is room for {room}")).seen(format!(
-                    "the hosts have {} {}",
-                    self.spread(|host| host.slots),
-                    if self.is_srun() { "CPUs" } else { "slots" }
-                ))
-            }
+            _ if forecast.ranks > room => whole(format!("{ranks} were asked for, but there is room for {room}"))
+                .seen(format!("the hosts have {} {}", self.spread(|host| host.slots), limit.unit)),
             _ => return None,
         };
         let is_bare = forecast.hosts.iter().any(|host| host.written.is_none() && host.share.is_none());
@@ -162,35 +156,17 @@ impl Scene<'_> {
             true => forecast.hosts.iter().map(|host| host.ranks as u32).collect(),
             false => vec![forecast.ranks.div_ceil(host_count) as u32; host_count as usize],
         };
-        let (effect, option) = match self.is_srun() {
-            true => ("srun stops with \"More processors requested than permitted\"", "--overcommit"),
-            false => ("mpirun stops with \"There are not enough slots available\"", "--oversubscribe"),
-        };
-        let finding = finding.seen_all(is_bare.then(|| rule.to_owned())).effect(effect);
+        let finding = finding.seen_all(is_bare.then(|| rule.to_owned())).effect(limit.symptom);
         Some(
             finding
                 .fix(more_room(job, &wanted, placement.threads))
-                .fix(Fix::advice(format!("or, to share cores on purpose, add {option}"))),
+                .fix(Fix::advice(format!("or, to share cores on purpose, add {}", limit.waiver))),
         )
     }
 
     fn unbindable(&self) -> Option<Finding> {
-        let (placement, forecast) = (&self.cluster.snapshot.job.placement, &self.forecast);
-        let binds = match placement.binding {
-            Binding::Core => true,
-            Binding::None | Binding::Other => false,
-            // Open MPI 5 lets ranks that it places by socket share their cores.
-            Binding::Default if placement.ranks_per_socket.is_some() && self.flavor() == Flavor::OpenMpi5 => false,
-            Binding::Default if placement.reserves_threads => true,
-            Binding::Default => {
-                self.flavor() == Flavor::OpenMpi5
-                    && placement.mapping == Mapping::Default
-                    && placement.ranks_per_host.is_none()
-            }
-        };
-        if !(binds && self.is_open_mpi() && forecast.is_exact)
-            || placement.rankfile.is_some()
-            || placement.oversubscribe
+        let (placement, forecast) = (&self.cluster.snapshot.job.placement, self.forecast);
+        if !(self.rules.binds_to_cores && forecast.is_exact) || placement.rankfile.is_some() || placement.oversubscribe
         {
             return None;
         }
@@ -204,7 +180,7 @@ impl Scene<'_> {
             false => "ask for no more ranks than there are cores, or add `--bind-to none`",
         };
         let finding =
-            self.about(Severity::Error, "placement.binding", "there are too few cores to bind the ranks on", short)?;
+            self.about(Severity::Error, Code::PlacementBinding, "there are too few cores to bind the ranks on", short)?;
         Some(finding.effect("mpirun stops, saying that it would bind more processes than CPUs").fix(Fix::advice(fix)))
     }
 
@@ -212,9 +188,7 @@ impl Scene<'_> {
         let (snapshot, hosts) = (self.cluster.snapshot, &self.forecast.hosts);
         let per_host = snapshot.job.placement.ranks_per_host.map(u64::from);
         let (summary, fix) = match per_host {
-            Some(per_host)
-                if ignores_ranks_per_host(snapshot, self.flavor()) && hosts.iter().any(|it| it.slots != per_host) =>
-            {
+            Some(per_host) if self.rules.ignores_ranks_per_host && hosts.iter().any(|it| it.slots != per_host) => {
                 let fix = match snapshot.job.placement.hosts_given {
                     HostsGiven::Machinefile => {
                         Fix::advice("name the file with -f, or write the counts in it as `host:N`")
@@ -223,7 +197,7 @@ impl Scene<'_> {
                 };
                 ("Intel MPI ignores -ppn here", fix)
             }
-            None if ignores_counts(snapshot, self.flavor())
+            None if self.rules.ignores_counts
                 && hosts.iter().any(|it| it.written.is_some_and(|written| it.slots != u64::from(written))) =>
             {
                 (
@@ -233,7 +207,7 @@ impl Scene<'_> {
             }
             _ => return None,
         };
-        let finding = Finding::new(Severity::Warning, "placement.counts-ignored", summary)
+        let finding = Finding::new(Severity::Warning, Code::PlacementCountsIgnored, summary)
             .seen(format!("the hosts would get {} ranks", self.spread(|host| host.ranks)))
             .effect("the job runs, with other counts than were meant and no message");
         Some(finding.fix(fix))
@@ -241,16 +215,16 @@ impl Scene<'_> {
 
     /// It matters only where the counts show that the order was meant.
     fn rank_order(&self) -> Option<Finding> {
-        let (job, hosts) = (&self.cluster.snapshot.job, &self.forecast.hosts);
+        let hosts = &self.forecast.hosts;
         let launch = hosts.iter().skip(1).find(|host| host.node == LAUNCH)?;
         let is_meant = hosts[0].written.is_some() && launch.written.is_some() && hosts[0].written != launch.written;
-        let applies = self.is_open_mpi() && job.placement.rankfile.is_none() && job.allocation.is_none();
-        (applies && is_meant && self.forecast.is_exact).then(|| {
+
+        (self.rules.starts_at_launch_host && is_meant && self.forecast.is_exact).then(|| {
             let (here, first) = (self.cluster.name(LAUNCH), self.cluster.name(hosts[0].node));
             self.cluster
                 .finding(
                     Severity::Warning,
-                    "placement.rank-order",
+                    Code::PlacementRankOrder,
                     format!("rank 0 would run on {here}, not on {first}"),
                     &[LAUNCH],
                 )
@@ -261,8 +235,8 @@ impl Scene<'_> {
     }
 
     fn oversubscribed(&self) -> Option<Finding> {
-        let Forecast { ranks, threads, hosts, is_exact, .. } = &self.forecast;
-        let code = "placement.oversubscribed";
+        let Forecast { ranks, threads, hosts, is_exact, .. } = self.forecast;
+        let code = Code::PlacementOversubscribed;
         let load = |ranks: u64, cpus: u64| {
             let each = if *threads > 1 { format!(" × {threads} threads") } else { String::new() };
             (ranks * threads > cpus)
@@ -297,7 +271,7 @@ impl Scene<'_> {
             (is_exact && host.ranks == 0 && host.share.is_some())
                 .then(|| format!("{} allocated", count(capacity(host) as usize, "CPU")))
         };
-        let finding = self.about(Severity::Warning, "placement.idle-hosts", "no rank would run on", idle)?;
+        let finding = self.about(Severity::Warning, Code::PlacementIdleHosts, "no rank would run on", idle)?;
         let spread = format!("clustercheck place -n {} --layout even -o ranks -- PROGRAM", self.forecast.ranks);
         let finding = finding
             .seen(format!("the hosts would get {} ranks", self.spread(|host| host.ranks)))

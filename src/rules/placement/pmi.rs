@@ -1,42 +1,37 @@
 //! Whether ranks that srun starts can find each other.
 
 use crate::base::text::list;
-use crate::facts::Role;
-use crate::job::{Family, Flavor, PmiKind, Severity};
-use crate::launch::forecast::spoken_pmi;
-use crate::rules::Cluster;
+use crate::facts::{Probe, Role};
+use crate::job::{PmiKind, Severity};
+use crate::launch::Failure;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn judge(cluster: &Cluster) -> Option<Finding> {
+pub const RULES: &[Rule] = &[Rule::one(&[Code::PlacementNoPmi], no_pmi).needs(&[Probe::Paths, Probe::Cores])];
+
+fn no_pmi(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let (pmi, flavor, title) = (job.placement.pmi.as_ref()?, job.flavor()?, &job.mpi.as_ref()?.title);
+    let (pmi, title) = (cluster.snapshot.launcher.pmi.seen()?, &job.flavor().and(job.mpi.as_ref())?.title);
     let chosen = job.placement.pmi_chosen.or(pmi.default).filter(|&chosen| chosen != PmiKind::Other)?;
     let probes =
         cluster.snapshot.all_reached().flat_map(|it| [Role::Program, Role::Extension].map(|role| it.node.probe(role)));
     let libraries: Vec<&str> =
         probes.flatten().filter_map(|it| it.libraries()).flat_map(|it| &it.mpi).map(|it| &*it.name).collect();
     let links = |prefix: &str| libraries.iter().any(|name| name.starts_with(prefix));
-    let mut spoken = spoken_pmi(flavor).to_vec();
-    if flavor.family() == Family::Mpich && links("libpmix") {
-        spoken.insert(0, PmiKind::Pmix);
-    }
+    let spoken = cluster.plan.spoken_pmi(links("libpmix"));
     let is_offered = chosen == PmiKind::None || pmi.offered.contains(&chosen);
     let (summary, effect) = if !is_offered {
         (format!("this Slurm has no --mpi={}", chosen.name()), "srun refuses to start")
     } else if !links("libmpi") || job.ranks == Some(1) || pmi.has_own_library || spoken.contains(&chosen) {
         return None;
     } else {
-        let effect = match flavor {
-            Flavor::OpenMpi4 => "MPI_Init aborts",
-            _ => "MPI_Init fails, or each rank runs alone as rank 0 of 1 and the job exits 0",
-        };
-        (format!("{title} cannot start under srun with --mpi={}", chosen.name()), effect)
+        (format!("{title} cannot start under srun with --mpi={}", chosen.name()), cluster.plan.symptom(Failure::Pmi))
     };
     let mut offered: Vec<&str> = pmi.offered.iter().map(|kind| kind.name()).collect();
     offered.sort_unstable();
     offered.dedup();
     let fitting = spoken.iter().find(|kind| pmi.offered.contains(kind));
-    let finding = Finding::new(Severity::Error, "placement.no-pmi", summary)
+    let finding = Finding::new(Severity::Error, Code::PlacementNoPmi, summary)
         .seen_all(
             job.placement.pmi_chosen.is_none().then(|| "the line has no --mpi, so that default applies".to_owned()),
         )

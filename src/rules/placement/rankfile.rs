@@ -5,36 +5,41 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::cpus;
 use crate::base::span::Span;
 use crate::base::text::{count, quote, shorten};
-use crate::facts::LAUNCH;
+use crate::facts::{LAUNCH, Probe};
 use crate::job::hosts::fold;
 use crate::job::rankfile::{Entry, FlawKind, Rankfile};
-use crate::job::{Binding, Family, Flavor, HostsGiven, RankfileOption, Severity, StarterKind};
+use crate::job::{Binding, HostsGiven, Severity};
+use crate::launch::RankfileRules;
 use crate::launch::forecast::{Forecast, hosts_of_entries};
 use crate::launch::slots::Picked;
-use crate::rules::Cluster;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
 
-const CODE: &str = "placement.rankfile";
+pub const RULES: &[Rule] =
+    &[Rule::many(&[Code::PlacementRankfile, Code::PlacementPiled], rankfile).needs(&[Probe::Cores]).for_whole_job()];
+
+const CODE: Code = Code::PlacementRankfile;
 const MAX_SPANS: usize = 4;
 const STOPS: &str = "mpirun stops before it starts any rank";
 
-pub fn judge(cluster: &Cluster, forecast: Option<&Forecast>) -> Vec<Finding> {
-    let job = &cluster.snapshot.job;
+fn rankfile(cluster: &Cluster) -> Vec<Finding> {
+    let (job, forecast) = (&cluster.snapshot.job, cluster.plan.forecast.as_ref().ok());
     let Some(file) = &job.placement.rankfile else { return Vec::new() };
-    if cluster.model.flavor().family() != Family::OpenMpi || job.placement.starter == Some(StarterKind::Srun) {
+    let Some(rules) = &cluster.plan.startup.placement.rankfile else {
         let finding = Finding::new(Severity::Error, CODE, "only Open MPI's mpirun reads a rankfile");
         let finding = finding.effect("this launcher has no option for it").fix(rewrite());
         return Vec::from_iter(job.flavor().map(|_| finding));
-    }
-    let mut findings: Vec<Finding> = [option(cluster), flaws(cluster, file)].into_iter().flatten().collect();
+    };
+    let mut findings: Vec<Finding> =
+        [option(cluster, rules), flaws(cluster, rules, file)].into_iter().flatten().collect();
     findings.extend(numbering(file, forecast.map(|it| it.ranks).or(job.ranks.map(u64::from))));
     if let Some(forecast) = forecast {
         let mut placed = hosts_of_entries(cluster.snapshot, &forecast.hosts, file);
         // Of two lines for one rank the last counts.
         let last: BTreeMap<u32, usize> = file.entries.iter().map(|entry| (entry.rank, entry.line)).collect();
         placed.retain(|(entry, _)| u64::from(entry.rank) < forecast.ranks && last[&entry.rank] == entry.line);
-        findings.extend(hosts(cluster, file, forecast, &placed));
-        findings.extend(cores(cluster, file, forecast, &placed));
+        findings.extend(hosts(cluster, rules, file, forecast, &placed));
+        findings.extend(cores(cluster, rules, file, forecast, &placed));
     }
     findings
 }
@@ -47,31 +52,23 @@ fn rewrite() -> Fix {
     .with_placeholder()
 }
 
-fn at(severity: Severity, code: &str, summary: impl Into<String>, spans: Vec<Span>) -> Option<Finding> {
+fn at(severity: Severity, code: Code, summary: impl Into<String>, spans: Vec<Span>) -> Option<Finding> {
     let more = spans.len().saturating_sub(MAX_SPANS);
     let finding =
         Finding::new(severity, code, summary).seen_all((more > 0).then(|| format!("and {more} more like these")));
     (!spans.is_empty()).then(|| finding.at(spans.into_iter().take(MAX_SPANS)))
 }
 
-fn option(cluster: &Cluster) -> Option<Finding> {
+fn option(cluster: &Cluster, rules: &RankfileRules) -> Option<Finding> {
     let placement = &cluster.snapshot.job.placement;
     let path = quote(&placement.rankfile.as_ref()?.path);
-    let (summary, instead) = match (cluster.model.flavor(), placement.rankfile_option?) {
-        (Flavor::OpenMpi5, RankfileOption::Short) => {
-            ("Open MPI 5 has no -rf", format!("--map-by rankfile:file={path}"))
-        }
-        (Flavor::OpenMpi4, RankfileOption::MapBy) => {
-            ("Open MPI 4 has no --map-by rankfile", format!("--rankfile {path}"))
-        }
-        _ => return None,
-    };
-    Some(Finding::new(Severity::Error, CODE, summary).effect(STOPS).fix(Fix::advice(format!("use `{instead}`"))))
+    let (lacking, summary, instead) = rules.lacks;
+    (placement.rankfile_option? == lacking).then_some(())?;
+    Some(Finding::new(Severity::Error, CODE, summary).effect(STOPS).fix(Fix::advice(format!("use `{instead}{path}`"))))
 }
 
-fn flaws(cluster: &Cluster, file: &Rankfile) -> Option<Finding> {
-    let is_hostfile_too = cluster.model.flavor() == Flavor::OpenMpi4
-        && cluster.snapshot.job.placement.hosts_given == HostsGiven::Rankfile;
+fn flaws(cluster: &Cluster, rules: &RankfileRules, file: &Rankfile) -> Option<Finding> {
+    let is_hostfile_too = rules.gives_hosts && cluster.snapshot.job.placement.hosts_given == HostsGiven::Rankfile;
     let spans = |wanted: &dyn Fn(FlawKind) -> bool| {
         file.flaws.iter().filter(|it| wanted(it.kind)).map(|it| it.span.clone()).collect()
     };
@@ -114,19 +111,20 @@ fn numbering(file: &Rankfile, ranks: Option<u64>) -> Vec<Finding> {
 
 fn hosts(
     cluster: &Cluster,
+    rules: &RankfileRules,
     file: &Rankfile,
     forecast: &Forecast,
     placed: &[(&Entry, Option<usize>)],
 ) -> Option<Finding> {
-    let (job, flavor) = (&cluster.snapshot.job, cluster.model.flavor());
-    let is_unlisted = job.placement.hosts_given == HostsGiven::Rankfile && job.placement.starter.is_some();
+    let job = &cluster.snapshot.job;
+    let is_unlisted = job.placement.hosts_given == HostsGiven::Rankfile && job.has_launch_line();
     let why = |entry: &Entry, host: Option<usize>| match (entry.relative_host(), host) {
-        (Some(_), _) if flavor == Flavor::OpenMpi4 && job.allocation.is_none() => {
+        (Some(_), _) if rules.relative_hosts_need_allocation && job.allocation.is_none() => {
             Some("this needs a scheduler's allocation")
         }
         (Some(_), None) => Some("there are not so many hosts; the first is +n0"),
         (None, None) => Some("this is not among the job's hosts"),
-        (_, Some(host)) if flavor == Flavor::OpenMpi5 && is_unlisted && forecast.hosts[host].node != LAUNCH => {
+        (_, Some(host)) if !rules.gives_hosts && is_unlisted && forecast.hosts[host].node != LAUNCH => {
             Some("Open MPI 5 must also be given this host, with --hostfile or --host")
         }
         _ => None,
@@ -144,13 +142,14 @@ fn hosts(
 
 fn cores(
     cluster: &Cluster,
+    rules: &RankfileRules,
     file: &Rankfile,
     forecast: &Forecast,
     placed: &[(&Entry, Option<usize>)],
 ) -> Option<Finding> {
     let placement = &cluster.snapshot.job.placement;
-    let is_five = cluster.model.flavor() == Flavor::OpenMpi5;
-    let is_unbound = is_five && (placement.binding == Binding::None || placement.oversubscribe);
+
+    let is_unbound = !rules.always_binds && (placement.binding == Binding::None || placement.oversubscribe);
     if is_unbound || placement.binding == Binding::Other || placement.hardware_threads {
         return None;
     }
@@ -168,7 +167,7 @@ fn cores(
         }
     }
     let about =
-        |severity, code, summary: &str, entries: &[(&Entry, usize)], label: &dyn Fn(&Entry, usize) -> String| {
+        |severity, code: Code, summary: &str, entries: &[(&Entry, usize)], label: &dyn Fn(&Entry, usize) -> String| {
             let spans =
                 entries.iter().map(|&(entry, host)| file.span(entry, &entry.slots, &label(entry, host))).collect();
             let nodes: BTreeSet<_> = entries.iter().map(|&(_, host)| forecast.hosts[host].node).collect();
@@ -180,17 +179,12 @@ fn cores(
         format!("{} has cores {}, in {sockets}", cluster.name(host.node), cpus::fold(0..cores.len() as u32))
     };
     if let Some(finding) = about(Severity::Error, CODE, "the rankfile names cores that do not exist", &absent, &has) {
-        let effect = if is_five {
-            "mpirun stops at the \"non-existent CPU\""
-        } else {
-            "mpirun exits with status 1, often without a word"
-        };
-        return Some(finding.effect(effect).fix(rewrite()));
+        return Some(finding.effect(rules.absent_core_symptom).fix(rewrite()));
     }
     let shared = |entry: &Entry, _| {
         if entry.slots == "*" { "`*` means core 0, not every core" } else { "another rank has it too" }.to_owned()
     };
-    if is_five {
+    if rules.refuses_shared_cores {
         let finding =
             about(Severity::Error, CODE, "the rankfile gives one core to several ranks", &overlapping, &shared)?;
         return Some(finding.effect(STOPS).fix(Fix::advice("add `--bind-to none`, or give each rank its own cores")));
@@ -200,6 +194,7 @@ fn cores(
     };
     let piled: Vec<_> =
         piles.iter().filter(|(key, entries)| is_pile(key, entries.len())).map(|(_, entries)| entries[1]).collect();
-    let finding = about(Severity::Warning, "placement.piled", "the rankfile piles ranks on one core", &piled, &shared)?;
+    let finding =
+        about(Severity::Warning, Code::PlacementPiled, "the rankfile piles ranks on one core", &piled, &shared)?;
     Some(finding.effect("those ranks take turns, while other cores are free").fix(rewrite()))
 }

@@ -1,23 +1,25 @@
 //! A jump host that fails. The hosts behind it are not to blame.
 
-use super::keys::{
-    Server, {self},
-};
-use super::wording::{PENALTY, last_words, mend_configuration, sit_out, start_sshd, wait_longer};
-use crate::facts::{Cause, JumpFailure, LAUNCH, Login, NodeId};
+use super::keys;
+use super::keys::Server;
+use super::logins::{PENALTY, last_words, mend_configuration, sit_out, start_sshd, wait_longer};
+use crate::facts::{Cause, JumpFailure, LAUNCH, Login, NodeId, Probe};
 use crate::job::Severity;
 use crate::launch::Failure;
-use crate::rules::cluster::{Cluster, group};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::group;
+use crate::rules::{Cluster, Code, Rule};
 
-const CODE: &str = "ssh.jump-host";
+pub const RULES: &[Rule] = &[Rule::many(&[Code::SshJumpHost], failed_jump_hosts).needs(&[Probe::Paths])];
+
+const CODE: Code = Code::SshJumpHost;
 
 fn failures<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = (NodeId, &'a JumpFailure)> {
     let nodes = cluster.snapshot.nodes.iter().enumerate();
     nodes.filter_map(|(id, node)| Some((id, node.login.as_ref()?.jump_failure.as_deref()?)))
 }
 
-pub fn judge(cluster: &Cluster) -> Vec<Finding> {
+fn failed_jump_hosts(cluster: &Cluster) -> Vec<Finding> {
     let by_host = group(failures(cluster).map(|(node, failure)| (&failure.host, (node, failure))));
     let findings = by_host.into_values().map(|behind| {
         let nodes: Vec<NodeId> = behind.iter().map(|(node, _)| *node).collect();
@@ -41,7 +43,7 @@ fn finding(cluster: &Cluster, failure: &JumpFailure, behind: &[NodeId]) -> Findi
             .on([name])
             .seen(last_words(login))
             .seen(format!("behind it, and so not checked: {}", cluster.names(behind)))
-            .effect(cluster.model.symptom(Failure::Login))
+            .effect(cluster.plan.symptom(Failure::Login))
     };
     let mut finding = match login.cause() {
         _ if failure.host.is_hidden => {

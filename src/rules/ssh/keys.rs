@@ -2,9 +2,9 @@
 
 use crate::base::text::{command_line, quote};
 use crate::facts::{JumpFailure, LAUNCH, Login, NodeId, Role};
-use crate::rules::cluster::{Cluster, group};
 use crate::rules::finding::{Finding, Fix};
-use crate::rules::security;
+use crate::rules::grouping::group;
+use crate::rules::{Cluster, security};
 
 /// Beyond this many, a loop is shorter.
 const MAX_SPELT_OUT: usize = 3;

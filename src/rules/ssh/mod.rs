@@ -2,31 +2,18 @@
 
 mod jumps;
 mod keys;
+mod logins;
 mod options;
 mod shells;
-mod wording;
+mod tree;
 
-use super::cluster::{Cluster, Judged, distinct, group};
-use crate::base::text::{count, quote};
-use crate::facts::{Cause, Login, NodeId, Stage, Via};
+use crate::base::text::count;
+use crate::facts::{Login, Via};
 use crate::job::Severity;
-use crate::launch::{Failure, Remedy, wiring};
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::Finding;
+use crate::rules::{Cluster, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let snapshot = cluster.snapshot;
-    let logins = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
-    let failed = logins.filter_map(|(id, login)| {
-        let cause = login.cause().filter(|_| !jumps::explains(cluster, login))?;
-        let was_accepted = matches!(cause, Cause::Silent | Cause::Closed) && login.stage >= Stage::Accepted;
-        Some(((cause, was_accepted), (id, login)))
-    });
-    let findings = group(failed)
-        .into_iter()
-        .filter_map(|((cause, was_accepted), logins)| wording::finding(cluster, cause, was_accepted, &logins));
-    let findings = jumps::judge(cluster).into_iter().chain(findings).chain(options::judge(cluster));
-    findings.map(Judged::from).chain(shells::judge(cluster)).chain(between_nodes(cluster)).collect()
-}
+pub const ALL_RULES: &[&[Rule]] = &[jumps::RULES, logins::RULES, options::RULES, shells::RULES, tree::RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let snapshot = cluster.snapshot;
@@ -40,7 +27,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         .to_owned());
     };
     let slowest = format!("slowest {:.1} s", slowest as f64 / 1000.0);
-    let between = match (snapshot.tree_logins.len(), wiring::spawn_tree(snapshot, cluster.model).len()) {
+    let between = match (snapshot.tree_logins.items().len(), cluster.plan.tree.len()) {
         (0, _) => String::new(),
         (tried, needed) if tried >= needed => format!("; {tried} between nodes"),
         (tried, needed) => format!("; {tried} of {needed} between nodes, the rest being set up alike"),
@@ -57,47 +44,11 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
 
 /// A login matters only if the launcher makes it.
 pub fn unless_scheduled(cluster: &Cluster, finding: Finding) -> Finding {
-    if finding.severity != Severity::Error
-        || cluster.snapshot.via == Via::Srun
-        || !cluster.snapshot.job.is_scheduler_launched()
+    if finding.severity != Severity::Error || cluster.snapshot.via == Via::Srun || cluster.plan.startup.logins.are_made
     {
         return finding;
     }
     let effect =
         "mpirun would start these hosts through the scheduler, so the job may run; but they could not be checked";
     Finding { severity: Severity::Warning, inconclusive: true, effect: effect.to_owned(), ..finding }
-}
-
-fn between_nodes(cluster: &Cluster) -> Option<Judged> {
-    let snapshot = cluster.snapshot;
-    let needed: std::collections::HashSet<(NodeId, NodeId)> =
-        wiring::spawn_tree(snapshot, cluster.model).into_iter().collect();
-    let failed: Vec<_> = snapshot
-        .tree_logins
-        .iter()
-        .filter(|it| it.login.failure.is_some() && needed.contains(&(it.parent, it.child)))
-        .collect();
-    let first = failed.first()?;
-    let parents = distinct(failed.iter().map(|it| it.parent));
-    let summary =
-        format!("{} cannot log in to other nodes, as the launcher's spawn tree needs", cluster.names(&parents));
-    let seen = failed.iter().map(|it| {
-        let said = it.login.said().last().map_or("no answer in time", String::as_str);
-        format!("{} to {}: {said}", cluster.name(it.parent), it.login.name)
-    });
-    let finding = match failed.iter().all(|it| it.login.cause() == Some(Cause::Silent)) {
-        true => cluster.unknown("ssh.between-nodes", summary, &parents),
-        false => cluster.finding(Severity::Error, "ssh.between-nodes", summary, &parents),
-    };
-    let finding = finding
-        .seen_all(super::cluster::examples(seen))
-        .effect(format!("{}; a smaller job would start", cluster.model.symptom(Failure::Login)))
-        .fix(
-            Fix::run(
-                "for good, give the nodes your key and known hosts, until this works",
-                format!("ssh -o BatchMode=yes {} true", quote(&first.login.name)),
-            )
-            .on([cluster.name(first.parent)]),
-        );
-    Some(finding.cured_by(Remedy::FlatTree))
 }

@@ -2,14 +2,17 @@
 
 use crate::base::text::quote;
 use crate::facts::{LAUNCH, NodeId, SshOption};
-use crate::job::{Flavor, Severity};
-use crate::launch::{Failure, wiring};
-use crate::rules::cluster::{Cluster, group};
+use crate::job::Severity;
+use crate::launch::Failure;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::group;
+use crate::rules::{Cluster, Code, Rule};
 
-pub fn judge(cluster: &Cluster) -> Vec<Finding> {
+pub const RULES: &[Rule] = &[Rule::many(&[Code::SshOptionStopsJob], harmful_options)];
+
+fn harmful_options(cluster: &Cluster) -> Vec<Finding> {
     let snapshot = cluster.snapshot;
-    if snapshot.job.is_scheduler_launched() {
+    if !cluster.plan.startup.logins.are_made {
         return Vec::new();
     }
     let logins = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
@@ -20,9 +23,9 @@ pub fn judge(cluster: &Cluster) -> Vec<Finding> {
 fn finding(cluster: &Cluster, option: &SshOption, nodes: &[NodeId]) -> Option<Finding> {
     let hosts = cluster.names(nodes);
     let error = |summary: String| {
-        Finding::new(Severity::Error, "ssh.option-stops-job", summary)
+        Finding::new(Severity::Error, Code::SshOptionStopsJob, summary)
             .on([cluster.name(LAUNCH)])
-            .effect(cluster.model.symptom(Failure::Login))
+            .effect(cluster.plan.symptom(Failure::Login))
     };
     let remove = |what: &str| {
         Fix::advice(format!("for these hosts, remove {what} from ~/.ssh/config or from the launcher's ssh arguments"))
@@ -31,14 +34,14 @@ fn finding(cluster: &Cluster, option: &SshOption, nodes: &[NodeId]) -> Option<Fi
         SshOption::SessionType => error(format!("ssh is set to run no command on {hosts}"))
             .effect("mpirun hangs, and says nothing")
             .fix(remove("`SessionType` or `-N`")),
-        SshOption::ForkAfterAuthentication if matches!(cluster.model.flavor(), Flavor::MpichUcx | Flavor::MpichOfi) => {
+        SshOption::ForkAfterAuthentication if !cluster.plan.startup.logins.may_fork => {
             error(format!("ssh is set to go into the background on logins to {hosts}"))
                 .effect("mpirun takes that for a failure, and says \"Launch proxy failed\"")
                 .fix(remove("`ForkAfterAuthentication` or `-f`"))
         }
         SshOption::ForkAfterAuthentication | SshOption::StdinNull => return None,
         SshOption::Forward { listen, is_free } => {
-            let tree = wiring::spawn_tree(cluster.snapshot, cluster.model);
+            let tree = &cluster.plan.tree;
             let from_here = nodes.iter().filter(|&&node| tree.iter().all(|&(_, child)| child != node));
             let trouble = match (from_here.take(2).count(), is_free) {
                 (0, _) | (1, true) => return None,

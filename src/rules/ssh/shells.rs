@@ -3,9 +3,12 @@
 use crate::base::text::quote;
 use crate::facts::{ReachedHost, Shell};
 use crate::job::Severity;
-use crate::launch::{Failure, Preamble, Remedy};
-use crate::rules::cluster::{Cluster, Judged};
-use crate::rules::finding::Fix;
+use crate::launch::{Failure, Remedy};
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] =
+    &[Rule::one(&[Code::SshStartupFails], other_language), Rule::one(&[Code::SshStartupFails], unset_variable)];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Language {
@@ -24,16 +27,12 @@ impl Language {
     }
 }
 
-pub fn judge(cluster: &Cluster) -> Option<Judged> {
-    let preamble = cluster.snapshot.job.preamble()?;
-    other_language(cluster, &preamble).or_else(|| unset_variable(cluster, &preamble))
-}
-
 fn shells<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = (ReachedHost<'a>, &'a Shell)> {
     cluster.snapshot.remotes().filter_map(|host| Some((host, host.machine.shell.as_ref()?)))
 }
 
-fn other_language(cluster: &Cluster, preamble: &Preamble) -> Option<Judged> {
+fn other_language(cluster: &Cluster) -> Option<Finding> {
+    let preamble = cluster.plan.startup.logins.preamble.as_ref()?;
     let (example, path) = match preamble.asks_for_shell {
         true => shells(cluster).next().map(|(host, shell)| (host, &shell.path)),
         false => cluster.launch().zip(cluster.snapshot.job.settings.login_shell.as_ref()),
@@ -47,19 +46,20 @@ fn other_language(cluster: &Cluster, preamble: &Preamble) -> Option<Judged> {
         .filter(|(_, shell)| fails(shell))
         .map(|(host, shell)| (host.id, format!("your login shell is {}", shell.path)));
     let summary = |hosts: &str| format!("your shell on {hosts} cannot read the command that starts the daemon");
-    let finding = cluster.about(Severity::Error, "ssh.startup-fails", summary, seen)?;
+    let finding = cluster.about(Severity::Error, Code::SshStartupFails, summary, seen)?;
     let (name, shell) = if is_for_csh { ("csh", "/bin/tcsh") } else { ("sh", "/bin/bash") };
     let fix =
         Fix::run(format!("for good, have a shell like {name} there"), format!("chsh -s {shell}")).on(&finding.hosts);
     let finding = finding
         .seen(format!("on {} it is {path}, so mpirun writes for {name}", example.name()))
-        .effect(cluster.model.symptom(Failure::Login))
+        .effect(cluster.plan.symptom(Failure::Login))
         .fix(fix);
     let are_all = |language| shells(cluster).all(|(_, shell)| Language::of(&shell.path) == language);
     Some(finding.cured_by((are_all(Language::Sh) || are_all(Language::Csh)).then_some(Remedy::AskForShell)))
 }
 
-fn unset_variable(cluster: &Cluster, preamble: &Preamble) -> Option<Judged> {
+fn unset_variable(cluster: &Cluster) -> Option<Finding> {
+    let preamble = cluster.plan.startup.logins.preamble.as_ref()?;
     let strict = shells(cluster).filter(|(_, shell)| preamble.reads_unset && shell.refuses_unset);
     let seen = strict.filter_map(|(host, _)| {
         let is_unset = |name: &&str| !host.machine.environment.contains_key(*name);
@@ -67,10 +67,10 @@ fn unset_variable(cluster: &Cluster, preamble: &Preamble) -> Option<Judged> {
         Some((host.id, format!("mpirun's command reads {name}, which is not set")))
     });
     let summary = |hosts: &str| format!("a start-up file leaves `set -u` on in logins to {hosts}");
-    let finding = cluster.about(Severity::Error, "ssh.startup-fails", summary, seen)?;
+    let finding = cluster.about(Severity::Error, Code::SshStartupFails, summary, seen)?;
     let check = format!("ssh {} 'echo $-'", quote(finding.hosts.first()?));
     let finding = finding
-        .effect(format!("\"unbound variable\", and {}", cluster.model.symptom(Failure::Login)))
+        .effect(format!("\"unbound variable\", and {}", cluster.plan.symptom(Failure::Login)))
         .fix(Fix::run("put `set +u` after it in your start-up files, until this prints no u", check));
-    Some(finding.into())
+    Some(finding)
 }

@@ -1,17 +1,26 @@
 //! What a login may use, against what the launcher and its ranks need.
 
 use crate::base::text::{append_line, size};
-use crate::facts::{LAUNCH, Limit, ReachedHost};
+use crate::facts::{LAUNCH, Limit, Probe, ReachedHost};
 use crate::job::Severity;
 use crate::rules::cluster::Cluster;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::SystemTightLimit], too_tight),
+    Rule::many(&[Code::SystemOpenFiles], open_files)
+        .needs(&[Probe::Paths, Probe::Components])
+        .explained_by(&[Code::SystemOpenFiles]),
+    Rule::one(&[Code::SystemLockedMemory], locked_memory).needs(&[Probe::Paths, Probe::Components]),
+];
 
 /// The kernel's default is 64 KiB or 8 MiB; RDMA pins far more.
 const MIN_LOCKED_BYTES: u64 = 32 << 20;
 
 /// Limits under which MPI itself cannot start, whatever the program.
-pub fn too_tight(cluster: &Cluster) -> Option<Finding> {
-    let needs = cluster.model.needs();
+fn too_tight(cluster: &Cluster) -> Option<Finding> {
+    let needs = cluster.plan.needs;
     let obstacle = |host: ReachedHost| {
         let machine = host.machine;
         let limits: [(&str, &str, Limit, u64); 3] = [
@@ -30,44 +39,47 @@ pub fn too_tight(cluster: &Cluster) -> Option<Finding> {
     };
     let hosts = cluster.launch().filter(|launch| launch.node.listed.is_empty()).into_iter().chain(cluster.rank_hosts());
     let summary = |hosts: &str| format!("your limits on {hosts} are too tight for MPI");
-    let finding = cluster.about(Severity::Error, "system.tight-limit", summary, hosts.filter_map(obstacle))?;
+    let finding = cluster.about(Severity::Error, Code::SystemTightLimit, summary, hosts.filter_map(obstacle))?;
     let advice =
         "remove that setting from your start-up files; if it is not there, ask for it to be raised in limits.conf";
     Some(finding.effect("the daemon or the ranks there die as they start").fix(Fix::advice(advice)))
 }
 
-pub fn open_files(cluster: &Cluster) -> Option<Finding> {
-    let (snapshot, needs) = (cluster.snapshot, cluster.model.needs());
+fn open_files(cluster: &Cluster) -> Vec<Finding> {
+    let (snapshot, needs) = (cluster.snapshot, cluster.plan.needs);
     let all_ranks = snapshot
         .job
         .ranks
         .map_or_else(|| snapshot.workers().map(|host| u64::from(cluster.ranks_on(host))).sum(), u64::from);
     let to_start = |host: ReachedHost| {
-        let logins = if host.id == LAUNCH && !snapshot.job.is_scheduler_launched() {
-            snapshot.nodes.len() as u64 - 1
-        } else {
-            0
-        };
+        let logins =
+            if host.id == LAUNCH && cluster.plan.startup.logins.are_made { snapshot.nodes.len() as u64 - 1 } else { 0 };
         needs.open_files
             + 3 * u64::from(cluster.ranks_on(host).saturating_sub(1))
-            + needs.launcher_files_per_host * logins
+            + cluster.plan.startup.logins.open_files * logins
     };
     // Over TCP a rank holds a socket for each peer that it talks to.
     let to_talk = |_: ReachedHost| 2 * needs.open_files + if cluster.on_fabric { 0 } else { all_ranks };
-    let short = |needed: &dyn Fn(ReachedHost) -> u64| -> Vec<ReachedHost> {
-        snapshot.all_reached().filter(|&it| it.machine.open_files.soft.is_some_and(|soft| soft < needed(it))).collect()
-    };
-    let (severity, hosts, needed, effect): (_, _, &dyn Fn(ReachedHost) -> u64, _) = match short(&to_start) {
-        hosts if !hosts.is_empty() => {
-            (Severity::Error, hosts, &to_start, "the job stops or hangs with \"Too many open files\"")
-        }
-        _ => (
+    let findings = [
+        too_few_files(cluster, Severity::Error, &to_start, "the job stops or hangs with \"Too many open files\""),
+        too_few_files(
+            cluster,
             Severity::Warning,
-            short(&to_talk),
             &to_talk,
             "the job starts, and fails with \"Too many open files\" if a rank talks to all the others",
         ),
-    };
+    ];
+    findings.into_iter().flatten().collect()
+}
+
+fn too_few_files(
+    cluster: &Cluster,
+    severity: Severity,
+    needed: &dyn Fn(ReachedHost) -> u64,
+    effect: &str,
+) -> Option<Finding> {
+    let is_short = |host: &ReachedHost| host.machine.open_files.soft.is_some_and(|soft| soft < needed(*host));
+    let hosts: Vec<ReachedHost> = cluster.snapshot.all_reached().filter(is_short).collect();
     let seen = hosts.iter().map(|&host| {
         (
             host.id,
@@ -79,7 +91,7 @@ pub fn open_files(cluster: &Cluster) -> Option<Finding> {
         )
     });
     let finding = cluster
-        .about(severity, "system.open-files", |hosts| format!("too few files may be open on {hosts}"), seen)?
+        .about(severity, Code::SystemOpenFiles, |hosts| format!("too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
         true => {
@@ -102,7 +114,7 @@ fn limit_line(cluster: &Cluster, limit: &str) -> String {
     append_line(&format!("{user} - {limit}"), "/etc/security/limits.conf")
 }
 
-pub fn locked_memory(cluster: &Cluster) -> Option<Finding> {
+fn locked_memory(cluster: &Cluster) -> Option<Finding> {
     let limits = cluster
         .snapshot
         .workers()
@@ -113,7 +125,7 @@ pub fn locked_memory(cluster: &Cluster) -> Option<Finding> {
         .map(|(node, bytes)| (node, format!("`ulimit -l` allows {}", size(bytes))));
     let finding = cluster.about(
         Severity::Warning,
-        "system.locked-memory",
+        Code::SystemLockedMemory,
         |hosts| format!("too little memory may be locked for RDMA on {hosts}"),
         seen,
     )?;

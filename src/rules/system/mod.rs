@@ -3,21 +3,22 @@
 mod limits;
 mod space;
 
-use super::cluster::{Cluster, Judged};
 use crate::base::text::size;
 use crate::facts::Role;
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::SystemNoSysfs], no_sysfs),
+    Rule::one(&[Code::SystemClockSkew], clock_skew),
+    Rule::one(&[Code::SystemOutOfTime], out_of_time).always_shown(),
+];
 
 const NOTABLE_SKEW_SECONDS: f64 = 2.0;
 const HARMFUL_SKEW_SECONDS: f64 = 60.0;
 
-pub fn judge(cluster: &Cluster) -> Vec<Judged> {
-    let others =
-        [space::shared_memory, limits::too_tight, limits::open_files, limits::locked_memory, no_sysfs, clock_skew];
-    let others = others.into_iter().filter_map(|check| check(cluster));
-    space::temporary(cluster).into_iter().chain(others.map(Judged::from)).collect()
-}
+pub const ALL_RULES: &[&[Rule]] = &[space::RULES, limits::RULES, RULES];
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let workers = || cluster.snapshot.workers();
@@ -32,11 +33,11 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
 }
 
 fn no_sysfs(cluster: &Cluster) -> Option<Finding> {
-    let matters = cluster.model.needs().sysfs && cluster.ranks_span_hosts();
+    let matters = cluster.plan.traffic.needs_sysfs && cluster.ranks_span_hosts();
     let seen = cluster.rank_hosts().filter(|host| matters && host.machine.lacks_sysfs);
     let seen = seen.map(|host| (host.id, "there is no /sys/class/net".to_owned()));
     let finding =
-        cluster.about(Severity::Error, "system.no-sysfs", |hosts| format!("/sys is not mounted on {hosts}"), seen)?;
+        cluster.about(Severity::Error, Code::SystemNoSysfs, |hosts| format!("/sys is not mounted on {hosts}"), seen)?;
     let fix = Fix::run("mount it", "test -d /sys/class || mount -t sysfs sysfs /sys").as_root().on(&finding.hosts);
     Some(finding.effect("UCX finds no network there, and MPI_Init fails").fix(fix))
 }
@@ -56,11 +57,23 @@ fn clock_skew(cluster: &Cluster) -> Option<Finding> {
     let seen = apart().map(|(node, skew)| {
         (node, format!("about {:.0} s {}", skew.abs(), if skew > 0.0 { "ahead" } else { "behind" }))
     });
-    let finding =
-        cluster.about(Severity::Warning, "system.clock-skew", |hosts| format!("the clock is off on {hosts}"), seen)?;
+    let finding = cluster.about(
+        Severity::Warning,
+        Code::SystemClockSkew,
+        |hosts| format!("the clock is off on {hosts}"),
+        seen,
+    )?;
     let fix = Fix::run("synchronise it", "timedatectl set-ntp true").as_root().on(finding.hosts.clone());
     let is_harmful = apart().any(|(_, skew)| skew.abs() > HARMFUL_SKEW_SECONDS);
     let effect =
         "file times on a shared disk mislead make and restarts; past five minutes Slurm and Kerberos refuse the host";
     Some(finding.effect(effect).fix(fix).or_note(is_harmful, "file times and logs disagree by that much"))
+}
+
+fn out_of_time(cluster: &Cluster) -> Option<Finding> {
+    cluster.snapshot.out_of_time.then(|| {
+        Finding::unknown(Code::SystemOutOfTime, "the run reached its --timeout before every check was made")
+            .effect("what is reported holds, but the rest is not known")
+            .fix(Fix::advice("give a longer --timeout, or a larger --fanout"))
+    })
 }

@@ -1,11 +1,18 @@
 //! Room for MPI's session directory and shared memory.
 
 use crate::base::text::size;
-use crate::facts::{NodeId, PathProbe, PathState, ReachedHost, Role};
-use crate::job::{Assignment, Severity, StarterKind};
+use crate::facts::{NodeId, PathProbe, PathState, Probe, ReachedHost, Role};
+use crate::job::Severity;
 use crate::launch::Remedy;
-use crate::rules::cluster::{Cluster, Judged};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::SystemTmpUnusable], temporary).needs(&[Probe::Paths]),
+    Rule::many(&[Code::SystemShmUnusable], shared_memory)
+        .needs(&[Probe::Paths])
+        .explained_by(&[Code::SystemShmUnusable]),
+];
 
 const MIN_INODES: u64 = 8;
 /// Shared-memory transports map from 4 to 16 MiB for each rank.
@@ -34,10 +41,10 @@ fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
     Some(format!("{} {why}", probe.path))
 }
 
-pub fn temporary(cluster: &Cluster) -> Option<Judged> {
-    let needed = cluster.model.needs().temporary_bytes;
+fn temporary(cluster: &Cluster) -> Option<Finding> {
+    let needed = cluster.plan.needs.temporary_bytes;
     let bytes = needed.unwrap_or(1);
-    let chosen = |host: ReachedHost| cluster.snapshot.job.temporary(cluster.model, host.machine);
+    let chosen = |host: ReachedHost| cluster.plan.temporary(host.machine);
     let lack_at = |host: ReachedHost, path: &str| lack(host.node.probe_at(Role::Temporary, path)?, bytes);
     let in_base = |host: ReachedHost| lack_at(host, chosen(host).as_ref().map_or("/tmp", |it| &it.base));
     let lacking =
@@ -57,7 +64,7 @@ pub fn temporary(cluster: &Cluster) -> Option<Judged> {
     };
     let finding = cluster.about(
         Severity::Error,
-        "system.tmp-unusable",
+        Code::SystemTmpUnusable,
         |hosts| format!("the temporary directory is unusable on {hosts}"),
         seen,
     )?;
@@ -66,19 +73,16 @@ pub fn temporary(cluster: &Cluster) -> Option<Judged> {
         .effect("Open MPI cannot make its session directory there, and stops")
         .fix(Fix::advice(advice).on(hosts))
         .or_note(needed.is_some(), "this MPI does not need it, but your program may");
-    Some(finding.cured_by(elsewhere.map(|path| match cluster.snapshot.job.placement.starter {
-        Some(StarterKind::Srun) => Remedy::Exactly(Assignment::set("SLURM_PMIX_TMPDIR", path)),
-        _ => Remedy::TemporaryDirectory(path.to_owned()),
-    })))
+    Some(finding.cured_by(elsewhere.map(|path| Remedy::TemporaryDirectory(path.to_owned()))))
 }
 
-pub fn shared_memory(cluster: &Cluster) -> Option<Finding> {
+fn shared_memory(cluster: &Cluster) -> Vec<Finding> {
     let lacking = |fewest_ranks: u32| -> Vec<(NodeId, String)> {
         let hosts = cluster.snapshot.workers().filter(|&host| cluster.ranks_on(host) >= fewest_ranks);
         let bytes = |host| u64::from(cluster.ranks_on(host)) * SHARED_BYTES_PER_RANK;
         hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
     };
-    let needs = cluster.model.needs();
+    let needs = cluster.plan.needs;
     let fatal = cluster.snapshot.workers().filter_map(|host| {
         let (probe, ranks) = (host.node.probe(Role::SharedMemory)?, cluster.ranks_on(host));
         let why = match lack(probe, 0) {
@@ -88,19 +92,22 @@ pub fn shared_memory(cluster: &Cluster) -> Option<Finding> {
         };
         Some((host.id, why?))
     });
-    let (severity, seen, effect) = match (Vec::from_iter(fatal), lacking(2)) {
-        (fatal, _) if !fatal.is_empty() => (Severity::Error, fatal, "the ranks there die in MPI_Init"),
-        (_, crowded) if !crowded.is_empty() => {
-            (Severity::Warning, crowded, "ranks that share a host fall back to slower paths, or die of a bus error")
-        }
-        _ => (Severity::Note, lacking(1), "harmless with one rank there; give the launch line to have more judged"),
-    };
-    let finding = cluster
-        .about(severity, "system.shm-unusable", |hosts| format!("shared memory is unusable on {hosts}"), seen)?
-        .effect(effect);
-    let fix =
-        Fix::run("remove what dead jobs have left in /dev/shm, or remount it", "mount -o remount,rw,size=50% /dev/shm")
-            .as_root()
-            .on(finding.hosts.clone());
-    Some(finding.fixes((severity != Severity::Note).then_some(fix)))
+    let kinds = [
+        (Severity::Error, Vec::from_iter(fatal), "the ranks there die in MPI_Init"),
+        (Severity::Warning, lacking(2), "ranks that share a host fall back to slower paths, or die of a bus error"),
+        (Severity::Note, lacking(1), "harmless with one rank there; give the launch line to have more judged"),
+    ];
+    let findings = kinds.into_iter().filter_map(|(severity, seen, effect)| {
+        let finding = cluster
+            .about(severity, Code::SystemShmUnusable, |hosts| format!("shared memory is unusable on {hosts}"), seen)?
+            .effect(effect);
+        let fix = Fix::run(
+            "remove what dead jobs have left in /dev/shm, or remount it",
+            "mount -o remount,rw,size=50% /dev/shm",
+        )
+        .as_root()
+        .on(finding.hosts.clone());
+        Some(finding.fixes((severity != Severity::Note).then_some(fix)))
+    });
+    findings.collect()
 }

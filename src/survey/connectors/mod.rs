@@ -1,10 +1,11 @@
 //! Starting agents, here and elsewhere, and carrying questions to them. It does not know what is asked.
 
-mod attempt;
 mod bootstrap;
 #[cfg(feature = "builtin-ssh")]
 pub mod builtin_ssh;
-mod logins;
+mod local;
+#[cfg(test)]
+pub mod memory;
 mod progress;
 mod rounds;
 mod srun;
@@ -13,20 +14,19 @@ mod stream;
 mod timeouts;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit};
+use anyhow::Result;
 
 pub use self::bootstrap::Bootstrap;
-pub use self::logins::Destination;
+pub use self::local::Local;
+pub use self::srun::Srun;
+pub use self::ssh::Ssh;
+use self::ssh::Target;
 use self::stream::{Kind, Stream};
 use self::timeouts::LoginTimeouts;
-use crate::agent::wire::{
-    PROTOCOL, {self},
-};
-use crate::facts::{LAUNCH, NodeId};
+use crate::agent::wire::PROTOCOL;
+use crate::facts::{Login, NodeId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -34,6 +34,18 @@ pub struct Limits {
     pub fanout: usize,
     pub login_timeout: Option<Duration>,
     pub deadline: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    pub node: NodeId,
+    pub target: Target<'a>,
+}
+
+/// One way to start agents.
+pub trait Connector {
+    /// Starts an agent on each host, and gives the fleet those that answer. Returns how each attempt went.
+    fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)>;
 }
 
 /// The running agents. Dropping it ends them.
@@ -60,15 +72,8 @@ struct Agent {
 }
 
 impl Fleet {
-    /// Starts this machine's agent, which needs no login.
-    pub fn new(limits: Limits) -> Result<Self> {
-        let mut command = Command::new("/proc/self/exe");
-        std::os::unix::process::CommandExt::arg0(&mut command, "clustercheck").arg("agent");
-        let local = Stream::spawn(command, Kind::Local).context("cannot start the agent on this machine")?;
-        // Raised only now, so that this machine's agent sees the limit that mpirun would have.
-        let most = rustix::process::getrlimit(Resource::Nofile).maximum;
-        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-        let mut fleet = Self {
+    pub fn new(limits: Limits) -> Self {
+        Self {
             streams: BTreeMap::new(),
             agents: BTreeMap::new(),
             lost: Vec::new(),
@@ -79,9 +84,7 @@ impl Fleet {
                 .deadline
                 .map(|end| end - (end.saturating_duration_since(Instant::now()) / 4).min(MAX_RESERVED)),
             cut_short: false,
-        };
-        fleet.adopt(local, [(LAUNCH, wire::SOLE.to_owned())]);
-        Ok(fleet)
+        }
     }
 
     /// By how much to stretch deadlines on this cluster.

@@ -4,14 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
-use super::stream::{
-    Event, {self},
-};
-use super::{Fleet, StreamId};
-use crate::agent::wire::{
-    MAX_FRAME_BYTES, Message, SOLE, {self},
-};
-use crate::agent::{Question, Request};
+use super::stream::Event;
+use super::{Fleet, StreamId, stream};
+use crate::agent::wire::{MAX_FRAME_BYTES, Message, SOLE};
+use crate::agent::{Question, Request, wire};
 use crate::facts::NodeId;
 
 /// Allowed beyond a question's own budget, and beyond the latest answer from any peer.

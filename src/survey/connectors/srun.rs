@@ -1,20 +1,19 @@
 //! Starting the agents as one Slurm job step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::bootstrap::{Bootstrap, Mode};
 use super::progress::Progress;
 use super::ssh::Transcript;
-use super::stream::{
-    Event, Kind, Stream, {self},
-};
-use super::{Fleet, check_protocol};
-use crate::agent::wire::{
-    Message, {self},
-};
+use super::stream::{Event, Kind, Stream};
+use super::{Fleet, check_protocol, stream};
+use crate::agent::wire;
+use crate::agent::wire::Message;
 use crate::facts::{Cause, Login, NodeId, Stage};
+use crate::job::hosts::{Host, host_key};
+use crate::survey::connectors::{Connector, Destination};
 
 /// Every task of a step receives every question, so a step's traffic grows with the square of its size.
 const MAX_NODES_IN_A_STEP: usize = 512;
@@ -36,8 +35,33 @@ struct Step {
     closed: bool,
 }
 
+pub struct Srun {
+    pub allocated: Vec<Host>,
+    pub bootstrap: Bootstrap,
+}
+
+impl Connector for Srun {
+    fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)> {
+        let allocated: HashMap<String, &String> =
+            self.allocated.iter().map(|it| (host_key(&it.name), &it.name)).collect();
+        let (mut members, mut logins) = (Vec::new(), Vec::new());
+        for Destination { node, target } in destinations {
+            match allocated.get(&host_key(target.name)) {
+                Some(&name) => members.push((node, name.clone())),
+                None => {
+                    let mut login = Login::default();
+                    login.fail(Cause::NotTried, vec!["it is not in the allocation".to_owned()]);
+                    logins.push((node, login));
+                }
+            }
+        }
+        logins.extend(fleet.start_steps(members, &self.bootstrap));
+        logins
+    }
+}
+
 impl Fleet {
-    pub fn start_with_srun(&mut self, nodes: Vec<(NodeId, String)>, bootstrap: &Bootstrap) -> Vec<(NodeId, Login)> {
+    fn start_steps(&mut self, nodes: Vec<(NodeId, String)>, bootstrap: &Bootstrap) -> Vec<(NodeId, Login)> {
         let mut progress = Progress::new("starting srun", nodes.len());
         let members = |nodes: &[(NodeId, String)]| nodes.iter().map(|(node, name)| (name.clone(), *node)).collect();
         let mut queue: Vec<(Members, Mode)> =

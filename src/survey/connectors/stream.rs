@@ -1,9 +1,8 @@
 //! A child process as a stream of lines, never blocking on it.
 
 use std::collections::VecDeque;
-use std::io::{
-    ErrorKind, Read, Write, {self},
-};
+use std::io;
+use std::io::{ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, ChildStderr, Command, Stdio};
@@ -19,7 +18,8 @@ use crate::base::process;
 const MAX_LINE_LENGTH: usize = 4096;
 
 pub struct Stream {
-    child: Child,
+    /// None where the other end is no process.
+    child: Option<Child>,
     /// Both stdin and stdout, so that a host costs one descriptor.
     socket: UnixStream,
     stderr: Option<ChildStderr>,
@@ -63,8 +63,13 @@ impl Stream {
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
         let mut child = process::detach(&mut command, kind.signal()).spawn()?;
         let stderr = child.stderr.take();
-        socket.set_nonblocking(true)?;
+
         stderr.iter().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
+        Self::new(socket, Some(child), stderr, kind)
+    }
+
+    pub fn new(socket: UnixStream, child: Option<Child>, stderr: Option<ChildStderr>, kind: Kind) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
         Ok(Self { child, socket, stderr, partial: Default::default(), outbox: VecDeque::new(), sent: 0, kind })
     }
 
@@ -84,7 +89,7 @@ impl Stream {
     }
 
     pub fn has_exited(&self) -> bool {
-        process::has_exited(&self.child)
+        self.child.as_ref().is_none_or(process::has_exited)
     }
 
     pub fn kind(&self) -> Kind {
@@ -138,10 +143,11 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        let Some(child) = &mut self.child else { return };
         if let Some(signal) = self.kind.signal() {
-            process::signal_group(&self.child, signal);
+            process::signal_group(child, signal);
         }
-        let _ = self.child.try_wait();
+        let _ = child.try_wait();
     }
 }
 

@@ -7,9 +7,8 @@ use super::scan::{Sighting, sightings};
 use crate::base::text::{count, list, shorten};
 use crate::job::Severity;
 use crate::job::hosts::fold;
-use crate::rules::catalog::{
-    Entry, Rank, {self},
-};
+use crate::rules::Code;
+use crate::rules::catalog::{Entry, Rank};
 use crate::rules::finding::{Confidence, Finding, Fix};
 
 const MAX_VALUES: usize = 5;
@@ -26,7 +25,7 @@ pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
     };
     let best = leading.message.rank;
     let failures = all.iter().filter(|found| found.message.rank == best);
-    let suspected: BTreeSet<&String> =
+    let suspected: BTreeSet<&Code> =
         failures.flat_map(|found| found.message.alternatives.iter().chain([&found.entry.code])).collect();
     let is_telling = |found: &&Sighting| match found.message.rank {
         // Healthy jobs print these too, so one counts only if the failure could come from it.
@@ -62,7 +61,7 @@ pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
     for group in &groups {
         let hosts = distinct(group.iter().flat_map(|found| [&found.host, &found.peer]));
         let hosts = if hosts.is_empty() { hosts_of(group) } else { hosts };
-        for entry in group[0].message.alternatives.iter().filter_map(|code| catalog::entry(code)) {
+        for entry in group[0].message.alternatives.iter().map(|code| code.entry()) {
             if findings.iter().all(|finding| finding.code != entry.code) {
                 findings.push(alternative(entry, &hosts).at([log.span(&group[0].range, file_name, "")]));
             }
@@ -92,7 +91,7 @@ fn likeliest(group: &[&Sighting], hosts: Vec<String>, log: &Log, file_name: &str
     let doubt = if message.rank == Rank::Consequence { "perhaps " } else { "" };
     let named = if hosts.is_empty() { String::new() } else { format!(": {}", fold(&hosts)) };
     let summary = format!("{doubt}{}{named}", entry.title);
-    let mut finding = Finding::new(Severity::Error, &entry.code, summary)
+    let mut finding = Finding::new(Severity::Error, entry.code, summary)
         .at([log.span(range, file_name, label)])
         .seen_all(message.note.clone())
         .effect(format!("{} {}", entry.meaning, entry.effect));
@@ -118,7 +117,7 @@ fn likeliest(group: &[&Sighting], hosts: Vec<String>, log: &Log, file_name: &str
 fn alternative(entry: &Entry, hosts: &[String]) -> Finding {
     // Of two ends, either may be the one to mend.
     let suspect = if hosts.len() == 1 { hosts } else { &[] };
-    Finding::new(Severity::Warning, &entry.code, format!("or else {}", entry.title))
+    Finding::new(Severity::Warning, entry.code, format!("or else {}", entry.title))
         .on(hosts)
         .effect(&entry.meaning)
         .fixes(entry.fixes(suspect).into_iter().take(1).map(hedged))

@@ -30,7 +30,7 @@ impl<'a> ManualEntry<'a> {
         let messages = entry.messages.iter().chain(shared).filter_map(|message| message.example.lines().next());
         Self {
             schema_version: SCHEMA_VERSION,
-            code: &entry.code,
+            code: entry.code.as_str(),
             title: &entry.title,
             meaning: entry.meaning.clone(),
             effect: &entry.effect,
@@ -86,7 +86,7 @@ pub fn markdown() -> String {
     let _ = writeln!(out, "{}", AREAS.map(|area| format!("[{area}](#{area})")).join(" · "));
     for area in AREAS {
         let _ = writeln!(out, "\n## {area}");
-        for entry in entries().iter().filter(|entry| entry.code.split('.').next() == Some(area)) {
+        for entry in entries().iter().filter(|entry| entry.code.area() == area) {
             let _ =
                 writeln!(out, "\n### {}\n\n**{}**\n\n{} {}\n", entry.code, entry.title, entry.meaning, entry.effect);
             for fix in entry.fixes(&[]) {

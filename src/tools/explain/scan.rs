@@ -10,9 +10,8 @@ use regex::{Captures, Regex};
 
 use super::log::Log;
 use super::pattern;
-use crate::rules::catalog::{
-    Entry, Message, {self},
-};
+use crate::rules::catalog;
+use crate::rules::catalog::{Entry, Message};
 
 /// How far a message reaches around its needle, in bytes. Open MPI's fields follow a long paragraph.
 const BEFORE: usize = 400;

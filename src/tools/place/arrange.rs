@@ -9,22 +9,19 @@ use serde::Serialize;
 use super::layout::Layout;
 use super::recipe::{Launcher, Map, Place};
 use super::{fit, verify};
-use crate::base::output;
-use crate::base::text::{
-    shorten, {self},
-};
+use crate::agent::this_machine::ThisMachine;
+use crate::base::text::shorten;
+use crate::base::{output, text};
 use crate::facts::Topology;
-use crate::job::hosts::{Scheduler, host_key};
+use crate::job::hosts::host_key;
 use crate::job::{Job, PmiKind, Severity};
-use crate::launch::forecast::spoken_pmi;
-use crate::rules;
+use crate::launch::{queries, spoken_pmi};
 use crate::rules::finding::Finding;
-use crate::rules::more_room;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
-use crate::survey::{
-    Survey, {self},
-};
+use crate::rules::{Code, more_room};
+use crate::survey::Survey;
 use crate::tools::trial::{judge, launcher_word};
+use crate::{rules, survey};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum For {
@@ -66,9 +63,9 @@ fn launcher(job: &Job, starter: For) -> Result<Launcher> {
         let none = "a layout belongs to one MPI, and none that clustercheck models is on PATH; load yours, name it with --mpi, or give --for srun";
         return job.flavor().map(Launcher::of).context(none);
     };
-    let in_slurm = job.allocation.as_ref().is_some_and(|allocation| allocation.scheduler == Scheduler::Slurm);
+    let in_slurm = job.slurm_allocation().is_some();
     ensure!(in_slurm, "--for srun works only inside a Slurm allocation; run this under salloc or sbatch");
-    let (Some(flavor), Some(pmi)) = (job.flavor(), survey::placement::pmi(job)) else {
+    let (Some(flavor), Some(pmi)) = (job.flavor(), queries::srun_pmi(job, &ThisMachine)) else {
         return Ok(Launcher::Srun(None));
     };
     let fitting = spoken_pmi(flavor).iter().copied().find(|kind| pmi.offered.contains(kind));
@@ -99,7 +96,7 @@ pub fn place(request: &LayoutRequest, job: &Job, options: &survey::Options) -> R
     if least > hosts.len() {
         let summary = format!("the layout needs {least} hosts, but the job has {}", hosts.len());
         let fix = more_room(job, &request.layout.counts(request.ranks, &vec![1; least])?, request.threads);
-        return Ok(refused(vec![Finding::new(Severity::Error, "placement.too-few-slots", summary).fix(fix)]));
+        return Ok(refused(vec![Finding::new(Severity::Error, Code::PlacementTooFewSlots, summary).fix(fix)]));
     }
     let mut counts = request.layout.counts(request.ranks, &vec![1; hosts.len()])?;
     let shares = job.shares();
@@ -118,7 +115,7 @@ pub fn place(request: &LayoutRequest, job: &Job, options: &survey::Options) -> R
             let summary =
                 format!("the cores of {} could not be counted", shorten(&crate::job::hosts::fold(&silent), 200));
             return Ok(refused(vec![
-                Finding::unknown("placement.unreached", summary).on(silent).fix(judge::preflight(job)),
+                Finding::unknown(Code::PlacementUnreached, summary).on(silent).fix(judge::preflight(job)),
             ]));
         }
     }
@@ -157,7 +154,7 @@ fn count_cores(job: &Job, options: &survey::Options) -> Result<Vec<Option<Topolo
     survey.count_cores();
     let mut topologies = vec![None; job.hosts.hosts.len()];
     for node in &survey.snapshot.nodes {
-        node.listed.iter().for_each(|&entry| topologies[entry].clone_from(&node.topology));
+        node.listed.iter().for_each(|&entry| topologies[entry] = node.topology.seen().cloned());
     }
     Ok(topologies)
 }

@@ -5,7 +5,7 @@ use crate::base::text::{count, shorten};
 use crate::job::hosts::fold;
 use crate::job::{Job, Severity, Share};
 use crate::rules::finding::Finding;
-use crate::rules::more_room;
+use crate::rules::{Code, more_room};
 
 const MAX_EXAMPLES: usize = 4;
 
@@ -36,7 +36,7 @@ pub fn refusal(job: &Job, map: &Map, launcher: Launcher) -> Option<Finding> {
     (!lacking.is_empty()).then(|| {
         Finding::new(
             Severity::Error,
-            "placement.too-few-slots",
+            Code::PlacementTooFewSlots,
             format!("the layout does not fit {}", shorten(&fold(names()), 200)),
         )
         .on(names())
@@ -48,15 +48,15 @@ pub fn refusal(job: &Job, map: &Map, launcher: Launcher) -> Option<Finding> {
 
 /// What is allowed, but probably not meant.
 pub fn remarks(map: &Map) -> Vec<Finding> {
-    let remark = |code: &str, what: &str, applies: &dyn Fn(&Place) -> bool| {
+    let remark = |code: Code, what: &str, applies: &dyn Fn(&Place) -> bool| {
         let names: Vec<&str> = map.places.iter().filter(|it| applies(it)).map(|place| &*place.host.name).collect();
         let summary = format!("{what} {}", shorten(&fold(&names), 200));
         (!names.is_empty()).then(|| Finding::new(Severity::Note, code, summary).on(names))
     };
     let is_crowded =
         |place: &Place| place.topology.as_ref().is_some_and(|it| place.ranks.len() > it.usable_cpus() as usize);
-    let idle = remark("placement.idle-hosts", "no rank is placed on", &|place| place.ranks.is_empty());
+    let idle = remark(Code::PlacementIdleHosts, "no rank is placed on", &|place| place.ranks.is_empty());
     idle.into_iter()
-        .chain(remark("placement.oversubscribed", "there are more ranks than CPUs on", &is_crowded))
+        .chain(remark(Code::PlacementOversubscribed, "there are more ranks than CPUs on", &is_crowded))
         .collect()
 }

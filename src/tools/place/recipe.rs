@@ -4,11 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::cpus;
 use crate::facts::Topology;
-use crate::job::hosts::{
-    Dialect, Host, {self},
-};
+use crate::job::hosts::{Dialect, Host};
 use crate::job::rankfile::MAX_SLOT_LIST_LENGTH;
-use crate::job::{Family, Flavor, PmiKind, Share};
+use crate::job::{Family, Flavor, PmiKind, Share, hosts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Launcher {

@@ -8,12 +8,11 @@ use super::recipe::{Map, Recipe};
 use crate::base::cpus;
 use crate::job::hosts::host_key;
 use crate::job::{Job, Severity};
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::tools::trial::launch::{End, Launch};
-use crate::tools::trial::probe::{
-    Sighting, {self},
-};
-use crate::tools::trial::{default_limit, judge};
+use crate::tools::trial::probe::Sighting;
+use crate::tools::trial::{default_limit, judge, probe};
 
 const MAX_EXAMPLES: usize = 4;
 
@@ -26,7 +25,7 @@ pub fn run(job: &Job, map: &Map, recipe: &Recipe) -> Result<Vec<Finding>> {
         return Ok(judge::failure(job, &outcome, &seen, ranks));
     }
     let astray = astray(map, &seen);
-    let finding = Finding::new(Severity::Error, "placement.misplaced", "the ranks do not land as the layout says")
+    let finding = Finding::new(Severity::Error, Code::PlacementMisplaced, "the ranks do not land as the layout says")
         .seen_all(astray.iter().take(MAX_EXAMPLES).cloned())
         .effect("the job would run, on other hosts or cores than were meant")
         .fix(Fix::advice(

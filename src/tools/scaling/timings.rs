@@ -7,9 +7,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::sheet::{Row, Sheet};
 use super::values::Notation;
 use super::{DecimalMark, Timing};
-use crate::base::text::{
-    shorten, {self},
-};
+use crate::base::text;
+use crate::base::text::shorten;
 
 const LARGEST_FILE: u64 = 1 << 20;
 const NOT_MEASURED: [&str; 6] = ["", "-", "na", "n/a", "#n/a", "nan"];

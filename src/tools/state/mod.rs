@@ -2,41 +2,37 @@
 
 mod lock;
 mod recheck;
+mod v1;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
 pub use self::lock::Lock;
 use self::recheck::{Recheck, Sighting, Subject};
-use crate::base::output::{
-    Staged, {self},
-};
-use crate::base::text;
+use self::v1::{FORMAT_VERSION, KIND, Stored};
+use crate::base::mirror::Mirror;
+use crate::base::output::Staged;
+use crate::base::{output, text};
 use crate::facts::{Link, Snapshot};
 use crate::job::hosts::{Source, host_key};
 use crate::report::changes::{Absence, Alarm, Changes};
 use crate::rules::drift;
 use crate::rules::report::Report;
 
-const FORMAT_VERSION: u32 = 1;
-const KIND: &str = "clustercheck-state";
 const MAX_BYTES: u64 = 256 << 20;
 const REMEMBERED_SPEEDS: usize = 8;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
     alarms: Vec<Alarm>,
     links: BTreeMap<String, History>,
     /// The last run's host list; empty if it was given none. An older file does not say.
-    #[serde(default)]
     hosts: Option<BTreeSet<String>>,
-    #[serde(default)]
-    subjects: BTreeSet<Subject>,
+
+    subjects: Vec<Subject>,
     /// By each alarm's label.
-    #[serde(default)]
     sightings: BTreeMap<String, Sighting>,
 }
 
@@ -48,20 +44,12 @@ pub enum Extent {
     CutShort,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct History {
+#[derive(Clone, Debug, Default)]
+pub struct History {
     nominal: Option<f64>,
     fabric: Option<f64>,
     /// The latest bandwidths that raised no alarm.
     measured: Vec<f64>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    kind: String,
-    format_version: u32,
-    #[serde(flatten)]
-    state: T,
 }
 
 impl State {
@@ -81,12 +69,13 @@ impl State {
             header.format_version <= FORMAT_VERSION,
             "{name} was written by a later clustercheck; upgrade to read it"
         );
-        let stored = serde_json::from_str::<Stored<Self>>(&json);
-        Ok(stored.with_context(damaged)?.state)
+        let stored = serde_json::from_str::<Stored<v1::State>>(&json);
+        Ok(stored.with_context(damaged)?.state.load())
     }
 
     pub fn stage(&self, path: &Path) -> Result<Staged> {
-        let stored = Stored { kind: KIND.to_owned(), format_version: FORMAT_VERSION, state: self };
+        let stored =
+            Stored { kind: KIND.to_owned(), format_version: FORMAT_VERSION, state: v1::State::store(self.clone()) };
         output::stage(path, (serde_json::to_string_pretty(&stored)? + "\n").as_bytes())
     }
 

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::Extent;
 use crate::facts::{LAUNCH, Link, NodeId, Reading, Snapshot};
 use crate::job::{Job, Severity};
@@ -11,24 +9,23 @@ use crate::report::changes::{Absence, Alarm};
 use crate::rules::declared::assess::assess;
 use crate::rules::finding::Finding;
 use crate::rules::report::{Report, Status};
-use crate::rules::{AREAS, catalog};
+use crate::rules::{AREAS, Code, FindingCode};
 
 /// The conditions under which an alarm was last seen.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Sighting {
-    had_launcher: bool,
+    pub had_launcher: bool,
     /// The codes of the faults that were seen with it, and so do not hide it.
-    beside: BTreeSet<String>,
+    pub beside: Vec<FindingCode>,
     /// The hosts at the other end of its failed connections.
-    witnesses: BTreeSet<String>,
+    pub witnesses: BTreeSet<String>,
 }
 
 /// Something that an area looks at only because the run was told to, such as a path.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
-    area: String,
-    name: String,
+    pub area: String,
+    pub name: String,
 }
 
 pub struct Recheck<'a> {
@@ -56,7 +53,7 @@ impl Sighting {
 }
 
 impl Subject {
-    pub fn all(job: &Job) -> BTreeSet<Self> {
+    pub fn all(job: &Job) -> Vec<Self> {
         let programs = || job.program.iter().chain(&job.other_programs).cloned();
         let paths = programs().chain(job.paths.iter().cloned()).map(|name| ("paths", name));
         let ports = job.ports.iter().map(|range| ("ports", format!("{}-{}", range.low, range.high)));
@@ -70,14 +67,15 @@ impl<'a> Recheck<'a> {
         snapshot: &'a Snapshot,
         report: &'a Report,
         links: &'a BTreeMap<NodeId, Link>,
-        earlier: &BTreeSet<Subject>,
+        earlier: &[Subject],
         extent: Extent,
     ) -> Self {
         let nodes = snapshot.nodes.iter().enumerate().flat_map(|(id, node)| {
             let listed = node.listed.iter().map(|&entry| &snapshot.job.hosts.hosts[entry].name);
             listed.chain([&node.name]).map(move |name| (name.as_str(), id))
         });
-        let narrowed = earlier.difference(&Subject::all(&snapshot.job)).map(|it| it.area.clone()).collect();
+        let subjects = Subject::all(&snapshot.job);
+        let narrowed = earlier.iter().filter(|it| !subjects.contains(it)).map(|it| it.area.clone()).collect();
         let passed = (0..snapshot.declared.len()).map(|index| assess(snapshot, index).passed.into_iter().collect());
         Self { snapshot, report, links, extent, nodes: nodes.collect(), narrowed, passed: passed.collect() }
     }
@@ -92,7 +90,8 @@ impl<'a> Recheck<'a> {
         let snapshot = self.snapshot;
         let node = host.and_then(|host| self.nodes.get(host).copied());
         let is_accepted = snapshot.accepted.iter().any(|rule| {
-            rule.code == alarm.code && rule.hosts.as_ref().is_none_or(|hosts| host.is_some_and(|it| hosts.holds(it)))
+            rule.code == alarm.code.as_str()
+                && rule.hosts.as_ref().is_none_or(|hosts| host.is_some_and(|it| hosts.holds(it)))
         });
         if host.is_some() && node.is_none() {
             Absence::Dropped("the host is not in the host list")
@@ -100,13 +99,13 @@ impl<'a> Recheck<'a> {
             Absence::Dropped("the configuration accepts it")
         } else if self.extent == Extent::CutShort {
             Absence::Hidden
-        } else if alarm.code == "system.out-of-time" {
+        } else if alarm.code == Code::SystemOutOfTime {
             Absence::Cleared
         } else if self.narrowed.contains(alarm.area()) {
             Absence::Dropped("a program, path or port is no longer named")
         } else if !snapshot.areas.includes(alarm.area()) {
             Absence::Hidden
-        } else if catalog::entry(&alarm.code).is_none() {
+        } else if alarm.code.built_in().is_none() {
             self.of_declared(alarm, node)
         } else if self.is_hidden(alarm, sighting, node) {
             Absence::Hidden
@@ -117,7 +116,8 @@ impl<'a> Recheck<'a> {
 
     fn of_declared(&self, alarm: &Alarm, node: Option<NodeId>) -> Absence {
         let checks = &self.snapshot.declared;
-        let Some(index) = checks.iter().position(|it| it.id == alarm.code && it.severity() != Severity::Note) else {
+        let Some(index) = checks.iter().position(|it| it.id == alarm.code.as_str() && it.severity() != Severity::Note)
+        else {
             return Absence::Dropped("the check was removed, turned off or made a note");
         };
         let Some(id) = node else { return Absence::Cleared };
@@ -141,7 +141,7 @@ impl<'a> Recheck<'a> {
         let is_down = |id: NodeId| !snapshot.nodes[id].is_reached();
         if area != "hostfile" && node.is_some_and(is_down) {
             return true;
-        } else if area == "ssh" && alarm.code != "ssh.between-nodes" && node.is_some() {
+        } else if area == "ssh" && alarm.code != Code::SshBetweenNodes && node.is_some() {
             // The login has worked, whatever else is wrong.
             return false;
         }
@@ -166,7 +166,7 @@ impl<'a> Recheck<'a> {
         let depth = |area: &str| AREAS.iter().position(|it| it.id == area).unwrap_or(usize::MAX);
         let names = |id: NodeId| fault.hosts.contains(&self.snapshot.nodes[id].name);
         fault.code != alarm.code
-            && catalog::entry(&fault.code).is_some()
+            && fault.code.built_in().is_some()
             && !sighting.beside.contains(&fault.code)
             && depth(fault.area()) <= depth(alarm.area())
             && (fault.hosts.is_empty() || names(LAUNCH) || node.is_some_and(names))

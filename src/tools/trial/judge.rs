@@ -9,6 +9,7 @@ use super::probe::Sighting;
 use crate::base::text::{count, shorten};
 use crate::job::hosts::{fold, host_key};
 use crate::job::{Job, Severity};
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::tools::explain;
 
@@ -39,13 +40,13 @@ pub fn findings(job: &Job, outcome: &Outcome, seen: &[Sighting], messages: &Mess
     let has_started = seen.len() == ranks && outcome.end == End::Succeeded;
     match messages {
         Messages::Alone { by } => vec![
-            Finding::new(Severity::Error, "mpi.wrong-library", "each rank thinks that it is alone")
+            Finding::new(Severity::Error, Code::MpiWrongLibrary, "each rank thinks that it is alone")
                 .seen(format!("under this launcher, {by} finds MPI_COMM_WORLD to have 1 rank, not {ranks}"))
                 .effect("the job runs once for each rank, and exits 0")
                 .fix(Fix::advice("take mpirun, mpicc and the libraries on LD_LIBRARY_PATH from one MPI")),
         ],
         Messages::NotTried { reason } if has_started || could_not_unpack => vec![
-            Finding::unknown("mpi.trial-incomplete", "the ranks started, but no messages were passed")
+            Finding::unknown(Code::MpiTrialIncomplete, "the ranks started, but no messages were passed")
                 .seen(reason)
                 .effect("a fault in MPI_Init or between the ranks would not have shown")
                 .fix(preflight(job)),
@@ -60,7 +61,7 @@ fn shared_hosts(job: &Job, seen: &[Sighting]) -> Option<Finding> {
     (hosts.len() < listed).then(|| {
         Finding::new(
             Severity::Warning,
-            "mpi.trial-incomplete",
+            Code::MpiTrialIncomplete,
             format!("the ranks ran on {} of {listed} hosts", hosts.len()),
         )
         .seen(format!("they call their hosts {}", shorten(&fold(hosts), 200)))
@@ -89,7 +90,7 @@ pub fn failure(job: &Job, outcome: &Outcome, seen: &[Sighting], ranks: usize) ->
         End::Failed => "the trial job failed".to_owned(),
         End::Succeeded => "the launcher reported success, but not every rank finished".to_owned(),
     };
-    let finding = Finding::new(Severity::Error, "mpi.trial-failed", summary)
+    let finding = Finding::new(Severity::Error, Code::MpiTrialFailed, summary)
         .on(silent)
         .seen(progress)
         .seen_all(last_words(&outcome.log).into_iter().map(|line| format!("the launcher said: {line}")))

@@ -5,12 +5,14 @@ use std::io::{Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{MemfdFlags, OFlags};
 use rustix::process::{Pid, Signal};
 use serde::Serialize;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::sweep;
 use crate::agent::listen::random;
@@ -21,7 +23,13 @@ const MAX_OUTPUT_BYTES: u64 = 32 << 20;
 /// For a launcher that is told to stop to take its daemons with it.
 const GRACE: Duration = Duration::from_millis(1500);
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let flag = Arc::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+    }
+    flag
+});
 
 pub struct Launch<'a> {
     job: &'a Job,
@@ -50,13 +58,7 @@ pub struct Outcome {
 
 /// From now on Ctrl-C and its kin only raise a flag, on which a launch cleans up and fails.
 pub fn catch_interrupts() {
-    extern "C" fn note(_: libc::c_int) {
-        INTERRUPTED.store(true, Ordering::Relaxed);
-    }
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::signal(signal, note as extern "C" fn(libc::c_int) as libc::sighandler_t) };
-    }
+    LazyLock::force(&INTERRUPTED);
 }
 
 fn is_interrupted() -> bool {

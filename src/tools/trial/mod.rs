@@ -23,10 +23,8 @@ use crate::agent::machine::hostname;
 use crate::base::process::which;
 use crate::base::scratch::Remover;
 use crate::base::text;
-use crate::job::hosts::{
-    Dialect, Host, Source, host_key, {self},
-};
-use crate::job::{Family, Job, LauncherFile};
+use crate::job::hosts::{Dialect, Host, Source, host_key};
+use crate::job::{Family, Job, LauncherFile, hosts};
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 

@@ -12,6 +12,7 @@ use super::{Stage, build, is_this_machine, judge, launcher_word, probe};
 use crate::agent::machine::hostname;
 use crate::job::hosts::{Host, fold};
 use crate::job::{Family, Job, Severity};
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::tools::explain;
@@ -184,7 +185,7 @@ fn findings(job: &Job, attempts: &[Attempt], outcomes: &[Outcome], best: Option<
     let mut findings = Vec::new();
     if !misplaced.is_empty() {
         let summary = format!("with {}, the children start on the wrong hosts", names(&misplaced));
-        let finding = Finding::new(severity, "mpi.spawn-misplaced", summary)
+        let finding = Finding::new(severity, Code::MpiSpawnMisplaced, summary)
             .seen_all(misplaced.iter().map(|(it, _)| format!("{}: they ran on {}", it.form, fold(&it.children))))
             .effect("the spawn reports success, and the hosts that were asked for stay idle");
         findings.push(finding.fix(fix.clone()));
@@ -204,7 +205,7 @@ fn findings(job: &Job, attempts: &[Attempt], outcomes: &[Outcome], best: Option<
             format!("{}: {what}{}", attempt.form, said.map(|it| format!("; {it}")).unwrap_or_default())
         });
         let finding =
-            Finding::new(severity, "mpi.spawn-failed", format!("spawning does not work with {}", names(&failed)))
+            Finding::new(severity, Code::MpiSpawnFailed, format!("spawning does not work with {}", names(&failed)))
                 .seen_all(seen)
                 .effect("a parent that spawns in that way fails, or waits for minutes");
         findings.push(finding.fix(fix));
@@ -212,7 +213,7 @@ fn findings(job: &Job, attempts: &[Attempt], outcomes: &[Outcome], best: Option<
         let last = failed.last().filter(|_| best.is_none()).map(|(_, outcome)| causes(outcome));
         findings.splice(
             0..0,
-            last.into_iter().flatten().filter(|it| it.severity == Severity::Error && it.code != "mpi.spawn-failed"),
+            last.into_iter().flatten().filter(|it| it.severity == Severity::Error && it.code != Code::MpiSpawnFailed),
         );
     }
     findings

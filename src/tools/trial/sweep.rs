@@ -13,9 +13,8 @@ use crate::base::process::{Ending, Output};
 use crate::base::{process, text};
 use crate::job::Job;
 use crate::job::hosts::Scheduler;
-use crate::survey::connectors::ssh::{
-    Route, Target, Transcript, {self},
-};
+use crate::survey::connectors::ssh;
+use crate::survey::connectors::ssh::{Route, Target, Transcript};
 
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(5);
 const HOSTS_AT_ONCE: usize = 64;
@@ -61,7 +60,8 @@ pub fn here(traces: &Traces) {
 
 /// Goes the way that the launcher went. A scheduler other than Slurm is left to end its own tasks.
 pub fn elsewhere(job: &Job, traces: &Traces) {
-    if let Some(allocation) = job.allocation.as_ref().filter(|_| job.is_scheduler_launched()) {
+    let logins = crate::launch::Launch::of(job).startup().logins;
+    if let Some(allocation) = job.allocation.as_ref().filter(|_| !logins.are_made) {
         let nodes = allocation.hosts.len().to_string();
         let mut srun = Command::new("srun");
         srun.args(["-N", &nodes, "-n", &nodes, "--ntasks-per-node=1", "--mpi=none", "--input=all", "--chdir=/"]);
@@ -69,13 +69,9 @@ pub fn elsewhere(job: &Job, traces: &Traces) {
         run_all(Vec::from_iter((allocation.scheduler == Scheduler::Slurm).then_some(srun)), traces);
         return;
     }
-    let model = job.model();
-    let client = model.as_ref().map_or_else(|| vec!["ssh".to_owned()], |model| model.ssh_command());
     let remote = job.hosts.hosts.iter().filter(|host| !is_this_machine(&host.name));
-    let targets: Vec<Target> = remote
-        .map(|host| Target::from_here(host, model.as_ref().map_or(&*host.name, |model| model.login_name(&host.name))))
-        .collect();
-    let routes = Route::find_here(&client, &targets, None);
+    let targets: Vec<Target> = remote.map(|host| Target::from_here(host, logins.name(&host.name))).collect();
+    let routes = Route::find_here(&logins.command, &targets, None);
     let sweep = |places: &[usize]| {
         let shells = places.iter().map(|&it| ssh::unprompted(&routes[it].command(targets[it], "/bin/sh")));
         let outputs = places.iter().zip(run_all(shells.collect(), traces));

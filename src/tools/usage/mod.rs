@@ -60,7 +60,7 @@ pub fn sample(survey: &mut Survey, duration: Duration, slurm_job: Option<String>
     let hosts = snapshot.listed().into_iter().map(|(id, node)| {
         let requested = (shares.get(&host_key(&node.name)).and_then(|share| share.cpus.or(share.tasks)))
             .or(snapshot.written_slots(node))
-            .or(node.topology.as_ref().map(Topology::usable_cores));
+            .or(node.topology.seen().map(Topology::usable_cores));
         let activity = answers.remove(&id);
         let used = |it: &Activity| {
             it.ranks.iter().fold(if counts_others { it.other_cores } else { 0.0 }, |sum, rank| sum + rank.cores)
@@ -70,7 +70,7 @@ pub fn sample(survey: &mut Survey, duration: Duration, slurm_job: Option<String>
             cores_requested: requested.unwrap_or(1),
             cores_used: activity.as_ref().map(used),
             ranks: activity.map(|activity| activity.ranks).unwrap_or_default(),
-            cpus: node.topology.as_ref().map_or(0, Topology::usable_cpus),
+            cpus: node.topology.seen().map_or(0, Topology::usable_cpus),
         }
     });
     hosts.collect()

@@ -8,6 +8,7 @@ use crate::base::cpus;
 use crate::base::text::{count, shorten};
 use crate::job::Severity;
 use crate::job::hosts::fold;
+use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 
 /// Of one core; below it a rank or a host counts as asleep.
@@ -28,12 +29,12 @@ fn is_idle(host: &HostUsage) -> bool {
 
 pub fn find(usage: &Usage, is_job_known: bool) -> Vec<Finding> {
     let hosts = &usage.hosts;
-    let unreached =
-        about("placement.unreached", "nothing is known of", hosts, |host| host.cores_used.is_none()).map(|it| {
+    let unreached = about(Code::PlacementUnreached, "nothing is known of", hosts, |host| host.cores_used.is_none())
+        .map(|it| {
             Finding { inconclusive: true, ..it }.fix(Fix::advice("the preflight says why no agent starts there"))
         });
     if !is_job_known && hosts.iter().all(|host| host.ranks.is_empty() && (host.cores_used.is_none() || is_idle(host))) {
-        let none = Finding::unknown("placement.no-job", "no job of yours was seen on these hosts");
+        let none = Finding::unknown(Code::PlacementNoJob, "no job of yours was seen on these hosts");
         return unreached
             .into_iter()
             .chain([none.fix(Fix::advice("name the job's hostfile, or under Slurm give --job"))])
@@ -43,7 +44,7 @@ pub fn find(usage: &Usage, is_job_known: bool) -> Vec<Finding> {
     low_use(usage).into_iter().chain(unreached).chain(patterns.into_iter().flatten()).collect()
 }
 
-fn about(code: &str, summary: &str, hosts: &[HostUsage], applies: impl Fn(&HostUsage) -> bool) -> Option<Finding> {
+fn about(code: Code, summary: &str, hosts: &[HostUsage], applies: impl Fn(&HostUsage) -> bool) -> Option<Finding> {
     let names: Vec<&String> = hosts.iter().filter(|host| applies(host)).map(|host| &host.name).collect();
     let summary = format!("{summary} {}", shorten(&fold(&names), 200));
     (!names.is_empty()).then(|| Finding::new(Severity::Warning, code, summary).on(names))
@@ -57,7 +58,7 @@ fn low_use(usage: &Usage) -> Option<Finding> {
     let limit = (usage.min_use * 1000.0).round() / 10.0;
     let summary = format!("the job uses {:.1}% of its cores, under the limit of {limit}%", usage.share * 100.0);
     (at_most < usage.min_use).then(|| {
-        Finding::new(Severity::Error, "placement.low-use", summary)
+        Finding::new(Severity::Error, Code::PlacementLowUse, summary)
             .effect("if this lasts, a site with that rule stops the job")
             .fix(Fix::advice("ask for fewer cores; `clustercheck scaling` says how many are worth having"))
     })
@@ -70,19 +71,19 @@ fn sleepers(hosts: &[HostUsage]) -> Option<Finding> {
     match (&awake[..], ranks().count()) {
         (_, 0) => None,
         ([], _) => Some(
-            warning("placement.asleep", "every rank is asleep".to_owned())
+            warning(Code::PlacementAsleep, "every rank is asleep".to_owned())
                 .effect("they wait for a message, a lock or their input")
                 .fix(Fix::advice("if the job has never printed anything, run the preflight on its hosts")),
         ),
         ([(host, rank)], 2..) => Some(
-            warning("placement.one-rank-works", format!("rank {} works while the others sleep", rank.rank))
+            warning(Code::PlacementOneRankWorks, format!("rank {} works while the others sleep", rank.rank))
                 .on([&host.name])
                 .effect("the job is in a serial phase, in which more cores do not help")
                 .fix(Fix::advice("sample again later; if it lasts, run that phase as a job of its own")),
         ),
         _ => {
             let is_asleep = |host: &HostUsage| !host.ranks.is_empty() && is_idle(host);
-            let finding = about("placement.idle-hosts", "every rank is asleep on", hosts, is_asleep)?;
+            let finding = about(Code::PlacementIdleHosts, "every rank is asleep on", hosts, is_asleep)?;
             Some(
                 finding
                     .effect("the work is spread unevenly")
@@ -94,7 +95,7 @@ fn sleepers(hosts: &[HostUsage]) -> Option<Finding> {
 
 fn empty_hosts(hosts: &[HostUsage]) -> Option<Finding> {
     let finding =
-        about("placement.idle-hosts", "nothing runs on", hosts, |host| host.ranks.is_empty() && is_idle(host))?;
+        about(Code::PlacementIdleHosts, "nothing runs on", hosts, |host| host.ranks.is_empty() && is_idle(host))?;
     let fix = Fix::advice("start more ranks, spread them with `clustercheck place`, or ask for fewer hosts");
     Some(finding.effect("the job holds those hosts for nothing").fix(fix))
 }
@@ -109,7 +110,7 @@ fn piled(hosts: &[HostUsage]) -> Option<Finding> {
             by_cpus.into_iter().find(|&(list, ranks)| taken.len() < host.cpus as usize && is_pile(list, ranks))?;
         Some(format!("{}: {} may run only on CPU {list}, of {}", host.name, count(ranks, "busy rank"), host.cpus))
     };
-    let finding = about("placement.piled", "ranks are piled on one core on", hosts, |host| pile(host).is_some())?;
+    let finding = about(Code::PlacementPiled, "ranks are piled on one core on", hosts, |host| pile(host).is_some())?;
     let fix = Fix::advice("launch with `--bind-to none`, or with a layout from `clustercheck place --threads 1`");
     Some(
         finding
@@ -120,8 +121,9 @@ fn piled(hosts: &[HostUsage]) -> Option<Finding> {
 }
 
 fn io_wait(hosts: &[HostUsage]) -> Option<Finding> {
-    let finding =
-        about("placement.io-wait", "ranks are waiting for I/O on", hosts, |host| host.ranks.iter().any(waits_for_io))?;
+    let finding = about(Code::PlacementIoWait, "ranks are waiting for I/O on", hosts, |host| {
+        host.ranks.iter().any(waits_for_io)
+    })?;
     let waiting = hosts.iter().flat_map(|host| &host.ranks).filter(|rank| waits_for_io(rank)).count();
     let finding = finding
         .seen(format!("{} spent most of the sample waiting for a disk or a file server", count(waiting, "rank")))
@@ -149,7 +151,7 @@ mod tests {
             HostUsage { name: "a".into(), cores_requested: 4, cores_used, ranks, cpus: 4 }
         };
         let usage = Usage::judge(hosts.iter().map(host).collect(), Duration::from_secs(1), 0.1, is_job_known);
-        usage.findings.iter().map(|finding| finding.code.replace("placement.", "")).collect()
+        usage.findings.iter().map(|finding| finding.code.as_str().replace("placement.", "")).collect()
     }
 
     #[test]

@@ -4,16 +4,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::agent::this_machine::ThisMachine;
 use crate::base::cpus;
 use crate::base::process::which;
 use crate::base::text::shorten;
 use crate::job::hosts::expand;
-use crate::launch::installation::query;
+use crate::launch::System;
 
 /// The variables that a shell inside the job would have.
 pub fn environment_of(job: &str) -> Result<Vec<(&'static str, String)>> {
     which("scontrol").context("--job needs Slurm, and scontrol is not on PATH; name the job's hostfile instead")?;
-    let record = query(Path::new("scontrol"), &["--details", "show", "job", job]);
+    let record = ThisMachine.ask(Path::new("scontrol"), &["--details", "show", "job", job]);
     read(&record, rustix::process::geteuid().as_raw()).with_context(|| format!("cannot sample job {job}"))
 }
 

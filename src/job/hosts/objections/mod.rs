@@ -5,10 +5,8 @@ mod open_mpi;
 
 use std::collections::HashMap;
 
-use super::line::{
-    Entry, Line, describe, {self},
-};
-use super::{Dialect, HostList, Objection, Source};
+use super::line::{Entry, Line, describe};
+use super::{Dialect, HostList, Objection, Source, line};
 
 /// Of the fatal and of the others alike; no one reads more.
 const MAX_OBJECTIONS: usize = 1000;

@@ -1,14 +1,17 @@
 //! The system's ssh: how to call it, and what its log means.
 
 mod arguments;
+mod attempt;
 mod config;
 mod jumps;
+mod logins;
 mod route;
 mod transcript;
 
 use std::process::Command;
 
 pub use self::jumps::{Admission, Gates, THROUGH_ONE_SERVER, in_waves};
+pub use self::logins::Ssh;
 pub use self::route::{Route, Target};
 pub use self::transcript::Transcript;
 

@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use super::arguments::{Arguments, shell_words};
 use super::config::Config;
 use super::{FREEIPA_PROXY, unprompted};
-use crate::base::process::{
-    Output, {self},
-};
+use crate::base::process;
+use crate::base::process::Output;
 use crate::base::text::quote;
 use crate::facts::{JumpHost, LAUNCH, NodeId, SshOption};
 use crate::job::hosts::Host;

@@ -1,0 +1,76 @@
+//! The launch host, as `launch` asks about it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Question;
+use super::paths::{Inspect, Query};
+use crate::base::process::Output;
+use crate::base::{process, text};
+use crate::facts::{Libraries, Role};
+use crate::launch::System;
+use crate::launch::search::Search;
+
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+const LOADER_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+pub struct ThisMachine;
+
+impl System for ThisMachine {
+    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output {
+        let mut command = Command::new(program);
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        process::run(command.args(arguments), QUERY_TIMEOUT, MAX_TEXT_BYTES)
+    }
+
+    fn read(&self, path: &Path) -> Result<String> {
+        text::read(path, MAX_TEXT_BYTES as u64)
+    }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        folder.read_dir().into_iter().flatten().flatten().filter_map(|it| it.file_name().into_string().ok()).collect()
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        path.canonicalize().ok()
+    }
+
+    fn is_directory(&self, path: &Path) -> bool {
+        path.is_dir()
+    }
+
+    fn may_create(&self, path: &Path) -> bool {
+        let absolute = std::path::absolute(path).unwrap_or_default();
+        let nearest = absolute.ancestors().find(|it| it.exists());
+        nearest.is_none_or(|it| it == absolute || rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok())
+    }
+
+    fn which(&self, name: &str, path: Option<&str>) -> Option<PathBuf> {
+        path.map_or_else(|| process::which(name), |path| process::which_on(path.as_ref(), name))
+    }
+
+    fn libraries(&self, program: &str, directory: &str, search: Search) -> Option<Libraries> {
+        let queries = vec![Query { search: Some(search), ..Query::new(Role::Program, program) }];
+        let working_directory = std::path::absolute(directory).ok()?.to_string_lossy().into_owned();
+        Inspect { queries, working_directory, limit: LOADER_TIMEOUT }.answer()?.first()?.libraries().cloned()
+    }
+
+    fn login_shell(&self) -> Option<String> {
+        let uid = rustix::process::getuid().as_raw().to_string();
+        let account = process::run(process::system_tool("getent").args(["passwd", &uid]), Duration::from_secs(2), 4096);
+        Some(account.stdout.lines().next()?.split(':').nth(6)?.to_owned())
+    }
+
+    fn is_root(&self) -> bool {
+        rustix::process::geteuid().is_root()
+    }
+}

@@ -1,0 +1,62 @@
+//! Saved snapshots: the versions of their format, and the way to and from the live types.
+
+mod v1;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::Snapshot;
+use crate::base::mirror::Mirror;
+use crate::base::text;
+
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Deserialize)]
+struct Header {
+    format_version: u32,
+}
+
+impl Snapshot {
+    pub fn load(path: &Path) -> Result<Self> {
+        let too_large = path.metadata().is_ok_and(|file| file.len() > MAX_BYTES);
+        ensure!(!too_large, "{} is over the limit of {}", path.display(), text::size(MAX_BYTES));
+        let json = text::read(path, MAX_BYTES)?;
+        let parsed = serde_json::from_str::<v1::Snapshot>(&json);
+        let version = match &parsed {
+            Ok(snapshot) => Some(snapshot.format_version),
+            Err(_) => serde_json::from_str::<Header>(&json).ok().map(|header| header.format_version),
+        };
+        ensure!(
+            version.is_none_or(|version| version <= v1::FORMAT_VERSION),
+            "{} was saved by a later clustercheck; upgrade to read it",
+            path.display()
+        );
+        drop(json);
+        let snapshot =
+            parsed.with_context(|| format!("{} is not a snapshot written by --save", path.display()))?.load();
+        ensure!(snapshot.is_consistent(), "{} is damaged: it refers to hosts that it does not hold", path.display());
+        Ok(snapshot)
+    }
+
+    /// As `--save` writes it.
+    pub fn to_json(&self) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&v1::Snapshot::store(self.clone()))?)
+    }
+
+    /// Whether every index is in range, as the checks take for granted.
+    fn is_consistent(&self) -> bool {
+        let is_node = |id: usize| id < self.nodes.len();
+        let listeners = self.nodes.iter().flat_map(|node| node.listeners.iter()).map(|listener| listener.range);
+        !self.nodes.is_empty()
+            && listeners.chain(self.job.ports.iter().copied()).all(|range| range.low <= range.high)
+            && self.endpoints.iter().all(|endpoint| is_node(endpoint.node))
+            && self.speeds.iter().all(|speed| is_node(speed.from) && is_node(speed.to))
+            && self.tree_logins.iter().all(|login| is_node(login.parent) && is_node(login.child))
+            && self.nodes.iter().all(|node| {
+                node.listed.iter().all(|&entry| entry < self.job.hosts.hosts.len())
+                    && node.dials.iter().all(|run| run.0 <= run.1 && (run.1 as usize) < self.endpoints.len())
+            })
+    }
+}

@@ -1,0 +1,59 @@
+//! Which MPI a program was built for, going by the libraries that it loads.
+
+use crate::facts::{Libraries, Library, is_mpi_library};
+use crate::job::{Family, Version};
+
+pub enum Mismatch {
+    OtherFamily,
+    /// PMIx is what Open MPI's launcher speaks, and this MPICH may have been built for it.
+    MaybePmix,
+    OtherMajorRelease,
+}
+
+fn loads(libraries: &Libraries, prefix: &str) -> bool {
+    let found = libraries.mpi.iter().map(|library| &library.name);
+    found.chain(libraries.missing.iter().filter(|it| is_mpi_library(it))).any(|name| name.starts_with(prefix))
+}
+
+pub fn loads_mpi(libraries: &Libraries) -> bool {
+    loads(libraries, "libmpi")
+}
+
+fn is_open_mpi(libraries: &Libraries) -> bool {
+    ["libopen-pal", "libmpi.so.40", "libmpi.so.20"].iter().any(|it| loads(libraries, it))
+}
+
+pub fn built_for(libraries: &Libraries) -> &'static str {
+    if is_open_mpi(libraries) { "Open MPI" } else { "MPICH or Intel MPI" }
+}
+
+/// With the launcher of this version.
+pub fn mismatch(libraries: &Libraries, launcher: &Version) -> Option<Mismatch> {
+    let has = |prefix| loads(libraries, prefix);
+    let is_mpich = has("libmpich") || has("libmpi.so.12");
+    match (is_open_mpi(libraries), launcher.family == Family::OpenMpi) {
+        (false, true) if is_mpich && has("libpmix") => Some(Mismatch::MaybePmix),
+        (false, true) if is_mpich => Some(Mismatch::OtherFamily),
+        (true, false) => Some(Mismatch::OtherFamily),
+        (true, true) if has("libopen-pal") && has("libopen-rte") != (launcher.series().0 < 5) => {
+            Some(Mismatch::OtherMajorRelease)
+        }
+        _ => None,
+    }
+}
+
+pub fn mpi_library(libraries: &Libraries) -> Option<&Library> {
+    libraries.mpi.iter().find(|it| it.name.starts_with("libmpi"))
+}
+
+/// The launcher that is installed with that library. It may not exist.
+pub fn own_launcher(libraries: &Libraries) -> Option<String> {
+    let path = &mpi_library(libraries)?.real_path;
+    Some(match path.rsplit_once("/lib/").or(path.rsplit_once("/lib64/"))?.0 {
+        // Debian keeps every MPI's launcher in one directory.
+        prefix if prefix == "/usr" || prefix.starts_with("/usr/lib/") => {
+            if is_open_mpi(libraries) { "mpirun.openmpi" } else { "mpirun.mpich" }.to_owned()
+        }
+        prefix => format!("{prefix}/bin/mpiexec"),
+    })
+}

@@ -1,0 +1,220 @@
+//! What one launch would do on these hosts. The survey tries it, and the rules hold it against what was seen.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use super::forecast::Forecast;
+use super::{Context, Launch, Setup, components, library};
+use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, Snapshot};
+use crate::job::variables::RANK_SETTINGS;
+use crate::job::{Family, Flavor, Origin, PmiKind, PortRange, Settings};
+use crate::launch::{Flaw, Home, Layer, Logins, Needs, Startup, Temporary, Traffic, Transport};
+
+pub struct Plan<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub launch: Launch<'a>,
+    pub context: Context,
+    pub startup: Startup,
+    /// The logins from node to node, as (parent, child).
+    pub tree: Vec<(NodeId, NodeId)>,
+    pub calls: Vec<Call<'a>>,
+    pub traffic: Traffic,
+    pub transport: Transport,
+    pub needs: Needs,
+    pub flaws: Vec<Flaw>,
+    /// Or what is not known.
+    pub forecast: Result<Forecast<'a>, &'static str>,
+    /// Of the hosts whose own files or logins make them differ from the launch host's.
+    own_settings: HashMap<NodeId, Settings>,
+}
+
+/// One daemon's call to whoever started it.
+pub struct Call<'a> {
+    pub child: ReachedHost<'a>,
+    pub parent: ReachedHost<'a>,
+    pub home: Home,
+}
+
+impl Call<'_> {
+    /// Any one of them will do.
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        match &self.home {
+            Home::Name(name) => Vec::from_iter(self.child.node.address_of(name).filter(IpAddr::is_ipv4)),
+            Home::UnresolvableName(_) => Vec::new(),
+            Home::Addresses(addresses) => addresses.clone(),
+        }
+    }
+}
+
+/// What the user sees when one of these goes wrong.
+#[derive(Clone, Copy, Debug)]
+pub enum Failure {
+    Login,
+    CallHome,
+    OwnName,
+    RankConnection,
+    Pmi,
+}
+
+impl<'a> Plan<'a> {
+    /// That of the job's MPI. With none, it holds only what every launch does.
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        Self::new(snapshot, snapshot.job.flavor())
+    }
+
+    /// That of the job's MPI, or one for each MPI if it is not known.
+    pub fn all(snapshot: &'a Snapshot) -> Vec<Self> {
+        let flavors = snapshot.job.flavor().map_or(Flavor::ALL.to_vec(), |flavor| vec![flavor]);
+        flavors.into_iter().map(|flavor| Self::new(snapshot, Some(flavor))).collect()
+    }
+
+    fn new(snapshot: &'a Snapshot, flavor: Option<Flavor>) -> Self {
+        let job = &snapshot.job;
+        let launch = Launch::new(Setup { job, settings: &job.settings, facts: &snapshot.launcher }, flavor);
+        let (startup, traffic) = (launch.startup(), launch.traffic());
+        let listed = Vec::from_iter(snapshot.listed().into_iter().map(|(id, _)| id));
+        let tree = if startup.logins.are_made { launch.starter.spawn_tree(&listed) } else { Vec::new() };
+        let parents: HashMap<NodeId, NodeId> = tree.iter().map(|&(parent, child)| (child, parent)).collect();
+        let calls = snapshot.remotes().filter_map(|child| {
+            let parent = snapshot.reached(parents.get(&child.id).copied().unwrap_or(LAUNCH))?;
+            Some(Call { child, parent, home: launch.starter.home(parent)? })
+        });
+        let transport = match traffic.fabric_demand {
+            _ if !snapshot.has_fabric() => Transport::Tcp,
+            Some(_) => Transport::Fabric,
+            None => snapshot.workers().map(|host| launch.network.transport(host)).min().unwrap_or(Transport::Tcp),
+        };
+        let own_settings =
+            snapshot.remotes().filter_map(|host| Some((host.id, own_settings(&launch, &startup.logins, host)?)));
+        Self {
+            snapshot,
+            context: Context::of(job),
+            calls: calls.collect(),
+            tree,
+            transport,
+            needs: library::needs(&launch),
+            flaws: launch.flaws(snapshot),
+            forecast: Forecast::new(snapshot, &*launch.starter, &startup.placement),
+            own_settings: own_settings.collect(),
+            startup,
+            traffic,
+            launch,
+        }
+    }
+
+    /// The MPI that it supposes.
+    pub fn title(&self) -> &'static str {
+        self.launch.flavor.map_or("any MPI", Flavor::title)
+    }
+
+    /// The ranges in each of which a listener is tested; it takes the lowest free port.
+    pub fn port_ranges(&self, layer: Layer) -> Vec<PortRange> {
+        let snapshot = self.snapshot;
+        let range = match (layer, &self.startup.daemon) {
+            (Layer::Daemons, None) => return Vec::new(),
+            (Layer::Daemons, Some(daemon)) => daemon.ports,
+            (Layer::Ranks, _) => self.traffic.ports,
+        };
+        let mut ranges = Vec::new();
+        for &range in &snapshot.job.ports {
+            ranges.extend([range, PortRange::single(range.high)]);
+        }
+        if ranges.is_empty() {
+            ranges.push(range);
+            // Where the user has fitted a range to a firewall, the last rank's port may be the one that does not fit.
+            let most_ranks = snapshot.nodes.iter().map(|node| snapshot.slots(node)).max().unwrap_or(1);
+            if layer == Layer::Ranks && range.high < u16::MAX && (2..=range.size()).contains(&most_ranks) {
+                ranges.push(PortRange { low: range.low + (most_ranks - 1) as u16, high: range.high });
+            }
+        }
+        ranges.dedup();
+        ranges
+    }
+
+    /// Where the daemons that `parent` starts would call back to.
+    pub fn home(&self, parent: ReachedHost) -> Option<Home> {
+        self.launch.starter.home(parent)
+    }
+
+    /// None where they are the launch host's.
+    pub fn own_settings(&self, host: ReachedHost) -> Option<&Settings> {
+        self.own_settings.get(&host.id)
+    }
+
+    /// Asks the launch as it behaves on one host.
+    pub fn on<T>(&self, host: ReachedHost, ask: impl FnOnce(&Launch) -> T) -> T {
+        match self.own_settings(host) {
+            Some(settings) => ask(&self.launch.under(settings)),
+            None => ask(&self.launch),
+        }
+    }
+
+    /// Of the addresses that `to` offers, those that the settings of `from` would pick too, if there are any.
+    pub fn rank_addresses(&self, from: ReachedHost, to: ReachedHost) -> Vec<IpAddr> {
+        let mut offered = self.on(to, |launch| launch.addresses(from, to));
+        if self.own_settings(from).or(self.own_settings(to)).is_some() {
+            let picked = self.on(from, |launch| launch.addresses(from, to));
+            if offered.iter().any(|address| picked.contains(address)) {
+                offered.retain(|address| picked.contains(address));
+            }
+        }
+        offered
+    }
+
+    /// A setting of this host's own that the survey does not follow: it probes with the launch host's ports,
+    /// daemon settings and temporary directory.
+    pub fn untried_setting(&self, host: ReachedHost) -> Option<&str> {
+        let own = self.own_settings(host)?;
+        let daemon_reads_files = self.launch.flavor == Some(Flavor::OpenMpi4) && self.startup.daemon.is_some();
+        let is_among = |name: &str, starts: &[&str]| starts.iter().any(|it| name.starts_with(it));
+        own.differences(&self.snapshot.job.settings).into_iter().find(|name| {
+            let is_for_daemon = is_among(name, &["OMPI_MCA_oob", "OMPI_MCA_routed", "OMPI_MCA_orte_tmpdir"]);
+            is_among(name, &["OMPI_MCA_btl_tcp_port", "UCX_TCP_PORT"])
+                || (daemon_reads_files && is_for_daemon && own.get(name).is_some())
+        })
+    }
+
+    /// Whether some host names components, which must then be held against the build.
+    pub fn names_components(&self) -> bool {
+        let all = || [&self.snapshot.job.settings].into_iter().chain(self.own_settings.values());
+        components::lists(self.launch.flavor)
+            .any(|(_, variable)| all().any(|it| it.get(variable).is_some_and(|list| !list.starts_with('^'))))
+    }
+
+    /// Where a host's session directory goes, if the job needs one.
+    pub fn temporary(&self, machine: &Machine) -> Option<Temporary> {
+        self.needs.temporary_bytes.and_then(|_| self.launch.starter.temporary(machine))
+    }
+
+    pub fn searches_for_displays(&self, host: ReachedHost) -> bool {
+        self.launch.starter.searches_for_displays(host)
+    }
+
+    /// The kinds of PMI that the ranks speak, the best first. An MPICH may have been built with PMIx too.
+    pub fn spoken_pmi(&self, loads_pmix: bool) -> Vec<PmiKind> {
+        let Some(flavor) = self.launch.flavor else { return Vec::new() };
+        let pmix = (loads_pmix && flavor.family() == Family::Mpich).then_some(PmiKind::Pmix);
+        pmix.into_iter().chain(library::spoken_pmi(flavor).iter().copied()).collect()
+    }
+
+    pub fn symptom(&self, failure: Failure) -> &'static str {
+        match failure {
+            Failure::Login => self.startup.login_symptom,
+            Failure::CallHome => self.startup.call_symptom,
+            Failure::OwnName => library::own_name_symptom(self.launch.flavor),
+            Failure::RankConnection => library::connection_symptom(self.launch.flavor),
+            Failure::Pmi => library::pmi_symptom(self.launch.flavor),
+        }
+    }
+}
+
+fn own_settings(launch: &Launch, logins: &Logins, host: ReachedHost) -> Option<Settings> {
+    let kept = RANK_SETTINGS.into_iter().filter(|name| logins.are_made && !launch.passes_on(name));
+    let of_login: Vec<_> = kept.filter_map(|name| Some((name, host.machine.variable(name)?))).collect();
+    let mut settings = match host.node.file_settings.seen() {
+        Some(files) => launch.setup.settings.with_files_of(files),
+        None => (!of_login.is_empty()).then(|| launch.setup.settings.clone())?,
+    };
+    of_login.into_iter().for_each(|(name, value)| settings.set(name, value, Origin::Environment));
+    Some(settings)
+}

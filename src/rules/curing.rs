@@ -1,0 +1,106 @@
+//! The remedies that rules offer, and the fix that each one becomes.
+
+use std::net::IpAddr;
+
+use crate::base::text::quote;
+use crate::facts::ReachedHost;
+use crate::job::{Assignment, Origin, Severity};
+use crate::launch::Remedy;
+use crate::rules::Cluster;
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::networks::Network;
+
+impl Cluster<'_> {
+    /// Pinning every layer to the best network that was seen to work.
+    pub fn network_remedy(&self) -> Option<Remedy> {
+        let remedy = |network: &Network| {
+            let remedy = Remedy::Network(network.choice(self.snapshot, !self.on_fabric)?);
+            self.holds_ranks_to(network, &remedy).then_some(remedy)
+        };
+        self.networks.iter().find_map(remedy)
+    }
+
+    /// A launcher is pinned to a device, and may still take the wrong one of its addresses.
+    fn holds_ranks_to(&self, network: &Network, remedy: &Remedy) -> bool {
+        let has_several = |host: &ReachedHost| {
+            network.addresses.get(&host.id).is_some_and(|&address| host.machine.addresses_beside(address).len() > 1)
+        };
+        let mut doubtful = self.rank_hosts().filter(has_several).peekable();
+        if !self.ranks_span_hosts() || self.on_fabric || doubtful.peek().is_none() {
+            return true;
+        }
+        let mut settings = self.snapshot.job.settings.clone();
+        self.plan.launch.cure(remedy).iter().for_each(|assignment| settings.apply(assignment));
+        let cured = self.plan.launch.under(&settings);
+        let is_on_it = |address: &IpAddr| network.subnets.iter().any(|subnet| subnet.contains(address));
+        !cured.traffic().needs_one_address_each
+            && doubtful.all(|host| self.dialled_at(&cured, host).iter().all(is_on_it))
+    }
+
+    /// A line of evidence on where a setting was made.
+    pub(super) fn source_of(&self, variable: &str) -> Option<String> {
+        let setting = self.snapshot.job.settings.setting(variable)?;
+        let is_raw = matches!(setting.origin, Origin::File(_)) && setting.value.contains(['#', '"', '\'', '\r']);
+        let trap =
+            if is_raw { ", where quotes, a comment or a Windows line end count as part of the value" } else { "" };
+        Some(format!("{variable}={} comes from {}{trap}", setting.value, setting.origin))
+    }
+
+    /// The finding, cured by dropping a setting. `unset` mends only this shell, and not the hosts' own logins.
+    pub(super) fn without(&self, finding: Finding, variable: &'static str) -> Finding {
+        let finding = finding.concerning(variable);
+        let job = &self.snapshot.job;
+        let is_at_logins = self.plan.startup.logins.are_made
+            && self.snapshot.remotes().any(|host| host.machine.variable(variable).is_some());
+        match job.settings.setting(variable).map(|setting| &setting.origin) {
+            Some(Origin::Environment) if is_at_logins => finding
+                .fix(Fix::advice(format!(
+                    "for good, remove {variable} from your start-up files, which set it on the hosts too"
+                )))
+                .cured_by(Remedy::Overrule(variable)),
+            Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
+            Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))),
+        }
+    }
+
+    /// The finding, cured by changing a setting, or with no value by dropping it.
+    pub(super) fn mended(&self, finding: Finding, assignment: Assignment) -> Finding {
+        match assignment.value {
+            Some(_) => finding.concerning(assignment.name).cured_by(Remedy::Exactly(assignment)),
+            None => self.without(finding, assignment.name),
+        }
+    }
+
+    /// Puts this launcher's own cure ahead of the finding's other fixes.
+    pub(super) fn with_cure(&self, mut finding: Finding) -> Finding {
+        let cure = finding
+            .remedy
+            .as_ref()
+            .filter(|_| finding.severity != Severity::Note)
+            .map(|it| self.plan.launch.cure(it))
+            .unwrap_or_default();
+        let origin = |it: &Assignment| self.snapshot.job.settings.setting(it.name).map(|setting| &setting.origin);
+        let overruling =
+            cure.iter().filter_map(origin).find(|it| matches!(it, Origin::LaunchLine | Origin::OptionsFile(_)));
+        let flags: Option<Vec<Vec<String>>> =
+            cure.iter().map(|assignment| self.plan.launch.options_for(assignment)).collect();
+        let fix = match (overruling, flags) {
+            _ if cure.is_empty() => return finding,
+            (Some(origin), Some(flags)) => Fix::advice(format!(
+                "for now, in {origin}, use instead: {}",
+                crate::base::text::command_line(flags.concat())
+            )),
+            _ => Fix::run(format!("for now, in the shell that runs {}", self.plan.startup.name), exports(&cure)),
+        };
+        finding.fixes.insert(0, fix);
+        finding
+    }
+}
+
+fn exports(cure: &[Assignment]) -> String {
+    let set: Vec<String> =
+        cure.iter().filter_map(|it| Some(format!("{}={}", it.name, quote(it.value.as_ref()?)))).collect();
+    let unset: Vec<String> = cure.iter().filter(|it| it.value.is_none()).map(|it| it.name.to_owned()).collect();
+    let commands = [("unset", unset), ("export", set)].into_iter().filter(|(_, operands)| !operands.is_empty());
+    commands.map(|(verb, operands)| format!("{verb} {}", operands.join(" "))).collect::<Vec<_>>().join(" && ")
+}

@@ -1,0 +1,186 @@
+//! Whether every host connects to every other on the ports that MPI would use.
+
+mod listening;
+
+use std::collections::{BTreeSet, HashSet};
+
+use ipnet::IpNet;
+
+use super::faults::{Fault, Kind};
+use super::{iface, security};
+use crate::base::text::list;
+use crate::facts::{NodeId, Outcome, Probe};
+use crate::job::{PortRange, Severity};
+use crate::launch::{Layer, Remedy};
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::grouping::{distinct, group};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::many(&[Code::PortsRefused, Code::PortsRejected, Code::PortsDropped, Code::PortsWrongAnswerer], blocked_ports)
+        .needs(&[Probe::Names, Probe::Paths, Probe::Components, Probe::Connections]),
+    Rule::one(&[Code::PortsUnreachable], unreachable).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+    Rule::one(&[Code::PortsUnchecked], unchecked).needs(&[
+        Probe::Names,
+        Probe::Paths,
+        Probe::Components,
+        Probe::Connections,
+    ]),
+];
+
+const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
+
+fn blocked_ports(cluster: &Cluster) -> Vec<Finding> {
+    let (faults, is_fatal) = iface::faults_of(cluster, Kind::Port);
+    // The kernel limits the rate of ICMP errors, so a host that rejects can seem to drop some connections too.
+    let rejecting: HashSet<NodeId> =
+        faults.iter().filter(|it| it.outcome != Outcome::Dropped).map(|it| it.endpoint.node).collect();
+    let by_outcome = group(
+        faults
+            .iter()
+            .filter(|it| it.outcome != Outcome::Dropped || !rejecting.contains(&it.endpoint.node))
+            .map(|it| (it.outcome, it.endpoint.node)),
+    );
+    let mut judged = Vec::new();
+    for (outcome, targets) in by_outcome {
+        let targets: HashSet<NodeId> = targets.into_iter().collect();
+        let own: Vec<Fault> = faults
+            .iter()
+            .filter(|it| targets.contains(&it.endpoint.node) && [outcome, Outcome::Dropped].contains(&it.outcome))
+            .copied()
+            .collect();
+        let remedy = Remedy::Ports { range: None, for_ranks: !cluster.on_fabric };
+        let mut finding = blocked(cluster, outcome, &own);
+        if may_be_spared(cluster, &own) {
+            finding = finding.effect("the job hangs, unless the other host happens to call first").into_unknown();
+        }
+        judged.push(finding.or_note(is_fatal, iface::ON_FABRIC).cured_by(remedy));
+    }
+    judged
+}
+
+pub const ALL_RULES: &[&[Rule]] = &[RULES, listening::RULES];
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let tested = cluster.tested.directions();
+    let failed = BTreeSet::from_iter(cluster.faults.iter().map(Fault::pair)).len();
+    let hosts = cluster.snapshot.workers().count();
+    let coverage = if cluster.snapshot.all_pairs {
+        String::new()
+    } else {
+        format!(", a sample of {} that takes in every host", hosts * hosts.saturating_sub(1))
+    };
+    match tested {
+        0 if cluster.snapshot.nodes.len() == 1 => Err("one machine needs only loopback".to_owned()),
+        0 => Err("no two hosts could be tried".to_owned()),
+        _ if cluster.faults.iter().any(|it| cluster.matters(it.layer)) => {
+            Err(format!("{failed} of {tested} directions fail, for the reason below"))
+        }
+        _ => Ok(format!("{} of {tested} directions connect{coverage}", tested.saturating_sub(failed))),
+    }
+}
+
+fn blocked(cluster: &Cluster, outcome: Outcome, faults: &[Fault]) -> Finding {
+    let (code, what) = match outcome {
+        Outcome::Dropped => (Code::PortsDropped, "are silently dropped"),
+        Outcome::Refused => (Code::PortsRefused, "are refused, although a listener is there"),
+        Outcome::WrongAnswerer => (Code::PortsWrongAnswerer, "are answered by something else"),
+        _ => (Code::PortsRejected, "are rejected"),
+    };
+    let blame = cluster.tested.blame(faults.iter().map(Fault::pair));
+    let (sources, targets): (Vec<NodeId>, Vec<NodeId>) = blame.pairs.iter().copied().unzip();
+    let directions = [
+        (!blame.inbound.is_empty()).then(|| format!("to {}", cluster.names(&distinct(blame.inbound.clone())))),
+        (!blame.outbound.is_empty()).then(|| format!("from {}", cluster.names(&distinct(blame.outbound.clone())))),
+        (!sources.is_empty()).then(|| {
+            format!("from {} to {}", cluster.names(&distinct(sources)), cluster.names(&distinct(targets.clone())))
+        }),
+    ];
+    let summary = format!("connections {} {what}", directions.into_iter().flatten().collect::<Vec<_>>().join(", and "));
+    let finding = cluster
+        .finding(Severity::Error, code, summary, &blame.hosts())
+        .seen_all(iface::evidence(cluster, faults))
+        .effect(iface::symptom(cluster, faults));
+    if outcome == Outcome::WrongAnswerer {
+        return finding.fix(
+            Fix::advice("look for another machine with the same address, or a proxy or NAT rule on the way").as_root(),
+        );
+    }
+    let search = Fix::run(
+        "for now, look for ports that the site leaves open, and use those",
+        format!("eval \"$({} --find-ports)\"", cluster.snapshot.job.hosts.given_to("clustercheck env")),
+    );
+    let finding = finding
+        .fixes((!blame.inbound.is_empty() && cluster.snapshot.job.flavor().is_some()).then(|| search.tentative()));
+    let all_ports: Vec<String> = needed_ports(cluster, faults.iter()).iter().map(ToString::to_string).collect();
+    let outward = Fix::advice(format!("allow outgoing TCP to the other hosts on ports {}", list(&all_ports)));
+    let finding =
+        finding.fixes((!blame.outbound.is_empty()).then(|| outward.as_root().on(cluster.hosts_of(&blame.outbound))));
+    let guarded = distinct(blame.inbound.iter().copied().chain(targets));
+    let by_target = group(faults.iter().map(|fault| (fault.endpoint.node, fault)));
+    let ports = |node| needed_ports(cluster, by_target.get(&node).into_iter().flatten().copied());
+    security::explain_blocked(cluster, finding, &guarded, &subnets(cluster, faults), ports)
+}
+
+/// The subnets that the blocked callers are on.
+fn subnets(cluster: &Cluster, faults: &[Fault]) -> Vec<IpNet> {
+    let subnet = |fault: &Fault| {
+        let caller = cluster.snapshot.reached(fault.from)?;
+        let known = cluster.snapshot.known_address(caller);
+        let on_link = caller.machine.addresses().find(|own| own.contains(&fault.endpoint.address));
+        on_link.or_else(|| caller.machine.addresses().find(|own| Some(own.addr()) == known)).map(|own| own.trunc())
+    };
+    IpNet::aggregate(&BTreeSet::from_iter(faults.iter().filter_map(subnet)).into_iter().collect())
+}
+
+/// The ports of the layers that these faults stop, with no two ranges touching.
+fn needed_ports<'a>(cluster: &Cluster, faults: impl Iterator<Item = &'a Fault>) -> Vec<PortRange> {
+    let mut ranges = BTreeSet::new();
+    for (layer, node) in BTreeSet::from_iter(faults.map(|fault| (fault.layer, fault.endpoint.node))) {
+        let any = cluster.snapshot.reached(node).and_then(|host| host.machine.ephemeral_ports).unwrap_or(UNPRIVILEGED);
+        let own = cluster.plan.port_ranges(layer);
+        ranges.extend(own.into_iter().map(|range| if range == PortRange::ANY { any } else { range }));
+    }
+    let mut merged: Vec<PortRange> = Vec::new();
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.low <= last.high.saturating_add(1) => last.high = last.high.max(range.high),
+            _ => merged.push(range),
+        }
+    }
+    merged
+}
+
+/// Connections that fail for a reason which an area that was left out would name.
+fn unreachable(cluster: &Cluster) -> Option<Finding> {
+    let is_unreported = |it: &&Fault| cluster.matters(it.layer) && !cluster.snapshot.areas.includes(it.kind.area());
+    let faults: Vec<Fault> = cluster.faults.iter().filter(is_unreported).copied().collect();
+    let area = faults.first()?.kind.area();
+    let nodes = cluster.tested.blame(faults.iter().map(Fault::pair)).hosts();
+    let summary = format!("connections that this MPI would make to or from {} fail", cluster.names(&nodes));
+    let finding = cluster
+        .finding(Severity::Error, Code::PortsUnreachable, summary, &nodes)
+        .seen_all(iface::evidence(cluster, &faults))
+        .effect(iface::symptom(cluster, &faults));
+    Some(finding.fix(Fix::advice(format!("run this again with the area `{area}`, which names the cause"))))
+}
+
+fn unchecked(cluster: &Cluster) -> Option<Finding> {
+    let nodes = Some(&cluster.undialled).filter(|nodes| !nodes.is_empty() && !cluster.snapshot.out_of_time)?;
+    let summary = format!("connections that this MPI would make to {} were never tried", cluster.names(nodes));
+    let finding = cluster.unknown(Code::PortsUnchecked, summary, nodes).effect("the job hangs if they are blocked");
+    Some(finding.fix(Fix::advice("check the hosts themselves, with these settings, and not a snapshot")))
+}
+
+/// Whether every blocked pair of ranks could still connect the other way round.
+fn may_be_spared(cluster: &Cluster, faults: &[Fault]) -> bool {
+    let failed: HashSet<(NodeId, NodeId)> = cluster.faults.iter().map(Fault::pair).collect();
+    let is_one_way = |it: &Fault| it.layer == Layer::Ranks && !failed.contains(&(it.endpoint.node, it.from));
+    let blame = cluster.tested.blame(faults.iter().map(Fault::pair));
+    cluster.plan.traffic.survives_one_way && faults.iter().all(is_one_way) && blame.pairs.len() == failed.len()
+}

@@ -1,0 +1,32 @@
+//! This machine's agent, which needs no login.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Resource, Rlimit};
+
+use super::stream::{Kind, Stream};
+use super::{Connector, Destination, Fleet};
+use crate::agent::wire::SOLE;
+use crate::facts::{Cause, Login, NodeId};
+
+pub struct Local;
+
+impl Connector for Local {
+    fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)> {
+        let start = |Destination { node, .. }| {
+            let (mut command, mut login) = (Command::new("/proc/self/exe"), Login::default());
+            command.arg0("clustercheck").arg("agent");
+            match Stream::spawn(command, Kind::Local) {
+                Ok(stream) => fleet.adopt(stream, [(node, SOLE.to_owned())]),
+                Err(error) => login.fail(Cause::AgentCannotRun, vec![error.to_string()]),
+            }
+            (node, login)
+        };
+        let logins = destinations.into_iter().map(start).collect();
+        // Raised only now, so that this machine's agent sees the limit that mpirun would have.
+        let most = rustix::process::getrlimit(Resource::Nofile).maximum;
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        logins
+    }
+}
