@@ -107,6 +107,11 @@ impl<'a> Launch<'a> {
         self.network.addresses(from, to)
     }
 
+    /// The name that a rank on this host resolves to get its address, if it does so.
+    pub fn own_name<'h>(&self, host: ReachedHost<'h>) -> Option<&'h str> {
+        self.network.own_name(host)
+    }
+
     /// The settings that are wrong on any host.
     pub fn flaws(&self, snapshot: &Snapshot) -> Vec<Flaw> {
         let mut flaws =

@@ -35,7 +35,7 @@ enum Product {
 /// How the ends of a range of releases are known.
 #[derive(Clone, Copy)]
 enum Evidence {
-    /// Releases on both sides of it were run.
+    /// Releases on both sides of it were run, though not always the nearest.
     Run,
     Source,
 }
@@ -69,6 +69,13 @@ const TABLE: &[Row] = &[
         releases: [4, 1, 2]..[5, 0, 0],
         evidence: Source,
         words: "Its login command survives `set -u`.",
+    },
+    Row {
+        quirk: Quirk::UcxAvoidsTcp,
+        product: OPEN_MPI,
+        releases: [4, 0, 6]..[4, 1, 0],
+        evidence: Source,
+        words: "`pml ucx` runs over TCP only if `pml_ucx_tls` says so.",
     },
     Row {
         quirk: Quirk::UcxAvoidsTcp,

@@ -105,10 +105,9 @@ pub fn find(snapshot: &Snapshot, plan: &Plan) -> Dials {
                 let failed = dials
                     .filter_map(|it| Some((it, snapshot.outcome(from.id, it)?)))
                     .find(|(_, it)| !is_good_enough(*it));
-                faults
-                    .extend(failed.map(|dial| {
-                        classify(snapshot, Layer::Ranks, (from, to), dial, plan.traffic.resolves_own_name)
-                    }));
+                faults.extend(failed.map(|dial| {
+                    classify(snapshot, Layer::Ranks, (from, to), dial, plan.launch.own_name(to).is_some())
+                }));
             }
         }
     }

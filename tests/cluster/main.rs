@@ -20,6 +20,7 @@ mod one_node;
 mod placement;
 mod preflight;
 mod slurm;
+mod srun;
 mod survive;
 mod trial;
 mod usage;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Network, Traffic, Transport};
-use crate::facts::ReachedHost;
+use crate::facts::{Interface, ReachedHost};
 use crate::job::variables::PORT_VARIABLES;
 use crate::job::{Assignment, Installation, Settings};
 use crate::launch::{Flaw, Layer, Pin, Remedy, Setup};
@@ -24,6 +24,22 @@ pub fn second_address(settings: &Settings, given_interface: Option<&str>) -> Vec
     Vec::from_iter(has_both.then_some(Flaw::SecondAddress(OWN_INTERFACE)))
 }
 
+/// A starter that hands out addresses gives each rank its host's listed name. A rank that is told nothing takes its
+/// host's only address, and where there are several, resolves the hostname.
+pub fn unpinned_name<'h>(host: ReachedHost<'h>, given_interface: Option<&str>) -> Option<&'h str> {
+    match given_interface {
+        Some(_) => Some(host.name()),
+        None => host.machine.outward().flat_map(Interface::ipv4).nth(1).map(|_| host.machine.hostname.as_str()),
+    }
+}
+
+pub fn unpinned_address(host: ReachedHost, given_interface: Option<&str>) -> Option<IpAddr> {
+    match unpinned_name(host, given_interface) {
+        Some(name) => host.node.address_of(name).filter(IpAddr::is_ipv4),
+        None => Some(host.machine.outward().flat_map(Interface::ipv4).next()?.addr()),
+    }
+}
+
 impl Ch3<'_> {
     fn variable(&self) -> &'static str {
         self.given_interface.unwrap_or(OWN_INTERFACE)
@@ -38,7 +54,7 @@ impl Network for Ch3<'_> {
     fn traffic(&self) -> Traffic {
         Traffic {
             ports: self.setup.settings.port_range(RANK_PORT_VARIABLES),
-            resolves_own_name: self.interface().is_none(),
+
             needs_address_alone: true,
             ..Traffic::default()
         }
@@ -47,8 +63,12 @@ impl Network for Ch3<'_> {
     fn addresses(&self, _: ReachedHost, to: ReachedHost) -> Vec<IpAddr> {
         Vec::from_iter(match self.interface() {
             Some(interface) => to.machine.address_on(interface),
-            None => to.node.address_of(to.name()).filter(IpAddr::is_ipv4),
+            None => unpinned_address(to, self.given_interface),
         })
+    }
+
+    fn own_name<'h>(&self, host: ReachedHost<'h>) -> Option<&'h str> {
+        unpinned_name(host, self.given_interface).filter(|_| self.interface().is_none())
     }
 
     fn transport(&self, _: ReachedHost) -> Transport {

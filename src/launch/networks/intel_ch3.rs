@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::ch3::{RANK_PORT_VARIABLES, second_address};
+use super::ch3::{RANK_PORT_VARIABLES, second_address, unpinned_address, unpinned_name};
 use super::{Network, Traffic, Transport};
 use crate::facts::{Machine, ReachedHost};
 use crate::job::{Assignment, Settings};
@@ -41,21 +41,25 @@ impl Network for IntelCh3<'_> {
         let rules_out_tcp = |list: &str| list == "shm" || ["ofa", "dapl", "tmi"].iter().any(|it| list.ends_with(it));
         Traffic {
             ports: self.settings.port_range(RANK_PORT_VARIABLES),
-            resolves_own_name: self.pins().next().is_none(),
+
             fabric_demand: self.settings.get(FABRICS).is_some_and(rules_out_tcp).then_some(FABRICS),
             ..Traffic::default()
         }
     }
 
     fn addresses(&self, _: ReachedHost, to: ReachedHost) -> Vec<IpAddr> {
-        Vec::from_iter(match (self.pins().next(), to.node.address_of(to.name())) {
+        Vec::from_iter(match (self.pins().next(), unpinned_address(to, self.given_interface)) {
             (Some((_, pin)), _) => pinned_address(to.machine, pin),
-            // Unlike MPICH, it passes over a loopback address, for that of the last interface.
-            (None, Some(address)) if address.is_loopback() => {
+            // Under Intel's launcher, it passes over a loopback address, for that of the last interface.
+            (None, Some(address)) if address.is_loopback() && self.given_interface.is_some() => {
                 to.machine.outward().rev().find_map(|it| Some(it.ipv4().last()?.addr()))
             }
-            (None, address) => address.filter(IpAddr::is_ipv4),
+            (None, address) => address,
         })
+    }
+
+    fn own_name<'h>(&self, host: ReachedHost<'h>) -> Option<&'h str> {
+        unpinned_name(host, self.given_interface).filter(|_| self.pins().next().is_none())
     }
 
     fn transport(&self, _: ReachedHost) -> Transport {

@@ -28,8 +28,7 @@ pub enum Transport {
 #[derive(Default)]
 pub struct Traffic {
     pub ports: PortRange,
-    /// Each rank gets its address by resolving its host's listed name.
-    pub resolves_own_name: bool,
+
     /// It needs an address even while all ranks share memory.
     pub needs_address_alone: bool,
     /// A rank refuses a peer whose address was rewritten on the way.
@@ -52,6 +51,11 @@ pub trait Network: Sync {
 
     /// The addresses of `to` that ranks on `from` would dial.
     fn addresses(&self, from: ReachedHost, to: ReachedHost) -> Vec<IpAddr>;
+
+    /// The name that a rank on this host resolves to get its address, if it does so.
+    fn own_name<'h>(&self, _host: ReachedHost<'h>) -> Option<&'h str> {
+        None
+    }
 
     /// What the ranks would take on a host that has an active RDMA port.
     fn transport(&self, host: ReachedHost) -> Transport;

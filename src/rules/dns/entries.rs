@@ -13,6 +13,11 @@ pub fn true_address(cluster: &Cluster, host: ReachedHost) -> Option<IpAddr> {
     cluster.snapshot.known_address(host).or_else(|| cluster.networks.first()?.addresses.get(&host.id).copied())
 }
 
+/// The name that its ranks resolve, or else the one that it is listed under.
+pub fn own_name_of<'h>(cluster: &Cluster, host: ReachedHost<'h>) -> &'h str {
+    cluster.plan.launch.own_name(host).unwrap_or(host.name())
+}
+
 /// `localhost.localdomain` and the like included.
 pub fn is_localhost(name: &str) -> bool {
     ["localhost", "localhost4", "localhost6", "ip6-localhost"].contains(&host_key(name).as_str())
@@ -50,13 +55,14 @@ pub fn hosts_entry(cluster: &Cluster, name: &str, host: ReachedHost, on: &[NodeI
 /// One fix for each of a few hosts, or one for them all.
 pub fn own_entries(cluster: &Cluster, hosts: &[ReachedHost], replace: bool) -> Vec<Fix> {
     match hosts {
-        [_] | [_, _] => {
-            hosts.iter().filter_map(|&host| hosts_entry(cluster, host.name(), host, &[host.id], replace)).collect()
-        }
+        [_] | [_, _] => hosts
+            .iter()
+            .filter_map(|&host| hosts_entry(cluster, own_name_of(cluster, host), host, &[host.id], replace))
+            .collect(),
         _ => {
-            let example = hosts
-                .first()
-                .and_then(|&host| Some(format!(", as in `{} {}`", true_address(cluster, host)?, host.name())));
+            let example = hosts.first().and_then(|&host| {
+                Some(format!(", as in `{} {}`", true_address(cluster, host)?, own_name_of(cluster, host)))
+            });
             vec![
                 Fix::advice(format!(
                     "for good, map each host's name to its real address in its /etc/hosts{}",

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use super::entries::{hosts_entry, is_localhost, own_entries, true_address};
+use super::entries::{hosts_entry, is_localhost, own_entries, own_name_of, true_address};
 use super::{ids, servers};
 use crate::base::text::quote;
 use crate::facts::{LAUNCH, Lookup, NodeId, Probe, ReachedHost};
@@ -36,6 +36,16 @@ fn lacks_ipv4(host: ReachedHost, name: &str) -> bool {
     }
 }
 
+/// The hosts whose own name is bad, and whether their ranks resolve it. If only some do, it is those.
+fn with_bad_name<'a>(
+    cluster: &Cluster<'a>,
+    is_bad: impl Fn(ReachedHost, &str) -> bool,
+) -> (Vec<ReachedHost<'a>>, bool) {
+    let hosts = cluster.snapshot.workers().filter(|&host| is_bad(host, own_name_of(cluster, host)));
+    let (resolving, others): (Vec<_>, Vec<_>) = hosts.partition(|&host| cluster.plan.launch.own_name(host).is_some());
+    if resolving.is_empty() { (others, false) } else { (resolving, true) }
+}
+
 fn own_name(cluster: &Cluster) -> Option<Finding> {
     let (snapshot, launch) = (cluster.snapshot, cluster.launch()?);
     let code = Code::DnsSelfUnresolvable;
@@ -58,7 +68,7 @@ fn own_name(cluster: &Cluster) -> Option<Finding> {
             .fixes(hosts_entry(cluster, name, launch, &ids(&snapshot.all_reached().collect::<Vec<_>>()), false));
         return Some(finding.cured_by(cluster.network_remedy().filter(|_| !is_incurable)));
     }
-    let hosts: Vec<ReachedHost> = snapshot.workers().filter(|&host| lacks_ipv4(host, host.name())).collect();
+    let (hosts, is_resolved) = with_bad_name(cluster, lacks_ipv4);
     let Some(&first) = hosts.first() else {
         let is_called =
             |name: &str| cluster.plan.calls.iter().any(|call| matches!(&call.home, Home::Name(it) if it == name));
@@ -75,13 +85,15 @@ fn own_name(cluster: &Cluster) -> Option<Finding> {
             .seen(format!("on {}, {}", hosts.first()?.name(), nothing(&hosts[0].machine.hostname)));
         return Some(finding.into_note("harmless here, since the job goes by the names in the host list"));
     };
-    let others = snapshot.nodes[LAUNCH].address_of(first.name()).map(|it| format!("; {} says {it}", launch.name()));
+    let others = snapshot.nodes[LAUNCH]
+        .address_of(own_name_of(cluster, first))
+        .map(|it| format!("; {} says {it}", launch.name()));
     let needs_address = cluster.is_multi_host() || cluster.plan.traffic.needs_address_alone;
-    let is_fatal = cluster.plan.traffic.resolves_own_name && cluster.matters(Layer::Ranks) && needs_address;
+    let is_fatal = is_resolved && cluster.matters(Layer::Ranks) && needs_address;
     let own = if hosts.len() == 1 { "its own name" } else { "their own names" };
     let finding = cluster
         .finding(Severity::Error, code, format!("{} cannot resolve {own}", cluster.names(&ids(&hosts))), &ids(&hosts))
-        .seen(format!("on {}, {}{}", first.name(), nothing(first.name()), others.unwrap_or_default()))
+        .seen(format!("on {}, {}{}", first.name(), nothing(own_name_of(cluster, first)), others.unwrap_or_default()))
         .seen_all(servers::evidence(cluster, &ids(&hosts)))
         .effect(cluster.plan.symptom(Failure::OwnName))
         .fixes(own_entries(cluster, &hosts, false));
@@ -170,9 +182,9 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
             .fixes(fix);
         return Some(finding.cured_by(cluster.network_remedy()));
     }
-    let hosts: Vec<ReachedHost> =
-        cluster.snapshot.workers().filter(|&host| !is_literal(host.name()) && is_loopback(host, host.name())).collect();
-    let first = hosts.first().filter(|_| cluster.is_multi_host())?;
+    let (hosts, _) = with_bad_name(cluster, |host, name| !is_literal(name) && is_loopback(host, name));
+    let &first = hosts.first().filter(|_| cluster.is_multi_host())?;
+    let name = own_name_of(cluster, first);
     let is_fatal = cluster.faults.iter().any(|it| it.layer == Layer::Ranks && it.endpoint.address.is_loopback())
         && cluster.matters(Layer::Ranks);
     let own = if hosts.len() == 1 { "resolves its own name" } else { "resolve their own names" };
@@ -183,7 +195,7 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
             format!("{} {own} to loopback", cluster.names(&ids(&hosts))),
             &ids(&hosts),
         )
-        .seen(format!("on {0}, `{0}` is {1}", first.name(), first.node.address_of(first.name())?))
+        .seen(format!("on {}, `{name}` is {}", first.name(), first.node.address_of(name)?))
         .effect(format!(
             "ranks publish that address, so their peers dial themselves: {}",
             cluster.plan.symptom(Failure::RankConnection)
@@ -256,9 +268,10 @@ fn disagreement(cluster: &Cluster) -> Option<Finding> {
 
 fn unchecked(cluster: &Cluster) -> Option<Finding> {
     let is_unanswered = |host: ReachedHost, name: &str| host.node.lookup(name) == Some(&Lookup::Unanswered);
-    let for_ranks = cluster.plan.traffic.resolves_own_name && cluster.is_multi_host() && cluster.matters(Layer::Ranks);
-    let own =
-        cluster.snapshot.workers().filter(|&host| for_ranks && is_unanswered(host, host.name())).map(|host| host.id);
+    let for_ranks = cluster.is_multi_host() && cluster.matters(Layer::Ranks);
+    let is_unsure =
+        |host: ReachedHost| cluster.plan.launch.own_name(host).is_some_and(|name| is_unanswered(host, name));
+    let own = cluster.snapshot.workers().filter(|&host| for_ranks && is_unsure(host)).map(|host| host.id);
     let nodes = distinct(own.chain(callers(cluster, is_unanswered).into_iter().flat_map(|(.., nodes)| nodes)));
     (!nodes.is_empty()).then(|| {
         cluster

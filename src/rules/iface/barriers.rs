@@ -82,7 +82,7 @@ fn cut_off(cluster: &Cluster) -> Option<Finding> {
     let (faults, is_fatal) = faults_of(cluster, Kind::NoNetwork);
     // Where a launcher finds no address to try, there is no dial to fail.
     let has_no_way = |from: ReachedHost, to: ReachedHost| {
-        !cluster.plan.traffic.resolves_own_name && cluster.plan.launch.addresses(from, to).is_empty()
+        cluster.plan.launch.own_name(to).is_none() && cluster.plan.launch.addresses(from, to).is_empty()
     };
     let first = snapshot.workers().next()?;
     let is_cut_off = |host: &ReachedHost| cluster.matters(Layer::Ranks) && has_no_way(first, *host);

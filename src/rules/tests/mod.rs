@@ -1,5 +1,7 @@
 //! Judgement and wording, from snapshots that real lab runs saved.
 
+mod independence;
+mod registry;
 mod saved;
 
 use std::path::Path;

@@ -1,0 +1,41 @@
+//! `srun` as the starter, judged by the real step.
+
+use crate::lab::Lab;
+
+/// The verdict with its errors, and whether the real job runs.
+fn judged(lab: Lab, pmi: &str) -> String {
+    let script = format!(
+        r#"salloc -Q -N 3 bash -c 'line="srun --mpi={pmi} ./ring"; export OMPI_MCA_mpi_yield_when_idle=1
+            clustercheck --format json -- $line | jq -j "[.verdict, (.findings[] | select(.severity == \"error\").code)] | join(\" \")"
+            timeout -s KILL 15 $line 2>&1 | grep -aq "ring ok: 3 ranks" && echo ", runs" || echo ", fails"'"#
+    );
+    lab.run(&script).stdout.trim().to_owned()
+}
+
+fn lab(mpi: &str) -> Lab {
+    Lab::new(mpi).nodes(3).fault("slurm")
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn no_rank_calls_home() {
+    assert_eq!(judged(lab("mpich-4").fault("head-unknown-to-node"), "pmi2"), "ready, runs");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn the_mpi_is_the_programs_own_whichever_mpirun_is_on_the_path() {
+    let other = "on node1 'sed -i s/openmpi-4/mpich-4/ /home/user/.bashrc'";
+    assert_eq!(judged(lab("openmpi-4").setup(other), "pmix"), "ready, runs");
+    assert_eq!(judged(lab("openmpi-4").setup(other), "pmi2"), "blocked placement.no-pmi, fails");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn ch3_resolves_the_hostname_only_where_there_are_several_addresses() {
+    for mpi in ["mpich-3", "intel-2018"] {
+        let lab = || lab(mpi).fault("own-name-unresolvable");
+        assert_eq!(judged(lab(), "pmi2"), "ready, runs", "{mpi}");
+        assert_eq!(judged(lab().fault("two-good-networks"), "pmi2"), "blocked dns.self-unresolvable, fails", "{mpi}");
+    }
+}
