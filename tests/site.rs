@@ -226,6 +226,15 @@ fn a_state_file_of_version_1_opens_and_no_other_file_is_replaced() {
     }
 }
 
+#[test]
+fn a_configuration_of_version_1_opens() {
+    let home = Home::with_checks("");
+    fs::copy(project("fixtures/config/version-1.yaml"), home.path("c.yaml")).unwrap();
+    let ran = home.run("--config c.yaml");
+    let report: Report = serde_json::from_str(&home.read("report.json")).unwrap_or_else(|_| panic!("{}", ran.stderr));
+    assert!(report.left_out.iter().any(|area| area == "dns") && home.path("state.json").exists());
+}
+
 const FAILS: &str = "{id: site.a, title: t, run: 'test -e HOME/mended', severity: error}";
 
 #[test]

@@ -80,7 +80,6 @@ impl Invocation {
 
         let job = Job {
             lacks_hosts: hosts.source == Source::ThisMachine,
-
             hosts,
             allocation,
             program: line.program.first().cloned(),

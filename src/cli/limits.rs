@@ -23,7 +23,7 @@ const OVERHEAD: usize = 24;
 const AMPLE_PROCESSES: u64 = 4096;
 
 /// What is reported when a child or a thread of ours cannot start, or dies.
-const SYMPTOMS: [Code; 13] = [
+const SYMPTOMS: [Code; 14] = [
     Code::DnsUnchecked,
     Code::MpiDaemonBroken,
     Code::MpiNotInspected,
@@ -33,6 +33,7 @@ const SYMPTOMS: [Code; 13] = [
     Code::SshAgentCannotRun,
     Code::SshAgentLost,
     Code::SshClosed,
+    Code::SshJumpHost,
     Code::SshLoginFailed,
     Code::SshNoClient,
     Code::SshSrunFailed,

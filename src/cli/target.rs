@@ -108,7 +108,6 @@ impl Reach {
             agent: self.agent.clone(),
             areas: Areas::default(),
             all_logins: self.all_logins,
-
             sample_above: self.sample_above.unwrap_or(DEFAULT_SAMPLE_ABOVE).into(),
         }
     }

@@ -21,10 +21,8 @@ pub struct Cluster<'a> {
     pub plan: &'a Plan<'a>,
     /// The ranks' messages are taken to bypass TCP.
     pub on_fabric: bool,
-
     /// The ranks on each node, where a launch line settles that.
     foreseen_ranks: Option<HashMap<NodeId, u32>>,
-
     /// The connections that this launcher would make and that failed.
     pub(super) faults: Vec<Fault>,
     pub(super) tested: Tested,

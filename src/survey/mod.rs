@@ -54,7 +54,6 @@ pub struct Survey {
     /// Measure bandwidth even on hosts that are busy.
     pub disturb: bool,
     all_logins: bool,
-
     login_timeout: Option<Duration>,
     fleet: Fleet,
     secret: Secret,
@@ -108,7 +107,6 @@ impl Survey {
             network: None,
             disturb: false,
             all_logins: options.all_logins,
-
             login_timeout: options.limits.login_timeout,
             fleet,
             secret: Secret::generate(),

@@ -102,6 +102,7 @@ fn under_a_tight_limit_it_works_or_names_the_limit() {
         let is_named = said.contains(&format!("ulimit {}", &limit[..2]));
         let has_failed = said.ends_with("exit 3\n") || said.ends_with("exit 2\n");
         assert!(said.ends_with("exit 0\n") || (is_named && has_failed && !must_work), "{limit}: {said}");
+        assert!(!said.contains("cut short by a limit") || said.contains("[system.check-limited]"), "{limit}: {said}");
         let blames_others = |line: &str| line.starts_with("error[") && !line.starts_with("error[system.");
         assert!(!said.lines().any(blames_others) && !said.contains("panicked"), "{limit}: {said}");
     }

@@ -55,6 +55,7 @@ fn without_a_compiler_a_trial_uses_imb_or_says_that_it_passed_no_messages() {
     );
     let (trial, status) = trial(Lab::new("intel-2018").setup(hide), command);
     assert_eq!((status, &trial["messages"]["result"]), (3, &json!("not_tried")));
+    assert_eq!(trial["findings"][0]["code"], "mpi.trial-incomplete");
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
         assert_eq!((status, &trial["end"]), (2, &json!("hung")), "{mpi}: {trial:#}");
     }
     let (trial, _) = trial(Lab::new("openmpi-4").fault("docker-bridge"), script);
-    assert_eq!(trial["verdict"], "blocked");
+    assert_eq!((&trial["verdict"], &trial["findings"][0]["code"]), (&json!("blocked"), &json!("mpi.trial-failed")));
 }
 
 #[test]
@@ -92,6 +93,7 @@ fn a_spawn_trial_sees_where_the_children_land() {
         (&json!("misplaced"), &json!("node1")),
         "{five:#}"
     );
+    assert_eq!(five["findings"][0]["code"], "mpi.spawn-misplaced");
     // Open MPI 5 now and then loses a daemon as such a job ends, so only where the children ran is certain.
     let mut children: Vec<_> =
         five["forms"][2]["children"].as_array().unwrap().iter().flat_map(Value::as_str).collect();

@@ -74,3 +74,12 @@ fn usage_tells_a_wait_for_a_file_server_from_sleep() {
     let usage = Lab::new("mpich-4").alone().nodes(3).fault("hung-mount").run(script).json();
     assert_eq!(usage["findings"][0]["code"], "placement.io-wait", "{usage:#}");
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn usage_says_what_it_could_not_see() {
+    let outcome = Lab::new("mpich-4").nodes(2).run("clustercheck usage -H node2,node9 --duration 0.2 --format json");
+    let usage = outcome.json();
+    let codes = [&usage["findings"][0]["code"], &usage["findings"][1]["code"]];
+    assert_eq!((outcome.status, codes), (3, [&"placement.unreached".into(), &"placement.no-job".into()]), "{usage:#}");
+}

@@ -54,7 +54,6 @@ impl Network for Ch3<'_> {
     fn traffic(&self) -> Traffic {
         Traffic {
             ports: self.setup.settings.port_range(RANK_PORT_VARIABLES),
-
             needs_address_alone: true,
             ..Traffic::default()
         }

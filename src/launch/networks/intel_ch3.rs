@@ -41,7 +41,6 @@ impl Network for IntelCh3<'_> {
         let rules_out_tcp = |list: &str| list == "shm" || ["ofa", "dapl", "tmi"].iter().any(|it| list.ends_with(it));
         Traffic {
             ports: self.settings.port_range(RANK_PORT_VARIABLES),
-
             fabric_demand: self.settings.get(FABRICS).is_some_and(rules_out_tcp).then_some(FABRICS),
             ..Traffic::default()
         }

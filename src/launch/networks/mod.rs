@@ -28,7 +28,6 @@ pub enum Transport {
 #[derive(Default)]
 pub struct Traffic {
     pub ports: PortRange,
-
     /// It needs an address even while all ranks share memory.
     pub needs_address_alone: bool,
     /// A rank refuses a peer whose address was rewritten on the way.

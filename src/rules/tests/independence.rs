@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 use super::load;
 use crate::base::span::Span;
 use crate::facts::{
-    Cause, Core, DialRun, Entry, Machine, NodeId, Observation, Outcome, PathState, Role, Snapshot, Topology,
+    Cause, Core, DialRun, Entry, Format, Machine, NodeId, Observation, Outcome, PathState, Role, Snapshot, Topology,
 };
 use crate::job::rankfile::Rankfile;
 use crate::job::{Accepted, Assignment, Severity};
@@ -33,7 +33,9 @@ const FAULTS: &[Fault] = &[
     (Code::MpiDaemonMissing, &[1], |it, id| {
         [Role::Daemon, Role::DaemonBesideLauncher].into_iter().for_each(|role| remove(it, id, role))
     }),
-    (Code::MpiBuildDiffers, &[2], |it, id| entry(it, id, Role::MpiFile).file.as_mut().unwrap().stamp.bytes += 1),
+    (Code::MpiBuildDiffers, &[2], |it, id| {
+        entry(it, id, Role::Daemon).file.as_mut().unwrap().digest = Some("other".into())
+    }),
     (Code::IfaceSettingsConflict, &[0], |it, _| it.job.settings.apply(&Assignment::set("OMPI_MCA_btl", "tcp"))),
     (Code::IfaceLoginSetting, &[1, 2], |it, id| {
         _ = machine(it, id).environment.insert("OMPI_MCA_osc".into(), "a,^b".into())
@@ -114,7 +116,16 @@ proptest! {
 
 #[test]
 fn a_consequence_is_shown_when_its_cause_is_left_out() {
-    let mut snapshot = load("stale-program.mpich-4");
-    let codes = |snapshot: &Snapshot| Vec::from_iter(judge(snapshot).report.findings.into_iter().map(|it| it.code));
-    snapshot = if codes(&snapshot) == [Code::PathsDiffers] { load("healthy.openmpi-4") } else { unreachable!() };
+    let mut snapshot = load("healthy.openmpi-4");
+    [Role::Daemon, Role::DaemonBesideLauncher].into_iter().for_each(|role| remove(&mut snapshot, 1, role));
+    let Format::Elf { libraries: Some(libraries), .. } =
+        &mut entry(&mut snapshot, 1, Role::Program).file.as_mut().unwrap().format
+    else {
+        panic!("the program is no ELF file")
+    };
+    libraries.missing.push("libmpi.so.40".to_owned());
+    let codes = |snapshot: &Snapshot| Vec::from_iter(alarms(snapshot).0.into_iter().map(|it| it.code));
+    assert_eq!(codes(&snapshot), [Code::MpiDaemonMissing]);
+    snapshot.areas.skip = vec!["mpi".to_owned()];
+    assert_eq!(codes(&snapshot), [Code::PathsLibraryMissing]);
 }

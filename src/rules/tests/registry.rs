@@ -39,7 +39,8 @@ fn every_other_code_comes_from_a_log_or_is_expected_by_a_test() {
     let of_rules = codes_of_rules();
     let others = Code::ALL.iter().filter(|code| !of_rules.contains(code) && !in_logs.contains(code));
     let untested = Vec::from_iter(others.filter(|code| !tests.contains(code.as_str())));
-    assert!(untested.is_empty(), "nothing triggers {untested:?}");
+    // No finding has this code. It is a page of the manual, for `explain security.firewall`.
+    assert_eq!(untested, [&Code::SecurityFirewall], "nothing triggers these");
 }
 
 #[test]
