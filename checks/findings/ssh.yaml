@@ -290,43 +290,6 @@
       note: the failed login was made by a compute host, not by mpiexec
       example: '[bstrap:0:6@gpu7] Error: Unable to run bstrap_proxy on gpu8 (pid 26, exit code 65280)'
 
-- code: ssh.srun-failed
-  title: Slurm could not start tasks on the hosts
-  meaning: Inside an allocation, launchers start their daemons with `srun`. It fails when the allocation has ended, another step holds its resources, or Slurm's own services are in trouble.
-  effect: No daemon starts, or the launch waits for ever.
-  fixes:
-    - do: Try a step of your own
-      run: srun --overlap --ntasks-per-node=1 hostname
-  messages:
-    - pattern: Unable to create (?:job )?step
-      rank: symptom
-      example: 'srun: error: Unable to create step for job 12: Job/step already completing or completed'
-    - pattern: step creation (?:temporarily|still) disabled
-      rank: symptom
-      example: 'srun: Job 12 step creation temporarily disabled, retrying (Requested nodes are busy)'
-    - pattern: Unable to confirm allocation for job
-      rank: cause
-      example: 'srun: error: Unable to confirm allocation for job 12: Invalid job id specified'
-    - pattern: Unable to contact slurm controller
-      rank: cause
-      example: 'srun: error: Unable to allocate resources: Unable to contact slurm controller (connect failure)'
-    - pattern: Task launch for \S+ failed on node {host}
-      rank: symptom
-      or: [ports.rejected]
-      example: 'srun: error: Task launch for StepId=12.0 failed on node gpu2: Communication connection failure'
-    - pattern: unable to locate a usable "srun"
-      rank: cause
-      example: |-
-        The SLURM process starter for OpenMPI was unable to locate a
-        usable "srun" command in its path.
-    - pattern: Invalid (?:job|authentication) credential
-      rank: symptom
-      or: [system.clock-skew, paths.ids-differ]
-      example: 'srun: error: Application launch failed: Invalid job credential'
-    - pattern: srun returned non-zero exit status
-      rank: consequence
-      example: srun returned non-zero exit status (512) from launching
-
 - code: ssh.not-tried
   title: a login was not tried
   meaning: The run reached its time limit before this host's turn, or the hosts were reached in another way than the launcher will use.

@@ -207,15 +207,22 @@ fn connect(address: SocketAddr) -> io::Result<Socket> {
     }
 }
 
+/// None for an error that says nothing of the way there.
+pub(super) fn outcome_of(error: &io::Error) -> Option<Outcome> {
+    match error.kind() {
+        ErrorKind::ConnectionRefused => Some(Outcome::Refused),
+        ErrorKind::HostUnreachable | ErrorKind::PermissionDenied => Some(Outcome::Rejected),
+        ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable | ErrorKind::InvalidInput => Some(Outcome::NoRoute),
+        _ => None,
+    }
+}
+
 fn classify(error: &io::Error) -> Progress {
-    Progress::Failed(match error.kind() {
-        ErrorKind::ConnectionRefused => Outcome::Refused,
-        ErrorKind::HostUnreachable | ErrorKind::PermissionDenied => Outcome::Rejected,
+    match error.kind() {
         // A busy listener sheds callers this way too, so it is worth a second attempt.
-        ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => return Progress::Mute,
-        ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable | ErrorKind::InvalidInput => Outcome::NoRoute,
-        _ => return Progress::Unanswered,
-    })
+        ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => Progress::Mute,
+        _ => outcome_of(error).map_or(Progress::Unanswered, Progress::Failed),
+    }
 }
 
 /// Addresses for which ARP has had no reply. This tells a dead link from a firewall, which the error does not.

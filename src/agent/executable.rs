@@ -107,18 +107,26 @@ fn parse_trace(trace: &str) -> Libraries {
             libraries
                 .missing
                 .extend(rest.split_once("' not found").map(|(version, _)| format!("symbol version {version}")));
-        } else if let Some((name, rest)) = line.split_once(" => ").filter(|(name, _)| is_mpi_library(name)) {
-            let path = Path::new(rest.rsplit_once(" (").map_or(rest, |(path, _)| path));
-            libraries.mpi.push(Library {
-                name: name.to_owned(),
-                real_path: path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().into_owned(),
-                bytes: path.metadata().map_or(0, |file| file.len()),
-            });
+        } else if let Some((name, rest)) = line.split_once(" => ") {
+            note_library(&mut libraries, name, Path::new(rest.rsplit_once(" (").map_or(rest, |(path, _)| path)));
         }
     }
     libraries.missing.sort();
     libraries.missing.dedup();
     libraries
+}
+
+/// Adds one that was loaded, if it is MPI's or tells which network that uses.
+pub(super) fn note_library(libraries: &mut Libraries, name: &str, path: &Path) {
+    if is_mpi_library(name) {
+        libraries.mpi.push(Library {
+            name: name.to_owned(),
+            real_path: path.canonicalize().unwrap_or_else(|_| path.into()).to_string_lossy().into_owned(),
+            bytes: path.metadata().map_or(0, |file| file.len()),
+        });
+    } else if let Some(stem @ ("libucp" | "libfabric")) = name.split(".so").next() {
+        libraries.networks.push(stem.to_owned());
+    }
 }
 
 #[cfg(test)]

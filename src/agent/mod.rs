@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod command;
+pub mod container;
 pub mod dial;
 pub mod digest;
 mod executable;
@@ -12,8 +13,10 @@ pub mod observe;
 pub mod paths;
 pub mod pingpong;
 pub mod processes;
+pub mod python;
 pub mod resolve;
 mod security;
+pub mod slurm;
 pub mod ssh_probe;
 pub mod this_machine;
 pub mod token;
@@ -71,14 +74,18 @@ macro_rules! requests {
 requests!(
     activity::Sample,
     command::RunAll,
+    container::EnterContainer,
     dial::Dial,
     listen::Listen,
     machine::Describe,
     observe::Observe,
     paths::Inspect,
     pingpong::PingPong,
+    python::AskPython,
     resolve::NearMisses,
     resolve::Resolve,
+    slurm::CheckServices,
+    slurm::Connect,
     ssh_probe::LoginKit,
     ssh_probe::SendFullSize,
     token::RemoveTokens,

@@ -42,13 +42,6 @@ pub struct Query {
     pub digest: Option<Depth>,
 }
 
-impl SearchPath {
-    fn value(&self, variable: &str) -> Option<String> {
-        let base = self.forwarded.clone().or_else(|| std::env::var(variable).ok());
-        [self.prepended.clone(), base].into_iter().flatten().reduce(|first, rest| format!("{first}:{rest}"))
-    }
-}
-
 impl Query {
     pub fn new(role: Role, path: impl Into<String>) -> Self {
         Self { role, path: path.into(), search: None, token: None, original: None, digest: None }
@@ -100,7 +93,7 @@ pub fn inspect_as_child() -> anyhow::Result<()> {
     Ok(written.into_iter().collect::<io::Result<()>>()?)
 }
 
-fn inspect(query: &Query, base: &Path) -> PathState {
+pub(super) fn inspect(query: &Query, base: &Path) -> PathState {
     let search = query.search.as_ref().filter(|_| !query.path.contains('/'));
     let path = match search.map(|search| find_program(&query.path, search, base)) {
         Some(Some(path)) => path,
@@ -119,7 +112,7 @@ fn may(path: &Path, access: Access) -> bool {
 }
 
 fn find_program(name: &str, search: &Search, base: &Path) -> Option<PathBuf> {
-    let path = search.path.value("PATH").unwrap_or_default();
+    let path = search.path.value(std::env::var("PATH").ok()).unwrap_or_default();
     let folders = path.split(':').chain(search.in_working_directory.then_some("."));
     folders.map(|folder| base.join(folder).join(name)).find(|path| path.is_file() && may(path, Access::EXEC_OK))
 }
@@ -138,9 +131,9 @@ fn describe(query: &Query, path: &Path) -> io::Result<Entry> {
     let writable = may(path, Access::WRITE_OK);
     let executable = may(path, Access::EXEC_OK);
     let mount_matters = match query.role {
-        Role::WorkingDirectory | Role::Home | Role::Extra => true,
+        Role::WorkingDirectory | Role::Home | Role::Extra | Role::Image => true,
         // The target of a link may be on a mount that another host lacks.
-        Role::Program if path.is_symlink() => true,
+        Role::Program | Role::Wrapper if path.is_symlink() => true,
         _ => !executable || (metadata.is_dir() && !writable),
     };
     let mut label = [0; 256];
@@ -181,8 +174,13 @@ fn file(query: &Query, path: &Path, metadata: &Metadata) -> File {
     let wanted =
         stamp.bytes <= SMALL_FILE_BYTES || ((in_doubt || query.digest.is_some()) && stamp.bytes <= MAX_DIGESTED_BYTES);
     let format = query.search.as_ref().map(|search| {
-        let (programs, libraries) = (search.path.value("PATH"), search.library_path.value("LD_LIBRARY_PATH"));
-        executable::format(path, &programs.unwrap_or_default(), libraries.as_deref(), search.unforwarded.as_deref())
+        let programs = search.path.value(std::env::var("PATH").ok()).unwrap_or_default();
+        let libraries = search.library_path.value(std::env::var("LD_LIBRARY_PATH").ok());
+        let forwarded = search
+            .unforwarded
+            .clone()
+            .and_then(|it| SearchPath { forwarded: Some(it), ..search.library_path.clone() }.value(None));
+        executable::format(path, &programs, libraries.as_deref(), forwarded.as_deref())
     });
     File { stamp, digest: wanted.then(|| digest::file(path)).flatten(), format: format.unwrap_or_default() }
 }

@@ -1,5 +1,6 @@
 //! The launch host, as `launch` asks about it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -7,12 +8,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Question;
+use super::container::{EnterContainer, Entering};
 use super::paths::{Inspect, Query};
+use super::python::AskPython;
 use crate::base::process::Output;
 use crate::base::{process, text};
 use crate::facts::{Libraries, Role};
-use crate::launch::System;
-use crate::launch::search::Search;
+use crate::launch::search::{RankStart, Search};
+use crate::launch::{InsideContainer, System};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 const LOADER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -34,6 +37,27 @@ impl System for ThisMachine {
 
     fn read(&self, path: &Path) -> Result<String> {
         text::read(path, MAX_TEXT_BYTES as u64)
+    }
+
+    fn read_script(&self, path: &Path) -> Option<String> {
+        let mut head = [0; 256];
+        let length =
+            std::fs::File::open(Some(path).filter(|it| it.is_file())?).and_then(|mut it| it.read(&mut head)).ok()?;
+        (!head[..length].contains(&0)).then(|| self.read(path).ok()).flatten()
+    }
+
+    fn libraries_of_python(&self, start: RankStart) -> Option<Libraries> {
+        AskPython { start, limit: QUERY_TIMEOUT }.answer().ok()?.extension?.libraries().cloned()
+    }
+
+    fn look_inside(&self, start: RankStart) -> Option<InsideContainer> {
+        let question = EnterContainer { start, temporary: String::new(), limit: QUERY_TIMEOUT };
+        let Entering::Entered(view) = question.answer() else { return None };
+        let probe = view.python.and_then(|answer| answer.ok()?.extension).or(view.program);
+        Some(InsideContainer {
+            libraries: probe.and_then(|it| it.libraries().cloned()),
+            settings: view.inside.settings,
+        })
     }
 
     fn list(&self, folder: &Path) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Child processes that cannot prompt, flood, outstay a deadline or outlive us.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
 use std::io::Read;
@@ -47,6 +48,11 @@ impl Output {
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
     }
+}
+
+/// Our own variables, but for those that are not text.
+pub fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
 }
 
 /// As a shell would find it.

@@ -17,3 +17,10 @@ pub struct Span {
     pub length: usize,
     pub label: String,
 }
+
+impl Span {
+    /// Without the rest of its line.
+    pub fn only_stretch(self) -> Self {
+        Self { text: self.text.chars().skip(self.column).take(self.length).collect(), column: 0, ..self }
+    }
+}

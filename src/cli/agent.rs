@@ -13,10 +13,14 @@ pub struct Args {
     /// Do one job that may hang in the kernel, for an agent that can then abandon it
     #[arg(long, value_enum)]
     child: Option<Child>,
+
+    /// For a child that no variable reaches
+    question: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Child {
+    Container,
     Inspect,
     Observe,
 }
@@ -26,6 +30,7 @@ pub fn run(args: Args) -> Result<u8> {
     let _ = rustix::thread::set_name(c"clustercheck");
     match args.child {
         None => agent::serve(&args.tag)?,
+        Some(Child::Container) => agent::container::look_as_child(&args.question.unwrap_or_default())?,
         Some(Child::Inspect) => agent::paths::inspect_as_child()?,
         Some(Child::Observe) => agent::observe::look_as_child()?,
     }

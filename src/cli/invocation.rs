@@ -9,14 +9,18 @@ use anyhow::{Context, Result, bail, ensure};
 use super::target::{Hosts, Work};
 use crate::agent::machine::hostname;
 use crate::agent::this_machine::ThisMachine;
-use crate::base::process::which;
+use crate::base::process::{environment, which};
 use crate::base::text::shorten;
 use crate::job::hosts::{HostList, Source, fold};
 use crate::job::rankfile::Rankfile;
-use crate::job::{Allocation, HostsGiven, Job, Placement};
+use crate::job::{
+    Allocation, ContainerUse, Doubt, Environment, HostsGiven, Job, Placement, Premise, Refusal, ScriptFault, Unstored,
+};
+use crate::launch::line::JobCommand;
 use crate::launch::line::options::{LaunchLine, OtherProgram};
-use crate::launch::line::{Environment, JobCommand, command};
-use crate::launch::queries;
+use crate::launch::line::scripts::Found;
+use crate::launch::shell::is_known;
+use crate::launch::{Within, queries, slurm};
 use crate::survey;
 
 const MAX_PORT_RANGES: usize = 16;
@@ -28,21 +32,50 @@ pub struct Invocation {
     pub inputs: Vec<PathBuf>,
 }
 
-pub fn environment() -> Environment {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
-}
-
 impl Invocation {
+    /// For a command that takes one launch.
     pub fn new(typed: &Hosts, work: &Work) -> Result<Self> {
+        let mut all = Self::all(typed, work)?;
+        ensure!(all.len() == 1, "this script has {} different launch lines; after `--`, give one of them", all.len());
+        Ok(all.remove(0))
+    }
+
+    /// One for each launch line of a script, or else just one.
+    pub fn all(typed: &Hosts, work: &Work) -> Result<Vec<Self>> {
         ensure!(work.ports.len() <= MAX_PORT_RANGES, "--ports takes at most {MAX_PORT_RANGES} ports or ranges");
-        let (options, mut environment) = (typed.reach.options(Instant::now()), environment());
-        let launch = JobCommand::read(&work.command, typed.mpi.as_deref(), &mut environment, &ThisMachine)?;
+        let options = typed.reach.options(Instant::now());
+        let here = std::env::current_dir().context("cannot tell the working directory")?.to_string_lossy().into_owned();
+        let launches = Found::typed(&work.command, environment(), here.clone()).launches(&ThisMachine);
+        launches.into_iter().map(|found| Self::of(found, &here, typed, work, options.clone())).collect()
+    }
+
+    fn of(mut found: Found, here: &str, typed: &Hosts, work: &Work, options: survey::Options) -> Result<Self> {
+        if !is_known(&found.directory) {
+            let span = found.script.as_ref().and_then(|script| script.launch_line.clone());
+            let what = "the directory that the job starts in is known only when the script runs";
+            found.doubts.extend([Premise::Line, Premise::Files].map(|about| Doubt::new(about, what, span.clone())));
+            found.directory = here.to_owned();
+        }
+        let moved = Some(found.directory.clone()).filter(|it| it != here).unwrap_or_default();
+        let system = Within { system: &ThisMachine, directory: &moved, environment: found.environment.clone() };
+        let mut launch = JobCommand::read(&mut found, typed.mpi.as_deref(), &system)?;
+        let (mut doubts, environment) = (launch.doubts(&found), &found.environment);
+        settle_hostfile(&mut launch, &found, &moved, &mut doubts);
+
         let line = &launch.line;
-        let allocated = HostList::from_allocation(&environment)?;
-        let mut placement = placement(&launch, work, &environment)?;
-        let mut hosts = host_list(typed, &launch, allocated.as_ref(), &mut placement)?;
+        let allocated = HostList::from_allocation(environment)?;
+        let mut placement = placement(&launch, work, environment, &moved)?;
+        let partition = typed.partition.as_deref().map(|name| slurm::partition(name, &ThisMachine)).transpose()?;
+        let (partition, out_of_service) = partition.unzip();
+        let mut hosts = host_list(typed, partition, &launch, allocated.as_ref(), &mut placement)?;
+        let is_stand_in = hosts.source == Source::ThisMachine;
+        for doubt in &mut doubts {
+            doubt.about = match doubt.about {
+                Premise::Hosts if !is_stand_in => Premise::Ranks,
+                Premise::Line if is_stand_in && !line.unsettled.is_empty() => Premise::Hosts,
+                about => about,
+            };
+        }
         let allocation = allocated.and_then(|list| match list.source {
             Source::Allocation(scheduler) => {
                 let launcher = launch.mpi.as_ref().and_then(|mpi| mpi.launcher.as_ref());
@@ -57,41 +90,59 @@ impl Invocation {
         let ranks = work.ranks.or(line.ranks);
         let is_placed = ranks.is_some() || placement.starter.is_some() || placement.rankfile.is_some();
         let exported = environment.get("OMP_NUM_THREADS").filter(|_| is_placed).map(String::as_str);
-        let logs_in = allocation.is_none() && hosts.source != Source::ThisMachine;
+        let logs_in = allocation.is_none() && !is_stand_in;
         placement.threads = placement.threads.or(work.threads).or(launch.threads(exported, logs_in));
 
-        let here = std::env::current_dir().context("cannot tell the working directory")?;
-        let working_directory = line.working_directory.as_ref().map_or(here.clone(), |path| here.join(path));
+        let start = Path::new(&found.directory);
+        let working_directory = line.working_directory.as_ref().map_or(start.to_owned(), |path| start.join(path));
         let mut seen = HashSet::new();
-        let paths: Vec<String> = work
-            .paths
-            .iter()
-            .chain(command::script(&line.program))
-            .filter(|path| seen.insert(*path))
-            .cloned()
-            .collect();
+        let context = &launch.context;
+        let paths: Vec<String> =
+            work.paths.iter().chain(&context.files).filter(|path| seen.insert(*path)).cloned().collect();
+        let image =
+            if let Some(ContainerUse::Image { image, .. }) = &context.rank.container { Some(image) } else { None };
+        let programs =
+            context.program.iter().chain(&context.rank.wrappers).filter(|it| it.contains('/') && image.is_none());
+        let needed = programs.chain(&paths).chain(image).chain([&found.directory]);
+        let maker = needed.into_iter().find_map(|file| found.maker_of(file, &ThisMachine));
+        doubts.extend(
+            maker.map(|span| Doubt::new(Premise::Files, "an earlier command may make the job's files", span.clone())),
+        );
 
-        let named = typed.reach.agent.iter().chain(&paths).map(String::as_str);
-        let named = named.chain(HostList::allocation_files(&environment));
-        let mut inputs = files_named(&work.command, named, &working_directory);
+        let named = typed.reach.agent.iter().chain(&paths).chain(&context.program).map(String::as_str);
+        let named = named.chain(HostList::allocation_files(environment));
+        let mut inputs = files_named(work.command.iter().chain(&found.words), named, &working_directory);
         inputs.extend(typed.hostfile.clone().into_iter().chain(hosts.path().map(PathBuf::from)));
         inputs.extend(placement.rankfile.as_ref().map(|file| PathBuf::from(&file.path)));
-        inputs.extend(line.program.first().and_then(|name| which(name)));
+        inputs.extend(context.program.as_ref().and_then(|name| which(name)));
 
+        let mut script = found.script;
+        if let Some((script, name)) = script.as_mut().zip(launch.absent_launcher.clone()) {
+            script.fault.get_or_insert(ScriptFault::NoLauncher(name));
+        }
         let job = Job {
-            lacks_hosts: hosts.source == Source::ThisMachine,
+            lacks_hosts: is_stand_in,
             hosts,
             allocation,
-            program: line.program.first().cloned(),
-            other_programs: line.other_programs.iter().map(|other| locate(other, line, &here)).collect(),
+            other_programs: line.other_programs.iter().map(|other| locate(other, line, start)).collect(),
             sends_program: launch.sends_program(),
             sends_files: launch.sends_files(),
             demands_directory: launch.demands_directory(),
-            starter_options: launch.starter_options(),
+            unstored: Unstored {
+                starter_options: launch.starter_options(),
+                environment: found.environment,
+                command: launch.context.command,
+                launch_line: found.text,
+            },
+            program: launch.context.program,
+            rank: launch.context.rank,
             unknown_launcher: launch.unknown_launcher,
             refusal: launch.refusal,
             mpi: launch.mpi,
             settings: launch.settings,
+            script,
+            doubts,
+            out_of_service: out_of_service.unwrap_or_default(),
             ranks,
             placement,
             working_directory: working_directory.to_string_lossy().into_owned(),
@@ -99,6 +150,22 @@ impl Invocation {
             ports: work.ports.clone(),
         };
         Ok(Self { job, options, inputs })
+    }
+}
+
+/// Finds a script's hostfile from our own directory. One that the script may write is not read.
+fn settle_hostfile(launch: &mut JobCommand, found: &Found, directory: &str, doubts: &mut Vec<Doubt>) {
+    let Some(name) = launch.line.hostfile.take_if(|_| found.script.is_some()) else { return };
+    let path = Path::new(directory).join(&name);
+    let is_lost = doubts.iter().any(|doubt| doubt.about == Premise::Files) && !name.starts_with('/');
+    match found.maker_of(&name, &ThisMachine).filter(|_| !path.exists() || found.is_named_earlier(&name)) {
+        Some(span) => doubts.push(Doubt::new(Premise::Hosts, format!("the script may write {name}"), span.clone())),
+        None if is_lost => doubts.push(Doubt::new(Premise::Hosts, format!("it is not known where {name} is"), None)),
+        None if path.exists() => launch.line.hostfile = Some(path.to_string_lossy().into_owned()),
+        None => {
+            launch.refusal.get_or_insert(Refusal::NoFile(path.to_string_lossy().into_owned()));
+            doubts.push(Doubt::new(Premise::Hosts, format!("there is no {name} to name the hosts"), None));
+        }
     }
 }
 
@@ -111,11 +178,11 @@ fn locate(other: &OtherProgram, line: &LaunchLine, here: &Path) -> String {
     path.components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
-fn placement(launch: &JobCommand, work: &Work, environment: &Environment) -> Result<Placement> {
+fn placement(launch: &JobCommand, work: &Work, environment: &Environment, directory: &str) -> Result<Placement> {
     let mut placement = launch.placement(environment);
     let named = launch.rankfile().filter(|_| work.rankfile.is_none());
-    let rankfile = work.rankfile.as_deref().or(named.map(|(path, _)| Path::new(path)));
-    placement.rankfile = rankfile.map(Rankfile::read).transpose()?;
+    let rankfile = work.rankfile.clone().or(named.map(|(path, _)| Path::new(directory).join(path)));
+    placement.rankfile = rankfile.as_deref().map(Rankfile::read).transpose()?;
     placement.rankfile_option = named.map(|(_, option)| option);
     placement.allocated_cpus = allocated_cpus(environment)?;
     Ok(placement)
@@ -132,6 +199,7 @@ fn allocated_cpus(environment: &Environment) -> Result<Vec<u32>> {
 /// The hosts that were typed, or else the launch line's, the allocation's, a default hostfile's or the rankfile's.
 fn host_list(
     typed: &Hosts,
+    partition: Option<HostList>,
     launch: &JobCommand,
     allocated: Option<&HostList>,
     placement: &mut Placement,
@@ -141,7 +209,7 @@ fn host_list(
             bail!("there is no file `{}`; to name the hosts themselves, put -H before them", path.display())
         }
         (Some(path), _) => Some(HostList::read(path)?),
-        (None, list) => list.as_deref().map(HostList::from_argument).transpose()?,
+        (None, list) => list.as_deref().map(HostList::from_argument).transpose()?.or(partition),
     };
     let on_line = match (&launch.line.hosts, &launch.line.hostfile) {
         (Some(list), _) => Some(HostList::from_argument(list)?),
@@ -177,12 +245,12 @@ fn looks_like_hosts(path: &Path) -> bool {
 
 /// Any word of a command may be a file, and so may what follows its `=`; either here or where the ranks start.
 fn files_named<'a>(
-    command: &'a [String],
+    command: impl Iterator<Item = &'a String> + Clone,
     others: impl Iterator<Item = &'a str>,
     working_directory: &Path,
 ) -> Vec<PathBuf> {
-    let values = command.iter().filter_map(|word| Some(word.split_once('=')?.1));
-    let names = command.iter().map(String::as_str).chain(values).chain(others);
+    let values = command.clone().filter_map(|word| Some(word.split_once('=')?.1));
+    let names = command.map(String::as_str).chain(values).chain(others);
     names.flat_map(|name| [PathBuf::from(name), working_directory.join(name)]).collect()
 }
 
@@ -193,7 +261,7 @@ mod tests {
     #[test]
     fn every_file_that_a_launch_line_may_name_is_an_input() {
         let command = ["mpirun", "--app", "appfile", "./solver", "--mesh=wing.msh"].map(String::from);
-        let inputs = files_named(&command, ["agent"].into_iter(), Path::new("/run"));
+        let inputs = files_named(command.iter(), ["agent"].into_iter(), Path::new("/run"));
         for path in ["appfile", "wing.msh", "/run/wing.msh", "/run/solver", "agent"] {
             assert!(inputs.contains(&PathBuf::from(path)), "{path}");
         }

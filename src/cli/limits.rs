@@ -36,7 +36,7 @@ const SYMPTOMS: [Code; 14] = [
     Code::SshJumpHost,
     Code::SshLoginFailed,
     Code::SshNoClient,
-    Code::SshSrunFailed,
+    Code::SchedulerStepFailed,
     NOT_TRIED,
 ];
 /// The one symptom that blames nobody.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::config::{Config, Site, Terms};
 use super::delivery::Delivery;
@@ -15,11 +15,13 @@ use crate::agent::machine::hostname;
 use crate::base::output;
 use crate::cli::invocation::Invocation;
 use crate::facts::Snapshot;
-use crate::job::Areas;
 use crate::job::hosts::{HostList, Source};
+use crate::job::{Areas, Severity};
 use crate::rules;
+use crate::rules::Code;
 use crate::rules::declared::assess::assess;
 use crate::rules::declared::library::Library;
+use crate::rules::report::{Report, Verdict};
 use crate::survey::Survey;
 use crate::tools::state::{Extent, State};
 
@@ -36,8 +38,12 @@ pub struct Args {
     pub(super) skip: Vec<String>,
 
     /// Check this machine alone, whatever allocation or configuration there is
-    #[arg(long, conflicts_with_all = ["hostfile", "list"])]
+    #[arg(long, conflicts_with_all = ["hostfile", "list", "partition"])]
     pub(super) local: bool,
+
+    /// Give a built-in code another severity, such as `system.tmp-unusable=error`; may be repeated
+    #[arg(long, value_name = "CODE=SEVERITY", value_parser = super::values::severity)]
+    pub(super) severity: Vec<(Code, Severity)>,
 
     /// Remember the findings in this file, and report only what appeared, changed or cleared
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
@@ -92,34 +98,36 @@ fn preflight(args: &mut Args) -> Result<u8> {
     let (config, terms) = configure(args)?;
     let mut library = args.site.library(&config)?;
     let areas = areas(&args.only, &args.skip, &library)?;
-    let mut invocation = Invocation::new(&args.hosts, &args.work)?;
-    if args.local {
-        (invocation.job.hosts, invocation.job.lacks_hosts) = (HostList::this_machine(&hostname()), false);
-    }
-    let has_no_hosts = !args.local && invocation.job.hosts.source == Source::ThisMachine;
+    let mut invocations = Invocation::all(&args.hosts, &args.work)?;
+    let has_no_hosts = !args.local && invocations[0].job.hosts.source == Source::ThisMachine;
     if has_no_hosts {
         config.ensure_not_emptied(!args.work.command.is_empty())?;
     }
-    invocation
-        .inputs
-        .extend(config.path.into_iter().chain(library.entries.iter().filter_map(|entry| entry.file.clone())));
+    let mut inputs =
+        Vec::from_iter(config.path.into_iter().chain(library.entries.iter().filter_map(|it| it.file.clone())));
+    for invocation in &mut invocations {
+        if args.local {
+            (invocation.job.hosts, invocation.job.lacks_hosts) = (HostList::this_machine(&hostname()), false);
+        }
+        invocation.options.areas = areas.clone();
+        inputs.append(&mut invocation.inputs);
+    }
     library.narrow(&areas);
-    invocation.options.areas = areas;
     let outputs = [&args.save, &args.write_hostfile, &args.present.output, &args.state];
-    output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &invocation.inputs)?;
+    output::ensure_apart(&outputs.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>(), &inputs)?;
     if args.dry_run {
-        let status = dry_run::run(&args.present, &invocation.job)?;
-        if let Some(path) = args.write_hostfile.as_ref().filter(|_| invocation.job.hosts.unreadable.is_empty()) {
-            write_hostfile::write(path, &invocation.job.hosts.hosts, &invocation.job)?;
+        let job = &invocations[0].job;
+        let status = dry_run::run(&args.present, job)?;
+        if let Some(path) = args.write_hostfile.as_ref().filter(|_| job.hosts.unreadable.is_empty()) {
+            write_hostfile::write(path, &job.hosts.hosts, job)?;
         }
         return Ok(status);
     }
-    let watch = args.state.as_deref().map(|path| Watch::open(path, invocation.options.limits.deadline));
+    let watch = args.state.as_deref().map(|path| Watch::open(path, invocations[0].options.limits.deadline));
     if let Some(watch) = watch.as_ref().filter(|_| has_no_hosts) {
         watch.ensure_no_other_hosts()?;
     }
-    let mut snapshot = observe(invocation, &library, terms, watch.as_ref().map(Watch::state))?;
-    let mut report = rules::judge(&snapshot).report;
+    let (mut snapshot, mut report) = worst_of(invocations, &library, &terms, watch.as_ref().map(Watch::state))?;
     let shortage = limits::take_blame(&mut report);
     let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
     let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
@@ -129,11 +137,33 @@ fn preflight(args: &mut Args) -> Result<u8> {
         delivery.note_write(output::write(path, &snapshot.to_json()?));
     }
     // A host whose fault is accepted still does not work.
-    snapshot.accepted.clear();
+    (snapshot.accepted, snapshot.severities, snapshot.scope) = Default::default();
     if let Some(path) = &args.write_hostfile {
         delivery.note_write(write_hostfile::working(path, &snapshot));
     }
     Ok(delivery.give_out(&args.present))
+}
+
+/// A script's launches are checked in turn, up to the first that is blocked.
+fn worst_of(
+    invocations: Vec<Invocation>,
+    library: &Library,
+    terms: &Terms,
+    state: Option<&State>,
+) -> Result<(Snapshot, Report)> {
+    let gravity = |report: &Report| {
+        [Verdict::Degraded, Verdict::Unknown, Verdict::Blocked].iter().position(|it| *it == report.verdict)
+    };
+    let mut worst: Option<(Snapshot, Report)> = None;
+    for invocation in invocations {
+        let snapshot = observe(invocation, library, terms.clone(), state)?;
+        let report = rules::judge(&snapshot).report;
+        if report.verdict == Verdict::Blocked {
+            return Ok((snapshot, report));
+        }
+        worst = worst.filter(|(_, earlier)| gravity(earlier) > gravity(&report)).or(Some((snapshot, report)));
+    }
+    worst.context("there is nothing to check")
 }
 
 pub fn survey(invocation: Invocation) -> Result<Snapshot> {
@@ -144,7 +174,8 @@ pub fn survey(invocation: Invocation) -> Result<Snapshot> {
 
 fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Option<&State>) -> Result<Snapshot> {
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
-    (survey.snapshot.accepted, survey.snapshot.scope) = (terms.accepted, terms.scope);
+    (survey.snapshot.accepted, survey.snapshot.severities, survey.snapshot.scope) =
+        (terms.accepted, terms.severities, terms.scope);
     let began = Instant::now();
     survey.observe(&rules::probes(&survey.snapshot.areas))?;
     // A repeat that was cut short would lose what is already known.

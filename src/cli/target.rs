@@ -23,6 +23,10 @@ pub struct Hosts {
     #[arg(short = 'H', long = "hosts", value_name = "LIST", conflicts_with = "hostfile")]
     pub list: Option<String>,
 
+    /// The nodes of this Slurm partition, but for those that are drained, down or off
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["hostfile", "list"])]
+    pub partition: Option<String>,
+
     /// Judge for this MPI, or for this mpirun [default: the mpirun on PATH]
     ///
     /// One of openmpi-4, openmpi-5, mpich-ch3, mpich-ucx, mpich-ofi, intel-2018 and intel; or a launcher such as
@@ -89,7 +93,7 @@ pub struct Work {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub ports: Vec<PortRange>,
 
-    /// The program, or a whole mpirun line; it is read, and not run
+    /// The program, a whole mpirun or srun line, a script, or `sbatch` and its script; it is read, and not run
     #[arg(last = true, value_name = "PROGRAM")]
     pub command: Vec<String>,
 }

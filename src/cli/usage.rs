@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<u8> {
 /// Makes this process, and the srun that it starts, part of that job and of no other.
 fn enter(job: Vec<(&str, String)>) {
     let is_of_a_job = |name: &String| name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF");
-    let inherited: Vec<String> = crate::cli::invocation::environment().into_keys().filter(is_of_a_job).collect();
+    let inherited: Vec<String> = crate::base::process::environment().into_keys().filter(is_of_a_job).collect();
     // SAFETY: no other thread has been started yet.
     unsafe {
         inherited.iter().for_each(|name| std::env::remove_var(name));

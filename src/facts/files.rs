@@ -9,6 +9,12 @@ pub enum Role {
     WorkingDirectory,
     Home,
     Program,
+    /// A command or script that leads to the program.
+    Wrapper,
+    /// The program as the launch host finds it on `PATH`, on a host that may find another.
+    LaunchHostsProgram,
+    /// A container's.
+    Image,
     /// The library through which an interpreter loads MPI.
     Extension,
     /// Named by `--path`.
@@ -207,6 +213,8 @@ pub struct Libraries {
     pub found_if_forwarded: bool,
     /// MPI's own libraries.
     pub mpi: Vec<Library>,
+    /// `libucp` and `libfabric`, if it loads them.
+    pub networks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -221,6 +229,13 @@ pub fn is_mpi_library(name: &str) -> bool {
     let stem = name.split(".so").next().unwrap_or(name);
     ["libmpi", "libmpifort", "libmpicxx", "libopen-pal", "libopen-rte", "libprrte", "libpmix"].contains(&stem)
         || ["libmpi_", "libmpich"].iter().any(|prefix| stem.starts_with(prefix))
+}
+
+impl Role {
+    /// Whether a rank runs it.
+    pub fn is_run(self) -> bool {
+        matches!(self, Self::Program | Self::Wrapper)
+    }
 }
 
 impl PathProbe {

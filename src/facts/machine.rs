@@ -154,6 +154,12 @@ impl Interface {
 }
 
 impl Machine {
+    pub fn take_limits_of(&mut self, other: &Self) {
+        (self.open_files, self.locked_bytes, self.file_bytes) =
+            (other.open_files, other.locked_bytes, other.file_bytes);
+        (self.address_bytes, self.stack_bytes, self.umask) = (other.address_bytes, other.stack_bytes, other.umask);
+    }
+
     /// Every interface but loopback.
     pub fn outward(&self) -> impl DoubleEndedIterator<Item = &Interface> + Clone {
         self.interfaces.iter().filter(|interface| !interface.is_loopback())

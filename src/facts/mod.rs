@@ -8,8 +8,9 @@ mod names;
 mod network;
 mod observation;
 mod placement;
+mod rank;
 mod readings;
-
+mod slurm;
 mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,9 +24,11 @@ pub use self::names::*;
 pub use self::network::*;
 pub use self::observation::*;
 pub use self::placement::*;
+pub use self::rank::*;
 pub use self::readings::*;
+pub use self::slurm::*;
 use crate::job::declared::{Check, Selector};
-use crate::job::{Accepted, Areas, Job, PortRange, Refusal, Scope, Settings, Version};
+use crate::job::{Accepted, Areas, Job, PortRange, Refusal, Scope, Settings, Severity, Version};
 
 /// An index into `Snapshot::nodes`.
 pub type NodeId = usize;
@@ -46,6 +49,9 @@ pub struct Snapshot {
     pub areas: Areas,
     pub job: Job,
     pub launcher: LauncherFacts,
+    /// Asked for only where Slurm has a part.
+    pub slurm: Observation<SlurmConfig>,
+    pub steps: Steps,
     /// The launch host, whether listed or not, then the other hosts in their order.
     pub nodes: Vec<Node>,
     /// Sorted.
@@ -59,6 +65,8 @@ pub struct Snapshot {
     /// The declared checks that were made, without their command lines.
     pub declared: Vec<Check>,
     pub accepted: Vec<Accepted>,
+    /// What the site or the user has chosen for built-in codes.
+    pub severities: BTreeMap<String, Severity>,
     pub scope: Scope,
     /// What `--state` remembered of each host.
     pub earlier_links: BTreeMap<String, Link>,
@@ -86,6 +94,10 @@ pub struct Node {
     pub ucx_has_rdma: Observation<bool>,
     /// What its own files of settings say, read only if they differ from the launch host's.
     pub file_settings: Observation<Settings>,
+    pub python: Observation<Python>,
+    pub container: Observation<Container>,
+    /// None if Slurm was not asked, or does not know the host.
+    pub slurm: Option<SlurmNode>,
     /// Asked only if the job has a placement.
     pub topology: Observation<Topology>,
     pub listeners: Observation<Vec<Listener>>,
@@ -159,12 +171,20 @@ impl Snapshot {
             Probe::Names => node.names.gap(),
             Probe::Paths => node.paths.gap(),
             // It is asked for only where it matters, and a rule that misses it says so.
-            Probe::Components => None,
+            Probe::Components | Probe::Scheduler => None,
             Probe::Cores => node.topology.gap(),
             Probe::TreeLogins => self.tree_logins.gap(),
             Probe::Connections => node.dials.gap(),
             Probe::Speeds => self.speeds.gap(),
         }
+    }
+
+    /// Our tasks that srun did not start.
+    pub fn failed_tasks(&self) -> impl Iterator<Item = (NodeId, &Login)> {
+        let remote = self.nodes.iter().enumerate().filter(|_| self.via == Via::Srun);
+        let tasks = remote.filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
+        let tasks = self.steps.own_task.iter().map(|task| (LAUNCH, task)).chain(tasks);
+        tasks.filter(|(_, task)| matches!(task.cause(), Some(Cause::Closed | Cause::Silent | Cause::NoClient)))
     }
 
     pub fn reached(&self, id: NodeId) -> Option<ReachedHost<'_>> {

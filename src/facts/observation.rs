@@ -23,6 +23,7 @@ pub enum Probe {
     /// What MPI and the libraries beneath it were built with.
     Components,
     Cores,
+    Scheduler,
     TreeLogins,
     Connections,
     Speeds,

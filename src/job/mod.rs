@@ -5,18 +5,22 @@ pub mod hosts;
 mod mpi;
 mod placement;
 mod ports;
+mod rank;
 pub mod rankfile;
 mod refusal;
+mod script;
 mod settings;
 mod site;
 pub mod variables;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub use self::mpi::*;
 pub use self::placement::*;
 pub use self::ports::PortRange;
+pub use self::rank::*;
 pub use self::refusal::Refusal;
+pub use self::script::*;
 pub use self::settings::*;
 pub use self::site::*;
 use crate::job::hosts::{Host, HostList, Scheduler, host_key};
@@ -29,7 +33,7 @@ pub struct Job {
     pub allocation: Option<Allocation>,
     pub mpi: Option<Installation>,
     pub settings: Settings,
-    /// Its arguments may hold secrets, and are not kept.
+    /// What a rank runs, behind any wrappers.
     pub program: Option<String>,
     /// Those that a launch line joins to it with `:`.
     pub other_programs: Vec<String>,
@@ -43,8 +47,12 @@ pub struct Job {
     pub lacks_hosts: bool,
     /// Why the launcher would turn its line down.
     pub refusal: Option<Refusal>,
-    /// Those of the launch line, for a starter that can be given them in a dry run.
-    pub starter_options: Vec<String>,
+    pub script: Option<Script>,
+    pub doubts: Vec<Doubt>,
+    pub rank: Rank,
+    pub unstored: Unstored,
+    /// The nodes of `--partition` that were left out, each with its state and the reason.
+    pub out_of_service: BTreeMap<String, String>,
     pub ranks: Option<u32>,
     pub placement: Placement,
     pub working_directory: String,
@@ -88,6 +96,16 @@ impl Job {
 
     pub fn slurm_allocation(&self) -> Option<&Allocation> {
         self.allocation.as_ref().filter(|allocation| allocation.scheduler == Scheduler::Slurm)
+    }
+
+    /// Whether it is for `sbatch`, and so has no hosts yet.
+    pub fn is_batch(&self) -> bool {
+        self.script.as_ref().is_some_and(|script| script.batch.is_some())
+    }
+
+    /// Whether only hosts are to be checked, for no job in particular.
+    pub fn is_bare(&self) -> bool {
+        self.program.is_none() && self.script.is_none() && self.unknown_launcher.is_none() && !self.has_launch_line()
     }
 
     pub fn has_launch_line(&self) -> bool {
@@ -135,7 +153,11 @@ impl Job {
             unknown_launcher: None,
             lacks_hosts: false,
             refusal: None,
-            starter_options: Vec::new(),
+            script: None,
+            doubts: Vec::new(),
+            rank: Rank::default(),
+            unstored: Unstored::default(),
+            out_of_service: BTreeMap::new(),
             ranks: None,
             placement: Placement::default(),
             working_directory: "/work".to_owned(),

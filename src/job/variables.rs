@@ -1,7 +1,7 @@
 //! The environment variables that steer a launch. No other is kept, so that a snapshot holds no secret.
 
 const VARIABLES: &str = "PATH LD_LIBRARY_PATH I_MPI_JOB_RESPECT_PROCESS_PLACEMENT I_MPI_PMI_LIBRARY SLURM_MPI_TYPE \
-    SLURM_PMIX_TMPDIR HWLOC_COMPONENTS I_MPI_OFI_LIBRARY I_MPI_OFI_LIBRARY_INTERNAL \
+    SLURM_PMIX_TMPDIR SLURM_PMIX_DIRECT_CONN SRUN_EXPORT_ENV HWLOC_COMPONENTS I_MPI_OFI_LIBRARY I_MPI_OFI_LIBRARY_INTERNAL \
     HYDRA_IFACE HYDRA_LOCALHOST HYDRA_LAUNCHER HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC \
     HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_ENV HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE \
     MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE \
@@ -63,4 +63,17 @@ pub fn is_modelled(name: &str) -> bool {
         Some(parameter) => PARAMETERS.split(' ').any(|known| known == parameter),
         None => VARIABLES.split(' ').chain(PORT_VARIABLES).chain(NETMOD).any(|known| known == name),
     }
+}
+
+/// Whether the ranks read it, so that it counts when a wrapper or a container sets it.
+pub fn is_for_ranks(name: &str) -> bool {
+    let starts = "OMPI_MCA_btl OMPI_MCA_pml OMPI_MCA_mtl OMPI_MCA_coll OMPI_MCA_osc UCX_ FI_ MPIR_ MPICH_ MVP_ \
+        I_MPI_FABRICS I_MPI_OFI_PROVIDER I_MPI_TCP I_MPI_PMI";
+    is_modelled(name) && name != "FI_PROVIDER_PATH" && starts.split(' ').any(|start| name.starts_with(start))
+}
+
+/// Whether it changes what an interpreter, a container's runtime or the loader finds.
+pub fn steers_lookups(name: &str) -> bool {
+    let starts = ["PYTHON", "MPI4PY_", "APPTAINER", "SINGULARITY", "LD_", "FI_PROVIDER_PATH", "I_MPI_ROOT"];
+    name == "PATH" || starts.iter().any(|start| name.starts_with(start))
 }

@@ -1,7 +1,7 @@
 //! Which MPI a program was built for, going by the libraries that it loads.
 
 use crate::facts::{Libraries, Library, is_mpi_library};
-use crate::job::{Family, Version};
+use crate::job::{Family, Flavor, Version};
 
 pub enum Mismatch {
     OtherFamily,
@@ -55,5 +55,18 @@ pub fn own_launcher(libraries: &Libraries) -> Option<String> {
             if is_open_mpi(libraries) { "mpirun.openmpi" } else { "mpirun.mpich" }.to_owned()
         }
         prefix => format!("{prefix}/bin/mpiexec"),
+    })
+}
+
+/// For a program whose own launcher is not at hand. MPICH's device shows in the libraries beneath it.
+pub fn flavor(libraries: &Libraries) -> Option<Flavor> {
+    let path = &mpi_library(libraries)?.real_path;
+    Some(match is_open_mpi(libraries) {
+        true if loads(libraries, "libopen-rte") => Flavor::OpenMpi4,
+        true => Flavor::OpenMpi5,
+        false if path.contains("/lib/release") => Flavor::Intel,
+        false if libraries.networks.iter().any(|it| it == "libucp") => Flavor::MpichUcx,
+        false if libraries.networks.is_empty() => Flavor::MpichCh3,
+        false => Flavor::MpichOfi,
     })
 }

@@ -4,7 +4,7 @@
 
 pub mod abi;
 mod components;
-mod context;
+pub mod contexts;
 mod flaw;
 pub mod forecast;
 pub mod installation;
@@ -20,7 +20,9 @@ mod releases;
 mod remedy;
 pub mod search;
 pub mod settings_files;
+pub mod shell;
 pub mod slots;
+pub mod slurm;
 mod starters;
 mod startup;
 mod system;
@@ -30,7 +32,6 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-pub use self::context::Context;
 pub use self::flaw::{Flaw, Layer, Pin};
 pub use self::library::{Needs, spoken_pmi};
 pub use self::networks::{FABRIC_PROVIDERS, Traffic, Transport};
@@ -41,7 +42,7 @@ pub use self::programs::NeededFile;
 pub use self::remedy::{NetworkChoice, Remedy};
 use self::starters::Starter;
 pub use self::startup::{Copying, Daemon, Home, Ipv6, Logins, Preamble, Startup, Temporary};
-pub use self::system::System;
+pub use self::system::{InsideContainer, System, Within};
 pub use self::version::dialect;
 use crate::facts::{LauncherFacts, Machine, ReachedHost, Snapshot};
 use crate::job::{Assignment, Flavor, Job, Settings};
@@ -99,7 +100,7 @@ impl<'a> Launch<'a> {
 
     /// Whether remote ranks get the launcher's value of a variable, in place of their login's.
     pub fn passes_on(&self, variable: &str) -> bool {
-        self.starter.passes_on(variable)
+        self.setup.settings.is_given(variable) && self.starter.exports(variable)
     }
 
     /// The addresses of `to` that ranks on `from` would dial. Every one of them must work.
@@ -125,6 +126,10 @@ impl<'a> Launch<'a> {
     /// The settings that are wrong on this host.
     pub fn flaws_on(&self, host: ReachedHost) -> Vec<Flaw> {
         [self.starter.flaws_on(host), self.network.flaws_on(host)].concat()
+    }
+
+    pub fn forwarding_option(&self, variable: &str) -> Option<String> {
+        self.starter.forwarding_option(variable)
     }
 
     /// The same as options on the launch line; none if it can only be exported.

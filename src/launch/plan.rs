@@ -1,11 +1,11 @@
 //! What one launch would do on these hosts. The survey tries it, and the rules hold it against what was seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::forecast::Forecast;
-use super::{Context, Launch, Setup, components, library};
-use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, Snapshot};
+use super::{Launch, Setup, components, library};
+use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, RelayPort, Role, Snapshot};
 use crate::job::variables::RANK_SETTINGS;
 use crate::job::{Family, Flavor, Origin, PmiKind, PortRange, Settings};
 use crate::launch::{Flaw, Home, Layer, Logins, Needs, Startup, Temporary, Traffic, Transport};
@@ -13,7 +13,6 @@ use crate::launch::{Flaw, Home, Layer, Logins, Needs, Startup, Temporary, Traffi
 pub struct Plan<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub launch: Launch<'a>,
-    pub context: Context,
     pub startup: Startup,
     /// The logins from node to node, as (parent, child).
     pub tree: Vec<(NodeId, NodeId)>,
@@ -88,7 +87,6 @@ impl<'a> Plan<'a> {
             snapshot.remotes().filter_map(|host| Some((host.id, own_settings(&launch, &startup.logins, host)?)));
         Self {
             snapshot,
-            context: Context::of(job),
             calls: calls.collect(),
             tree,
             transport,
@@ -129,6 +127,20 @@ impl<'a> Plan<'a> {
         }
         ranges.dedup();
         ranges
+    }
+
+    /// The connections that the starter's PMI makes, if the program uses MPI.
+    pub fn relays(&self) -> Vec<(NodeId, NodeId, RelayPort)> {
+        let exact = self.forecast.as_ref().ok().filter(|it| it.is_exact);
+        let idle: HashSet<NodeId> =
+            exact.iter().flat_map(|it| &it.hosts).filter(|it| it.ranks == 0).map(|it| it.node).collect();
+        let probes =
+            self.snapshot.workers().flat_map(|host| [Role::Program, Role::Extension].map(|role| host.node.probe(role)));
+        let uses_mpi = probes.flatten().filter_map(|probe| probe.libraries()).any(super::abi::loads_mpi);
+        let Some(slurm) = self.snapshot.slurm.seen().filter(|_| uses_mpi) else { return Vec::new() };
+        let hosts =
+            Vec::from_iter(self.snapshot.listed().into_iter().map(|(id, _)| id).filter(|id| !idle.contains(id)));
+        self.launch.starter.relays(&hosts, slurm)
     }
 
     /// Where the daemons that `parent` starts would call back to.

@@ -109,7 +109,7 @@ fn srun_refusal(job: &Job, system: &dyn System) -> Option<Refusal> {
     // Whether Slurm has one of the common plug-ins is judged with the program.
     let is_common = |option: &&str| ["--mpi=none", "--mpi=pmi2", "--mpi=pmix"].contains(option);
     let options: Vec<&str> =
-        job.starter_options.iter().map(String::as_str).filter(|option| !is_common(option)).collect();
+        job.unstored.starter_options.iter().map(String::as_str).filter(|option| !is_common(option)).collect();
     options.first()?;
     let said = system.ask(Path::new("srun"), &[&["--test-only"], &options[..], &["true"]].concat());
     let of_the_line = ["plugin name for mpi/", "Invalid generic resource", "Invalid --", "Invalid numeric"];

@@ -19,7 +19,10 @@ pub enum Remedy {
     FlatTree,
     AskForShell,
     FullNames,
-    ForwardLibraryPath,
+    /// Gives the ranks this shell's value of a variable.
+    Forward(&'static str),
+    /// Keeps the PMI to the scheduler's own port.
+    IndirectPmi,
     OwnLibfabric,
     NoDisplaySearch,
     Daemon(String),

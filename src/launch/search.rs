@@ -1,8 +1,11 @@
 //! Where a launcher has a program and its libraries sought. The plan says it, and the agent follows it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::job::Settings;
+use crate::job::variables::{is_for_ranks, steers_lookups};
+use crate::job::{Environment, INHERITED, RankCommand, Settings};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
@@ -20,12 +23,72 @@ pub struct SearchPath {
     pub prepended: Option<String>,
     /// Replaces the login's own value.
     pub forwarded: Option<String>,
+    /// What a wrapper then sets it to, with `INHERITED` for the value so far.
+    pub wrapped: Option<String>,
+}
+
+/// How a rank is started on one host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RankStart {
+    pub words: Vec<String>,
+    pub directory: String,
+    pub search: Search,
+    /// Of the other variables that steer lookups, those that differ from the agent's own. No value means unset.
+    pub variables: BTreeMap<String, Option<String>>,
+}
+
+impl SearchPath {
+    /// `own` is the login's value.
+    pub fn value(&self, own: Option<String>) -> Option<String> {
+        let parts = [self.prepended.clone(), self.forwarded.clone().or(own)];
+        let inherited = parts.into_iter().flatten().reduce(|first, rest| format!("{first}:{rest}"));
+        self.wrapped.as_ref().map(|it| it.replace(INHERITED, inherited.as_deref().unwrap_or(""))).or(inherited)
+    }
 }
 
 impl Search {
+    /// That of a process with just these variables.
+    pub fn on(environment: &Environment) -> Self {
+        let given = |name| SearchPath {
+            forwarded: Some(environment.get(name).cloned().unwrap_or_default()),
+            ..SearchPath::default()
+        };
+        Self { path: given("PATH"), library_path: given("LD_LIBRARY_PATH"), ..Self::default() }
+    }
+
+    /// The same, behind the command's wrappers.
+    pub fn behind(mut self, command: &RankCommand) -> Self {
+        let set = |name: &str| Some(command.variables.get(name)?.clone().unwrap_or_default());
+        (self.path.wrapped, self.library_path.wrapped) = (set("PATH"), set("LD_LIBRARY_PATH"));
+        self
+    }
+
     /// That of a process which has the launching shell's environment.
     pub fn inherited(settings: &Settings) -> Self {
-        let forwarded = |name| SearchPath { prepended: None, forwarded: settings.get(name).map(str::to_owned) };
+        let forwarded = |name| SearchPath { forwarded: settings.get(name).map(str::to_owned), ..SearchPath::default() };
         Self { path: forwarded("PATH"), library_path: forwarded("LD_LIBRARY_PATH"), ..Self::default() }
+    }
+}
+
+impl RankStart {
+    /// On the launch host, with this environment.
+    pub fn here(command: &RankCommand, environment: &Environment, directory: &str) -> Self {
+        let kept = environment.iter().filter(|(name, _)| steers_lookups(name) || is_for_ranks(name));
+        let mut start = Self {
+            words: command.words.clone(),
+            directory: command.directory.as_deref().unwrap_or(directory).to_owned(),
+            search: Search { in_working_directory: true, ..Search::on(environment).behind(command) },
+            variables: kept.map(|(name, value)| (name.clone(), Some(value.clone()))).collect(),
+        };
+        start.take_variables_of(command);
+        start
+    }
+
+    /// Applies what its wrappers set.
+    pub fn take_variables_of(&mut self, command: &RankCommand) {
+        for (name, value) in command.variables.iter().filter(|(name, _)| steers_lookups(name) || is_for_ranks(name)) {
+            let before = self.variables.get(name).cloned().map_or(INHERITED.to_string(), Option::unwrap_or_default);
+            self.variables.insert(name.clone(), value.as_ref().map(|it| it.replace(INHERITED, &before)));
+        }
     }
 }

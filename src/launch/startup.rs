@@ -22,6 +22,8 @@ pub struct Startup {
     pub divides_by_counts: bool,
     /// Given no hosts, it has the scheduler choose some.
     pub chooses_hosts: bool,
+    /// The scheduler starts even the launch host's ranks, with the limits of a step.
+    pub starts_local_ranks_remotely: bool,
     /// Inside an allocation it refuses even the launch host, if that is not in it.
     pub needs_launch_host_allocated: bool,
     /// Otherwise it starts the ranks somewhere else.
@@ -133,6 +135,7 @@ impl Startup {
             dialect: super::dialect(job),
             divides_by_counts: false,
             chooses_hosts: false,
+            starts_local_ranks_remotely: false,
             needs_launch_host_allocated: false,
             needs_working_directory: false,
             needs_distinct_hostnames: false,
@@ -149,7 +152,8 @@ impl Logins {
     /// `is_held_to_ssh` if the user has told it to log in even inside an allocation.
     pub(super) fn plain(job: &Job, is_held_to_ssh: bool) -> Self {
         Self {
-            are_made: is_held_to_ssh || job.allocation.as_ref().is_none_or(|it| it.support != SchedulerSupport::Full),
+            are_made: is_held_to_ssh
+                || (!job.is_batch() && job.allocation.as_ref().is_none_or(|it| it.support != SchedulerSupport::Full)),
             command: vec!["ssh".to_owned()],
             merges_short_names: false,
             cuts_domain: false,

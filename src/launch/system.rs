@@ -6,7 +6,15 @@ use anyhow::Result;
 
 use crate::base::process::Output;
 use crate::facts::Libraries;
-use crate::launch::search::Search;
+use crate::job::Environment;
+use crate::launch::search::{RankStart, Search};
+
+pub struct InsideContainer {
+    /// Its program's.
+    pub libraries: Option<Libraries>,
+    /// Those of MPI that are not as outside.
+    pub settings: Environment,
+}
 
 pub trait System {
     /// Runs a program that only prints facts. A variable with no value is unset.
@@ -14,6 +22,9 @@ pub trait System {
 
     /// A small text file.
     fn read(&self, path: &Path) -> Result<String>;
+
+    /// The text of a file, as it is; none if it is a program in machine code, or cannot be read.
+    fn read_script(&self, path: &Path) -> Option<String>;
 
     /// The names in a directory.
     fn list(&self, folder: &Path) -> Vec<String>;
@@ -32,6 +43,11 @@ pub trait System {
     /// What the loader finds for a program that is started in `directory`.
     fn libraries(&self, program: &str, directory: &str, search: Search) -> Option<Libraries>;
 
+    /// Those that mpi4py loads.
+    fn libraries_of_python(&self, start: RankStart) -> Option<Libraries>;
+
+    fn look_inside(&self, start: RankStart) -> Option<InsideContainer>;
+
     /// That of the user's account; not `$SHELL`, which the user may have changed since logging in.
     fn login_shell(&self) -> Option<String>;
 
@@ -45,5 +61,75 @@ pub trait System {
 
     fn exists(&self, path: &Path) -> bool {
         self.real_path(path).is_some()
+    }
+}
+
+/// The launch host, as seen from a script that has changed its directory and its variables.
+pub struct Within<'a> {
+    pub system: &'a dyn System,
+    /// Empty if it is our own.
+    pub directory: &'a str,
+    pub environment: Environment,
+}
+
+impl Within<'_> {
+    fn place(&self, path: &Path) -> PathBuf {
+        Path::new(self.directory).join(path)
+    }
+}
+
+impl System for Within<'_> {
+    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output {
+        let own = self.environment.iter().map(|(name, value)| (name.as_str(), Some(value.as_str())));
+        self.system.run(program, arguments, &Vec::from_iter(own.chain(variables.iter().copied())))
+    }
+
+    fn read(&self, path: &Path) -> Result<String> {
+        self.system.read(&self.place(path))
+    }
+
+    fn read_script(&self, path: &Path) -> Option<String> {
+        self.system.read_script(&self.place(path))
+    }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        self.system.list(&self.place(folder))
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        self.system.real_path(&self.place(path))
+    }
+
+    fn is_directory(&self, path: &Path) -> bool {
+        self.system.is_directory(&self.place(path))
+    }
+
+    fn may_create(&self, path: &Path) -> bool {
+        self.system.may_create(&self.place(path))
+    }
+
+    fn which(&self, name: &str, path: Option<&str>) -> Option<PathBuf> {
+        let name = if name.contains('/') { self.place(Path::new(name)) } else { name.into() };
+        self.system.which(name.to_str()?, path.or(self.environment.get("PATH").map(String::as_str)))
+    }
+
+    fn libraries(&self, program: &str, directory: &str, search: Search) -> Option<Libraries> {
+        self.system.libraries(program, self.place(Path::new(directory)).to_str()?, search)
+    }
+
+    fn libraries_of_python(&self, start: RankStart) -> Option<Libraries> {
+        self.system.libraries_of_python(start)
+    }
+
+    fn look_inside(&self, start: RankStart) -> Option<InsideContainer> {
+        self.system.look_inside(start)
+    }
+
+    fn login_shell(&self) -> Option<String> {
+        self.system.login_shell()
+    }
+
+    fn is_root(&self) -> bool {
+        self.system.is_root()
     }
 }

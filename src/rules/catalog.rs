@@ -12,8 +12,23 @@ use crate::rules::finding::Fix;
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks/findings");
 
 /// In the order in which a launch meets them.
-pub const AREAS: [&str; 11] =
-    ["hostfile", "dns", "ssh", "paths", "mpi", "iface", "ports", "security", "system", "pingpong", "placement"];
+pub const AREAS: [&str; 15] = [
+    "script",
+    "hostfile",
+    "dns",
+    "ssh",
+    "scheduler",
+    "paths",
+    "container",
+    "python",
+    "mpi",
+    "iface",
+    "ports",
+    "security",
+    "system",
+    "pingpong",
+    "placement",
+];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -25,6 +25,10 @@ macro_rules! codes {
 }
 
 codes! {
+    ScriptWindowsLineEnds = "script.windows-line-ends",
+    ScriptStops = "script.stops",
+    ScriptNotFollowed = "script.not-followed",
+
     HostfileSyntax = "hostfile.syntax",
     HostfileRejected = "hostfile.rejected",
     HostfileMisread = "hostfile.misread",
@@ -64,10 +68,20 @@ codes! {
     SshAgentCannotRun = "ssh.agent-cannot-run",
     SshAgentLost = "ssh.agent-lost",
     SshNotTried = "ssh.not-tried",
-    SshSrunFailed = "ssh.srun-failed",
     SshOptionStopsJob = "ssh.option-stops-job",
     SshBetweenNodes = "ssh.between-nodes",
     SshLoginFailed = "ssh.login-failed",
+
+    SchedulerNoController = "scheduler.no-controller",
+    SchedulerSlurmdDown = "scheduler.slurmd-down",
+    SchedulerSlurmdUnreachable = "scheduler.slurmd-unreachable",
+    SchedulerAuthFailed = "scheduler.auth-failed",
+    SchedulerSpoolFull = "scheduler.spool-full",
+    SchedulerNoCallback = "scheduler.no-callback",
+    SchedulerStepFailed = "scheduler.step-failed",
+    SchedulerRequestRefused = "scheduler.request-refused",
+    SchedulerPmiBlocked = "scheduler.pmi-blocked",
+    SchedulerOutOfService = "scheduler.out-of-service",
 
     PathsHung = "paths.hung",
     PathsStale = "paths.stale",
@@ -84,6 +98,18 @@ codes! {
     PathsIdsDiffer = "paths.ids-differ",
     PathsUnchecked = "paths.unchecked",
     PathsNoLocks = "paths.no-locks",
+
+    ContainerNotStarted = "container.not-started",
+    ContainerProgramMissing = "container.program-missing",
+    ContainerIsolated = "container.isolated",
+    ContainerUnchecked = "container.unchecked",
+
+    PythonOtherEnvironment = "python.other-environment",
+    PythonModuleMissing = "python.module-missing",
+    PythonMpiNotLoaded = "python.mpi-not-loaded",
+    PythonBadSyntax = "python.bad-syntax",
+    PythonVersionsDiffer = "python.versions-differ",
+    PythonUnchecked = "python.unchecked",
 
     MpiNotFound = "mpi.not-found",
     MpiUnmodelled = "mpi.unmodelled",
@@ -185,7 +211,27 @@ codes! {
 impl Code {
     /// In any case.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|code| code.as_str().eq_ignore_ascii_case(name))
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|code| code.as_str().eq_ignore_ascii_case(name))
+            .or(Self::successors(name).first().copied())
+    }
+
+    /// The codes that have taken the place of one that stored configurations may name.
+    pub fn successors(name: &str) -> &'static [Self] {
+        use Code::*;
+        match name {
+            "ssh.srun-failed" => &[
+                SchedulerStepFailed,
+                SchedulerSlurmdDown,
+                SchedulerSlurmdUnreachable,
+                SchedulerAuthFailed,
+                SchedulerSpoolFull,
+                SchedulerNoCallback,
+            ],
+            _ => &[],
+        }
     }
 
     pub fn area(self) -> &'static str {

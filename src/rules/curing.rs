@@ -37,6 +37,12 @@ impl Cluster<'_> {
             && doubtful.all(|host| self.dialled_at(&cured, host).iter().all(is_on_it))
     }
 
+    /// The option with which the launcher hands a variable on, for where no setting can do that.
+    pub(super) fn forwarding_option(&self, variable: &'static str) -> Option<Fix> {
+        let option = self.plan.launch.forwarding_option(variable)?;
+        Some(Fix::advice(format!("add `{option}` to the {} line", self.plan.startup.name)))
+    }
+
     /// A line of evidence on where a setting was made.
     pub(super) fn source_of(&self, variable: &str) -> Option<String> {
         let setting = self.snapshot.job.settings.setting(variable)?;

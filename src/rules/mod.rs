@@ -5,6 +5,7 @@ mod blame;
 pub mod catalog;
 mod cluster;
 mod code;
+mod container;
 mod curing;
 pub mod declared;
 mod dns;
@@ -22,8 +23,11 @@ mod paths;
 mod pingpong;
 mod placement;
 mod ports;
+mod python;
 pub mod report;
 mod rows;
+mod scheduler;
+mod script;
 mod security;
 mod ssh;
 mod summary;
@@ -56,16 +60,27 @@ pub struct Area {
     rests_on: Option<Probe>,
     /// What was seen, for the table; or why nothing could be.
     describe: fn(&Cluster) -> Result<String, String>,
+    /// Otherwise it has no row, unless it has a finding.
+    applies: fn(&Snapshot) -> bool,
 }
 
 /// In order of cause: a fault in one area can make those after it fail.
 pub const AREAS: &[Area] = &[
+    Area {
+        id: "script",
+        title: "The script comes to its launch line",
+        rules: &[script::RULES],
+        rests_on: None,
+        describe: script::describe,
+        applies: script::applies,
+    },
     Area {
         id: "hostfile",
         title: "The launcher reads the host list as it was meant",
         rules: &[hostfile::RULES],
         rests_on: None,
         describe: hostfile::describe,
+        applies: |_| true,
     },
     Area {
         id: "dns",
@@ -73,6 +88,7 @@ pub const AREAS: &[Area] = &[
         rules: dns::ALL_RULES,
         rests_on: Some(Probe::Names),
         describe: dns::describe,
+        applies: |_| true,
     },
     Area {
         id: "ssh",
@@ -80,6 +96,15 @@ pub const AREAS: &[Area] = &[
         rules: ssh::ALL_RULES,
         rests_on: None,
         describe: ssh::describe,
+        applies: |_| true,
+    },
+    Area {
+        id: "scheduler",
+        title: "Slurm grants the request, and starts a task on every node",
+        rules: scheduler::ALL_RULES,
+        rests_on: None,
+        describe: scheduler::describe,
+        applies: scheduler::applies,
     },
     Area {
         id: "paths",
@@ -87,6 +112,23 @@ pub const AREAS: &[Area] = &[
         rules: paths::ALL_RULES,
         rests_on: Some(Probe::Paths),
         describe: paths::describe,
+        applies: |_| true,
+    },
+    Area {
+        id: "container",
+        title: "The container starts everywhere, and holds the program",
+        rules: &[container::RULES],
+        rests_on: Some(Probe::Paths),
+        describe: container::describe,
+        applies: container::applies,
+    },
+    Area {
+        id: "python",
+        title: "Every host's Python finds what the script imports",
+        rules: &[python::RULES],
+        rests_on: Some(Probe::Paths),
+        describe: python::describe,
+        applies: python::applies,
     },
     Area {
         id: "mpi",
@@ -94,6 +136,7 @@ pub const AREAS: &[Area] = &[
         rules: mpi::ALL_RULES,
         rests_on: Some(Probe::Paths),
         describe: mpi::describe,
+        applies: |_| true,
     },
     Area {
         id: "iface",
@@ -101,6 +144,7 @@ pub const AREAS: &[Area] = &[
         rules: iface::ALL_RULES,
         rests_on: Some(Probe::Connections),
         describe: iface::describe,
+        applies: |_| true,
     },
     Area {
         id: "ports",
@@ -108,6 +152,7 @@ pub const AREAS: &[Area] = &[
         rules: ports::ALL_RULES,
         rests_on: Some(Probe::Connections),
         describe: ports::describe,
+        applies: |_| true,
     },
     Area {
         id: "security",
@@ -115,6 +160,7 @@ pub const AREAS: &[Area] = &[
         rules: &[],
         rests_on: None,
         describe: security::describe,
+        applies: |_| true,
     },
     Area {
         id: "system",
@@ -122,6 +168,7 @@ pub const AREAS: &[Area] = &[
         rules: system::ALL_RULES,
         rests_on: Some(Probe::Paths),
         describe: system::describe,
+        applies: |_| true,
     },
     Area {
         id: "pingpong",
@@ -129,6 +176,7 @@ pub const AREAS: &[Area] = &[
         rules: &[pingpong::RULES],
         rests_on: Some(Probe::Speeds),
         describe: pingpong::describe,
+        applies: |_| true,
     },
     Area {
         id: "placement",
@@ -136,6 +184,7 @@ pub const AREAS: &[Area] = &[
         rules: placement::ALL_RULES,
         rests_on: Some(Probe::Cores),
         describe: placement::describe,
+        applies: |_| true,
     },
 ];
 
@@ -171,7 +220,8 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
     let assessments = declared::assess_all(snapshot);
     findings.extend(drift::judge(cluster, &findings));
     findings.extend(declared::judge(cluster, &assessments, &findings));
-    let mut findings: Vec<Finding> = findings.into_iter().map(|it| accepted::apply(it, &snapshot.accepted)).collect();
+    let mut findings: Vec<Finding> =
+        script::weigh(snapshot, findings).into_iter().map(|it| accepted::apply(it, snapshot)).collect();
     findings.sort_by_key(Finding::gravity);
     let rows = rows::all(cluster, &findings, &assessments);
     Judgement { report: summary::report(cluster, findings, rows), remedies }

@@ -7,17 +7,21 @@ use super::report::{Check, Status};
 use super::{AREAS, Cluster, declared};
 use crate::base::text::shorten;
 use crate::facts::{Node, Probe};
-use crate::job::Severity;
 use crate::job::hosts::fold;
+use crate::job::{Premise, Severity};
 use crate::rules::finding::Finding;
 
 pub fn all(cluster: &Cluster, findings: &[Finding], assessments: &[Assessment]) -> Vec<Check> {
     let snapshot = cluster.snapshot;
-    let rows = super::areas(&snapshot.declared).into_iter().map(|id| match AREAS.iter().find(|area| area.id == id) {
-        Some(area) => row(cluster, id, area.rests_on, findings, || (area.describe)(cluster)),
-        None => {
-            let (detail, left_out) = declared::describe(snapshot, assessments, id);
-            Check { left_out, ..row(cluster, id, None, findings, || detail) }
+    let is_declared = |id: &str| snapshot.declared.iter().any(|check| check.area() == id);
+    let has_findings = |id: &str| findings.iter().any(|finding| finding.area() == id);
+    let rows = super::areas(&snapshot.declared).into_iter().filter_map(|id| {
+        match AREAS.iter().find(|area| area.id == id && (area.applies)(snapshot)) {
+            Some(area) => Some(row(cluster, id, area.rests_on, findings, || (area.describe)(cluster))),
+            None => (is_declared(id) || has_findings(id)).then(|| {
+                let (detail, left_out) = declared::describe(snapshot, assessments, id);
+                Check { left_out, ..row(cluster, id, None, findings, || detail) }
+            }),
         }
     });
     rows.collect()
@@ -33,6 +37,9 @@ fn row(
     let own = findings.iter().filter(|finding| finding.area() == id);
     let (status, detail) = match Status::of(own.clone()) {
         Status::Ok if !cluster.snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
+        Status::Ok if id != "script" && cluster.snapshot.job.doubts.iter().any(|it| it.about == Premise::Hosts) => {
+            (Status::Skipped, "the job's hosts are not known".to_owned())
+        }
         Status::Ok => match as_far_as_seen(cluster, id, rests_on, describe()) {
             Ok(detail) => (Status::Ok, detail),
             Err(reason) => (Status::Skipped, reason),
@@ -62,7 +69,7 @@ fn as_far_as_seen(
         !node.is_reached() || (!node.listed.is_empty() && rests_on.is_some_and(|it| snapshot.gap(it, node).is_some()))
     };
     let unseen = fold(snapshot.nodes.iter().filter(is_unseen).map(|node| &node.name));
-    if unseen.is_empty() || ["hostfile", "ssh"].contains(&id) {
+    if unseen.is_empty() || ["script", "hostfile", "ssh"].contains(&id) {
         Ok(detail)
     } else if snapshot.remotes().next().is_none() {
         Err("no other host was reached".to_owned())

@@ -11,14 +11,15 @@ use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
 use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
+use crate::job::hosts::Host;
 use crate::launch::{Launch, Logins};
 use crate::survey::connectors::ssh::Target;
-use crate::survey::connectors::{Bootstrap, Connector, Destination, Srun, Ssh};
+use crate::survey::connectors::{Bootstrap, Connector, Destination, OWN_TASK, Srun, Ssh};
 
 const MAX_STALLS_PROBED: usize = 64;
 
-pub fn connector(job: &Job, via: Via, options: &Options) -> Result<Box<dyn Connector>> {
-    let (mut bootstrap, logins) = (Bootstrap::new(options.agent.as_deref())?, Launch::of(job).startup().logins);
+pub fn connector(job: &Job, via: Via, agent: Option<&str>) -> Result<Box<dyn Connector>> {
+    let (mut bootstrap, logins) = (Bootstrap::new(agent)?, Launch::of(job).startup().logins);
     bootstrap.runs_profile = logins.run_profile();
     Ok(match via {
         Via::Ssh => Box::new(Ssh { client: logins.command, bootstrap }),
@@ -27,7 +28,9 @@ pub fn connector(job: &Job, via: Via, options: &Options) -> Result<Box<dyn Conne
         }
         Via::Srun => {
             let outside = "--via srun works only inside a Slurm allocation; run this under salloc or sbatch";
-            Box::new(Srun { allocated: job.slurm_allocation().context(outside)?.hosts.clone(), bootstrap })
+            let allocated = job.slurm_allocation().context(outside)?.hosts.clone();
+            let limits_option = job.unstored.starter_options.iter().rfind(|it| it.starts_with("--propagate")).cloned();
+            Box::new(Srun { allocated, bootstrap, limits_option })
         }
     })
 }
@@ -44,22 +47,30 @@ impl Survey {
         );
         self.resolve_at_launch();
         self.sort_hosts()?;
-        if self.snapshot.nodes.len() == 1 {
+        let job = self.snapshot.job.clone();
+        let startup = Launch::of(&job).startup();
+        let is_scheduled = job.slurm_allocation().is_some() && !startup.logins.are_made;
+        let via = options.via.unwrap_or(if is_scheduled { Via::Srun } else { Via::Ssh });
+        let launch = &self.snapshot.nodes[LAUNCH];
+        let own_task = launch.listed.first().filter(|_| via == Via::Srun && startup.starts_local_ranks_remotely);
+        let own_task = own_task.map(|&entry| &job.hosts.hosts[entry]);
+        if self.snapshot.nodes.len() == 1 && own_task.is_none() {
             return Ok(());
         }
-        let job = self.snapshot.job.clone();
-        let logins = Launch::of(&job).startup().logins;
-        let is_scheduled = job.slurm_allocation().is_some() && !logins.are_made;
-        self.snapshot.via = options.via.unwrap_or(if is_scheduled { Via::Srun } else { Via::Ssh });
-        self.log_in(&job, &logins, &*remote(&job, self.snapshot.via)?);
+        self.snapshot.via = via;
+        self.log_in(&job, &startup.logins, own_task, &*remote(&job, via)?);
         let asked = now();
-        let started = (1..self.snapshot.nodes.len()).map(|node| (node, Describe));
+        let started = (1..self.snapshot.nodes.len()).chain([OWN_TASK]).map(|node| (node, Describe));
         let machines = self.ask("describing hosts", started);
         let answered = now();
         for (node, machine) in machines {
-            let node = &mut self.snapshot.nodes[node];
-            node.clock_skew = machine.clock - machine.clock.clamp(asked, answered.max(asked));
-            node.machine = Some(machine);
+            match self.snapshot.nodes.get_mut(node) {
+                Some(node) => {
+                    node.clock_skew = machine.clock - machine.clock.clamp(asked, answered.max(asked));
+                    node.machine = Some(machine);
+                }
+                None => self.snapshot.nodes[LAUNCH].machine.iter_mut().for_each(|own| own.take_limits_of(&machine)),
+            }
         }
         self.probe_stalls();
         Ok(())
@@ -86,7 +97,7 @@ impl Survey {
         Ok(())
     }
 
-    fn log_in(&mut self, job: &Job, logins: &Logins, connector: &dyn Connector) {
+    fn log_in(&mut self, job: &Job, logins: &Logins, own_task: Option<&Host>, connector: &dyn Connector) {
         let as_listed = |node: NodeId| {
             let host = &job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
             Destination { node, target: Target::from_here(host, &host.name) }
@@ -97,13 +108,16 @@ impl Survey {
             Destination { node, target: Target { name, ..target } }
         });
         let mut again = Vec::new();
-        for (node, login) in connector.start(&mut self.fleet, as_launched.collect()) {
+        let own_task = own_task.map(|host| Destination { node: OWN_TASK, target: Target::from_here(host, &host.name) });
+        for (node, login) in connector.start(&mut self.fleet, as_launched.chain(own_task).collect()) {
             use Cause::{HostKeyChanged, HostKeyUnknown, KeyRefused, PasswordWanted, Unresolvable};
             let may_be_the_name = matches!(
                 login.cause(),
                 Some(Unresolvable | HostKeyUnknown | HostKeyChanged | KeyRefused | PasswordWanted)
             );
-            if may_be_the_name && login.name != listed[node - 1].target.name {
+            if node == OWN_TASK {
+                self.snapshot.steps.own_task = Some(login);
+            } else if may_be_the_name && login.name != listed[node - 1].target.name {
                 self.snapshot.nodes[node].short_name_login = Some(login);
                 again.push(listed[node - 1]);
             } else {

@@ -6,12 +6,11 @@ use super::Survey;
 use crate::agent::command::RunAll;
 use crate::agent::listen::random;
 use crate::agent::paths::{Inspect, Query};
-use crate::agent::this_machine::ThisMachine;
 use crate::agent::token::{RemoveTokens, Token};
 use crate::base::text::hex;
 use crate::facts::{Cause, LAUNCH, NO_CHILD, NodeId, Observation, PathProbe, ReachedHost, Role};
 use crate::job::Version;
-use crate::launch::{Context, NeededFile, Plan};
+use crate::launch::{NeededFile, Plan};
 
 /// Long enough for an automount.
 pub(super) const PATH_TIMEOUT: Duration = Duration::from_secs(4);
@@ -21,12 +20,11 @@ const TEMPORARY_DIRECTORIES: [&str; 2] = ["/tmp", "/var/tmp"];
 
 impl Survey {
     pub(super) fn inspect_files(&mut self) {
-        let job = &self.snapshot.job;
-        let extension = Context::of(job).extension(job, &ThisMachine);
-        self.inspect_everywhere(extension.as_deref());
+        self.inspect_everywhere();
         if self.learn_of_default_prefix() {
-            self.inspect_everywhere(extension.as_deref());
+            self.inspect_everywhere();
         }
+        self.ask_ranks_contexts();
         self.read_settings_files();
         self.compare_copies();
         self.ask_mpi_versions();
@@ -48,7 +46,7 @@ impl Survey {
     }
 
     /// The launch host goes first, to write the tokens that the others look for.
-    fn inspect_everywhere(&mut self, extension: Option<&str>) {
+    fn inspect_everywhere(&mut self) {
         let token = hex(&random::<8>());
         let has_remotes = self.snapshot.remotes().next().is_some();
         for at_launch in [true, false] {
@@ -56,7 +54,7 @@ impl Survey {
             let questions = {
                 let (plan, all) = (Plan::of(&self.snapshot), Plan::all(&self.snapshot));
                 let token = has_remotes.then_some(&*token);
-                hosts.map(|host| (host.id, self.queries(host, plan.files(host, extension), &all, token))).collect()
+                hosts.map(|host| (host.id, self.queries(host, plan.files(host), &all, token))).collect()
             };
             for (node, probes) in self.inspect(questions) {
                 self.snapshot.nodes[node].paths = probes;

@@ -11,9 +11,11 @@ mod network;
 pub mod outliers;
 mod port_search;
 mod providers;
+mod ranks;
 mod settings_files;
 #[cfg(test)]
 mod simulation;
+mod slurm;
 pub mod speed;
 mod tree;
 
@@ -54,6 +56,8 @@ pub struct Survey {
     /// Measure bandwidth even on hosts that are busy.
     pub disturb: bool,
     all_logins: bool,
+    /// A binary that is already on the nodes.
+    agent: Option<String>,
     login_timeout: Option<Duration>,
     fleet: Fleet,
     secret: Secret,
@@ -64,7 +68,7 @@ pub struct Survey {
 impl Survey {
     /// Starts the agents, and has each describe its machine.
     pub fn start(job: Job, options: &Options) -> Result<Self> {
-        Self::start_with(job, options, &Local, |job, via| connect::connector(job, via, options))
+        Self::start_with(job, options, &Local, |job, via| connect::connector(job, via, options.agent.as_deref()))
     }
 
     /// `remote` is called only if there are other hosts.
@@ -85,6 +89,9 @@ impl Survey {
         let launch = Node { name: machine.hostname.clone(), machine: Some(machine), ..Node::default() };
         let snapshot = Snapshot {
             launcher: Default::default(),
+            slurm: Default::default(),
+            steps: Default::default(),
+            severities: BTreeMap::new(),
             started: clock as u64,
             seconds: 0.0,
             out_of_time: false,
@@ -107,6 +114,7 @@ impl Survey {
             network: None,
             disturb: false,
             all_logins: options.all_logins,
+            agent: options.agent.clone(),
             login_timeout: options.limits.login_timeout,
             fleet,
             secret: Secret::generate(),
@@ -126,6 +134,7 @@ impl Survey {
                 Probe::Paths => self.inspect_files(),
                 Probe::Components => self.ask_about_components(),
                 Probe::Cores => self.observe_placement(),
+                Probe::Scheduler => self.observe_slurm(),
                 Probe::TreeLogins => self.try_tree_logins(),
                 Probe::Connections => self.dial(),
                 Probe::Speeds => self.measure_speed(),
@@ -142,7 +151,7 @@ impl Survey {
         match probe {
             Probe::Names => nodes.iter_mut().for_each(|node| node.names.run_out_of_time()),
             Probe::Paths => nodes.iter_mut().for_each(|node| node.paths.run_out_of_time()),
-            Probe::Components => {}
+            Probe::Components | Probe::Scheduler => {}
             Probe::Cores => nodes.iter_mut().for_each(|node| node.topology.run_out_of_time()),
             Probe::TreeLogins => tree_logins.run_out_of_time(),
             Probe::Connections => nodes.iter_mut().for_each(|node| node.dials.run_out_of_time()),
@@ -172,7 +181,7 @@ impl Survey {
     ) -> Vec<(NodeId, Q::Answer)> {
         let answers = self.fleet.ask(label, questions);
         for (node, reason) in self.fleet.take_lost() {
-            let node = &mut self.snapshot.nodes[node];
+            let Some(node) = self.snapshot.nodes.get_mut(node) else { continue };
             node.login.get_or_insert_default().fail(Cause::AgentLost, vec![reason]);
         }
         answers

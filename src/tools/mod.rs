@@ -5,6 +5,7 @@ pub mod cure;
 pub mod explain;
 pub mod place;
 pub mod scaling;
+pub mod since;
 pub mod state;
 pub mod trial;
 pub mod usage;

@@ -46,11 +46,8 @@ fn measures_the_network_that_is_named_and_never_overstates_it() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn names_a_host_that_it_could_not_measure() {
-    let deaf = "on node3 'nft \"add table inet f; add chain inet f i { type filter hook input priority 0; };
-        add chain inet f o { type filter hook output priority 0; };
-        add rule inet f i iif eth0 tcp dport != 22 ct state new reject; add rule inet f o oif eth0 ct state new reject\"'";
-    let json =
-        Lab::new("mpich-3").nodes(3).setup(deaf).run("clustercheck bench hosts.txt --sizes 1 --format json").json();
+    let lab = Lab::new("mpich-3").nodes(3).fault("two-good-networks").setup("on node3 'ip link del eth1'");
+    let json = lab.run("clustercheck bench hosts.txt --network eth1 --sizes 1 --format json").json();
     let last = json["findings"].as_array().unwrap().last().unwrap();
     assert_eq!((&last["code"], &last["hosts"][0]), (&"pingpong.unmeasured".into(), &"node3".into()), "{json:#}");
 }

@@ -78,9 +78,10 @@ fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
     for mpi in ["openmpi-4", "openmpi-5", "mpich-4", "intel-2018", "intel"] {
         let (trial, status) = trial(Lab::new(mpi).beside_others().setup(deaf), script);
         assert_eq!((status, &trial["end"]), (2, &json!("hung")), "{mpi}: {trial:#}");
+        assert!(mpi != "openmpi-4" || trial["findings"][0]["code"] == "mpi.trial-failed", "{trial:#}");
     }
     let (trial, _) = trial(Lab::new("openmpi-4").fault("docker-bridge"), script);
-    assert_eq!((&trial["verdict"], &trial["findings"][0]["code"]), (&json!("blocked"), &json!("mpi.trial-failed")));
+    assert_eq!(trial["verdict"], "blocked");
 }
 
 #[test]

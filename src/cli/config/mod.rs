@@ -10,11 +10,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::v1::Keys;
 use super::preflight::Args;
+use crate::agent::this_machine::ThisMachine;
 use crate::base::mirror::Mirror;
 use crate::base::{text, yaml};
 use crate::job::hosts::HostList;
-use crate::job::{Accepted, Scope};
+use crate::job::{Accepted, Scope, Severity};
 use crate::launch::line::command;
+use crate::launch::line::scripts::ShellScript;
+use crate::rules::Code;
 use crate::rules::declared::library::{Library, standard_folders};
 
 /// Where a site's own settings and checks come from.
@@ -51,8 +54,10 @@ enum Origin {
 }
 
 /// What the configuration brings to the judgement of one run.
+#[derive(Clone)]
 pub struct Terms {
     pub accepted: Vec<Accepted>,
+    pub severities: BTreeMap<String, Severity>,
     pub scope: Scope,
 }
 
@@ -69,6 +74,8 @@ impl Site {
         let config = Config { path: Some(path), origin, text, keys: keys.unwrap_or_default() };
         if config.keys.hostfile.is_some() && config.keys.hosts.is_some() {
             bail!("{}: give `hosts` or `hostfile`, not both", config.place("hostfile"));
+        } else if config.keys.partition.is_some() && (config.keys.hostfile.is_some() || config.keys.hosts.is_some()) {
+            bail!("{}: `partition` names the hosts, so leave out `hosts` and `hostfile`", config.place("partition"));
         }
         Ok(config)
     }
@@ -80,7 +87,7 @@ impl Site {
         for v1::Accepted { code, reason, .. } in &config.keys.accept {
             let hint = || text::suggestion(code, library.codes());
             ensure!(
-                library.codes().any(|it| it == code),
+                library.codes().any(|it| it == code) || !Code::successors(code).is_empty(),
                 "{}: there is no code `{code}`{}",
                 config.place(code),
                 hint()
@@ -112,7 +119,8 @@ impl Config {
     /// For a run that was given no hosts. A failed deploy or a full disk leaves a file like this.
     pub fn ensure_not_emptied(&self, has_program: bool) -> Result<()> {
         let keys = yaml_serde::from_str::<BTreeMap<String, yaml_serde::Value>>(&self.text).unwrap_or_default();
-        let has_lost_hosts = ["hosts", "hostfile"].iter().any(|&key| keys.get(key).is_some_and(|it| it.is_null()));
+        let has_lost_hosts =
+            ["hosts", "hostfile", "partition"].iter().any(|&key| keys.get(key).is_some_and(|it| it.is_null()));
         let is_emptied = match self.origin {
             Origin::Named => has_lost_hosts || keys.is_empty(),
             // A file of comments may be a template, and a job did not ask for this file.
@@ -130,13 +138,14 @@ impl Config {
     /// Fills in `args` with the keys that are meant for this run.
     pub fn fill(&self, args: &mut Args) -> Terms {
         let (keys, is_named) = (&self.keys, self.origin == Origin::Named);
-        let names_hosts = keys.hostfile.is_some() || keys.hosts.is_some();
+        let names_hosts = keys.hostfile.is_some() || keys.hosts.is_some() || keys.partition.is_some();
         let has_program = !args.work.command.is_empty();
-        let has_launch_line = !matches!(command::launch_line(&args.work.command), Ok(None));
-        let has_typed_hosts = args.hosts.hostfile.is_some() || args.hosts.list.is_some();
+        let has_launch_line = has_program && brings_launcher(&args.work.command);
+        let has_typed_hosts =
+            args.hosts.hostfile.is_some() || args.hosts.list.is_some() || args.hosts.partition.is_some();
         let overrides_allocation = has_typed_hosts || (is_named && names_hosts);
         let is_allocated = !overrides_allocation
-            && !matches!(HostList::from_allocation(&crate::cli::invocation::environment()), Ok(None));
+            && !matches!(HostList::from_allocation(&crate::base::process::environment()), Ok(None));
         let takes_hosts = names_hosts && !(args.local || has_launch_line || has_typed_hosts || is_allocated);
         // A named file without hosts can only be meant for the hosts that are typed beside it.
         let is_job = has_program || is_allocated || (has_typed_hosts && (names_hosts || !is_named));
@@ -144,6 +153,7 @@ impl Config {
         self.fill_reach(args);
         if takes_hosts {
             args.hosts.hostfile = keys.hostfile.as_deref().map(|path| self.resolve(path));
+            args.hosts.partition = keys.partition.clone();
             args.hosts.list = keys.hosts.as_ref().map(|hosts| hosts.0.join(","));
         }
         // The other keys describe a watch. Somebody's job must not be narrowed by them, nor write that watch's files.
@@ -161,13 +171,17 @@ impl Config {
         }
         let scope = if has_program || is_allocated || !(takes_hosts || has_typed_hosts) {
             Scope::Part
-        } else if is_job && args.state.is_none() {
+        } else if is_job && args.state.is_none() && args.hosts.partition.is_none() {
             Scope::Unsure
         } else {
             Scope::Whole
         };
         // A job fails on a dead node, whoever has chosen to live with it.
-        Terms { accepted: if is_job { Vec::new() } else { keys.accept.clone().load() }, scope }
+        let accepted = if is_job { Vec::new() } else { keys.accept.clone().load() };
+        let chosen = keys.thresholds.iter().filter(|_| !is_job);
+        let chosen = chosen.filter_map(|(id, it)| Some((Code::named(id)?, it.severity?.load())));
+        let severities = chosen.chain(args.severity.iter().copied()).map(|(code, it)| (code.to_string(), it)).collect();
+        Terms { accepted, severities, scope }
     }
 
     fn fill_reach(&self, args: &mut Args) {
@@ -203,4 +217,14 @@ impl Config {
         }
         args.present.strict |= keys.strict;
     }
+}
+
+/// Whether it is a launch line, or a script with one, and so has hosts of its own.
+fn brings_launcher(words: &[String]) -> bool {
+    let here = std::env::current_dir().unwrap_or_default();
+    let inner = command::past_wrappers(words).1;
+    let script = ShellScript::of(inner, &crate::base::process::environment(), &here.to_string_lossy(), &ThisMachine);
+    !matches!(command::launch_line(words), Ok(None))
+        || inner.first().is_some_and(|first| command::file_name(first) == "sbatch")
+        || script.is_some_and(|script| command::mentions_launcher(&script.text))
 }

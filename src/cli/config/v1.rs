@@ -22,6 +22,7 @@ use crate::{facts, job};
 pub struct Keys {
     pub hostfile: Option<PathBuf>,
     pub hosts: Option<Words>,
+    pub partition: Option<String>,
     pub mpi: Option<String>,
     #[serde(deserialize_with = "yaml::any_case")]
     pub via: Option<Via>,

@@ -53,6 +53,7 @@ impl Snapshot {
             && listeners.chain(self.job.ports.iter().copied()).all(|range| range.low <= range.high)
             && self.endpoints.iter().all(|endpoint| is_node(endpoint.node))
             && self.speeds.iter().all(|speed| is_node(speed.from) && is_node(speed.to))
+            && self.steps.broken_relays.iter().all(|relay| is_node(relay.from) && is_node(relay.to))
             && self.tree_logins.iter().all(|login| is_node(login.parent) && is_node(login.child))
             && self.nodes.iter().all(|node| {
                 node.listed.iter().all(|&entry| entry < self.job.hosts.hosts.len())

@@ -2,11 +2,18 @@
 
 use anyhow::{Result, bail};
 
+use super::scripts::is_shell;
+use crate::job::Environment;
+use crate::launch::shell::is_known;
+
 /// They run the rest of their line here, as this user.
 const WRAPPERS: [&str; 13] = [
     "timeout", "time", "nohup", "env", "nice", "ionice", "stdbuf", "setsid", "exec", "command", "taskset", "numactl",
     "perf",
 ];
+const WRAPPERS_OPERANDS: [&str; 3] = ["stat", "record", "all"];
+/// Their options whose values need not be numbers.
+const VALUED: [&str; 8] = ["-u", "--unset", "-s", "--signal", "-o", "--output", "-f", "--format"];
 /// They run it somewhere else, as someone else, or through a shell.
 const OPAQUE: [&str; 10] = ["sh", "bash", "zsh", "sudo", "su", "ssh", "singularity", "apptainer", "docker", "podman"];
 /// Launchers that we have no model of, and that run only where they are typed.
@@ -16,18 +23,19 @@ const UNKNOWN_ON_EVERY_HOST: &str = "torchrun deepspeed accelerate horovodrun co
     torch.distributed.run torch.distributed.launch deepspeed.launcher.runner accelerate.commands.launch";
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "csh", "py", "pl", "slurm", "sbatch", "pbs", "job"];
 /// Interpreters, and the ending of their scripts.
-const SCRIPTS: [(&str, &str); 6] =
-    [("python", ".py"), ("julia", ".jl"), ("Rscript", ".R"), ("perl", ".pl"), ("bash", ".sh"), ("sh", ".sh")];
+const SCRIPTS: [(&str, &str); 3] = [("julia", ".jl"), ("Rscript", ".R"), ("perl", ".pl")];
+
+/// What words such as `env A=1` set, or with no value unset.
+pub type Variables<'a> = Vec<(&'a str, Option<&'a str>)>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Wrapped<'a> {
-    /// What the words before the launcher set, or with no value unset.
-    pub variables: Vec<(&'a str, Option<&'a str>)>,
+    pub variables: Variables<'a>,
     pub launcher: &'a str,
     pub arguments: &'a [String],
 }
 
-fn file_name(word: &str) -> &str {
+pub fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
@@ -81,15 +89,51 @@ pub fn launch_line(command: &[String]) -> Result<Option<Wrapped<'_>>> {
     let may_lead = is_launcher(first) || WRAPPERS.contains(&file_name(first)) || assignment(first).is_some();
     let is_start = |word: &String| is_launcher(word) && assignment(word).is_none();
     let Some(start) = command.iter().position(is_start).filter(|_| may_lead) else { return Ok(None) };
-    let mut variables = Vec::new();
-    for (at, word) in command[..start].iter().enumerate() {
-        match (at.checked_sub(1).map(|before| command[before].as_str()), assignment(word)) {
-            (Some("-u" | "--unset"), _) => variables.push((word.as_str(), None)),
-            (_, Some((name, value))) => variables.push((name, Some(value))),
-            _ => {}
-        }
+    Ok(Some(Wrapped {
+        variables: variables(&command[..start]),
+        launcher: &command[start],
+        arguments: &command[start + 1..],
+    }))
+}
+
+fn variables(words: &[String]) -> Variables<'_> {
+    let change = |(at, word): (usize, &'_ String)| match at.checked_sub(1).map(|before| words[before].as_str()) {
+        Some("-u" | "--unset") => Some((words[at].as_str(), None)),
+        _ => assignment(&words[at]).filter(|_| is_known(word)).map(|(name, value)| (name, Some(value))),
+    };
+    words.iter().enumerate().filter_map(change).collect()
+}
+
+pub fn apply(variables: &Variables, environment: &mut Environment) {
+    for &(name, value) in variables {
+        match value {
+            Some(value) => environment.insert(name.to_owned(), value.to_owned()),
+            None => environment.remove(name),
+        };
     }
-    Ok(Some(Wrapped { variables, launcher: &command[start], arguments: &command[start + 1..] }))
+}
+
+/// The command behind `env`, `timeout` and their kind, and what they set.
+pub fn past_wrappers(command: &[String]) -> (Variables<'_>, &[String]) {
+    let is_wrapper = |word: &str| WRAPPERS.contains(&file_name(word)) || assignment(word).is_some();
+    let is_operand = |at: usize| {
+        let word = command[at].as_str();
+        let is_number = word.starts_with(|c: char| c.is_ascii_digit()) || !is_known(word);
+        word.starts_with('-') || is_number || WRAPPERS_OPERANDS.contains(&word) || VALUED.contains(&&*command[at - 1])
+    };
+    let start = (0..command.len()).find(|&at| !is_wrapper(&command[at]) && (at == 0 || !is_operand(at))).unwrap_or(0);
+    (variables(&command[..start]), &command[start..])
+}
+
+/// Whether it starts a job, by a launcher that we model or one that we know by name.
+pub fn is_launch(command: &[String]) -> bool {
+    let is_hidden = command.first().is_some_and(|first| OPAQUE.contains(&file_name(first)) && !is_shell(first));
+    unknown_launcher(command).is_some() || launch_line(command).map_or(is_hidden, |line| line.is_some())
+}
+
+pub fn mentions_launcher(script: &str) -> bool {
+    let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    code.flat_map(|line| line.split([' ', '\t', '\r', '=', '"', '\'', '(', ';'])).any(is_launcher)
 }
 
 /// The script that `program`, with its arguments, has an interpreter run.
@@ -97,8 +141,8 @@ pub fn script(program: &[String]) -> Option<&String> {
     let (interpreter, arguments) = program.split_first()?;
     let name = file_name(interpreter).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let (_, ending) = SCRIPTS.iter().find(|(known, _)| *known == name)?;
-    let mut words = arguments.iter().take_while(|word| *word != "-c");
-    words.find(|word| !word.starts_with('-') && *word != "mpi4py").filter(|word| word.ends_with(ending))
+    let mut words = arguments.iter().take_while(|word| *word != "-e");
+    words.find(|word| !word.starts_with('-')).filter(|word| word.ends_with(ending))
 }
 
 #[cfg(test)]
@@ -139,8 +183,8 @@ mod tests {
 
     #[test]
     fn only_an_interpreters_first_operand_is_its_script() {
-        let found = ["python3.12 -u -m mpi4py a.py b.py", "python -m tool a.py", "python -c a.py", "./solver a.py"]
+        let found = ["perl5.36 -w a.pl b.pl", "julia tool a.jl", "perl -e a.pl", "./solver a.pl"]
             .map(|line| script(&words(line)).cloned());
-        assert_eq!(found, [Some("a.py".to_owned()), None, None, None]);
+        assert_eq!(found, [Some("a.pl".to_owned()), None, None, None]);
     }
 }

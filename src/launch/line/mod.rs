@@ -1,13 +1,14 @@
 //! What follows `--`, read as the launcher in use would read it.
 
+mod batch;
 pub mod command;
 mod named_files;
 pub mod options;
 mod placement;
 pub mod refusal;
+pub mod scripts;
 mod values;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -15,56 +16,78 @@ use clap::ValueEnum;
 
 use self::command::Wrapped;
 use self::options::{LaunchLine, Syntax};
-use super::starters::hydra;
+use self::scripts::Found;
+use super::contexts::Context;
+use super::search::RankStart;
+use super::shell::locate;
+use super::starters::{hydra, srun};
 use super::{abi, installation, queries, settings_files};
 use crate::base::text::list;
 use crate::facts::Libraries;
 use crate::job::hosts::HostList;
-use crate::job::{Family, Flavor, Installation, Origin, Placement, RankfileOption, Refusal, Settings};
+use crate::job::variables::is_for_ranks;
+use crate::job::{
+    ContainerUse, Doubt, Environment, Family, Flavor, Installation, Origin, Placement, Premise, RankfileOption,
+    Refusal, Settings,
+};
 use crate::launch::System;
-use crate::launch::search::Search;
 
-pub type Environment = BTreeMap<String, String>;
-
+#[derive(Default)]
 pub struct JobCommand {
     pub mpi: Option<Installation>,
     pub settings: Settings,
     /// None if only a program was given.
     syntax: Option<Syntax>,
     pub line: LaunchLine,
+    pub context: Context,
     pub refusal: Option<Refusal>,
     /// The name of a launcher that we have no model of. Its line is not read.
     pub unknown_launcher: Option<String>,
+    /// A script's launcher, if it is not on `PATH`.
+    pub absent_launcher: Option<String>,
 }
 
 impl JobCommand {
-    /// `named` is the value of `--mpi`.
-    pub fn read(
-        words: &[String],
-        named: Option<&str>,
-        environment: &mut Environment,
-        system: &dyn System,
-    ) -> Result<Self> {
-        if let Some(unknown) = command::unknown_launcher(words) {
-            return Ok(Self::unknown(unknown.name, unknown.program, environment));
+    /// `named` is the value of `--mpi`. What the line itself sets is added to the environment.
+    pub fn read(found: &mut Found, named: Option<&str>, system: &dyn System) -> Result<Self> {
+        let words = found.words.clone();
+        if let Some(unknown) = command::unknown_launcher(&words) {
+            return Ok(Self::unknown(unknown.name, unknown.program, &found.environment));
         }
-        let Some(wrapped) = command::launch_line(words)? else {
-            let line = LaunchLine { program: words.to_vec(), ..LaunchLine::default() };
-            return Ok(Self::new(find_mpi(named, None, environment, system)?, None, line, environment, system));
+        let mut command = match command::launch_line(&words)? {
+            Some(wrapped) => {
+                command::apply(&wrapped.variables, &mut found.environment);
+                Self::of_launcher(&wrapped, found, named, system)?
+            }
+            None => {
+                let mpi = find_mpi(named, None, &found.environment, system)?;
+                Self { mpi, line: LaunchLine { program: words.clone(), ..LaunchLine::default() }, ..Self::default() }
+            }
         };
-        for &(name, value) in &wrapped.variables {
-            match value {
-                Some(value) => environment.insert(name.to_owned(), value.to_owned()),
-                None => environment.remove(name),
-            };
+        if command.unknown_launcher.is_none() {
+            command.look_at_rank(found, named.is_some(), system)?;
+            command.judge_line(&words, system);
         }
+        Ok(command)
+    }
+
+    fn of_launcher(wrapped: &Wrapped, found: &Found, named: Option<&str>, system: &dyn System) -> Result<Self> {
+        let (launcher, environment) = (system.which(wrapped.launcher, None), &found.environment);
+        let is_in_doubt =
+            found.doubts.iter().any(|it| it.about == Premise::Environment) && !wrapped.launcher.starts_with('/');
+        let absent_launcher =
+            (launcher.is_none() && found.script.is_some() && !is_in_doubt).then(|| wrapped.launcher.to_owned());
         if Syntax::of(wrapped.launcher, None) == Syntax::Srun {
-            let line = parse(&wrapped, Syntax::Srun, None, system.which(wrapped.launcher, None), system)?;
-            let mpi = match named {
-                Some(_) => find_mpi(named, None, environment, system)?,
-                None => mpi_of_program(&line, environment, system)?,
-            };
-            return Ok(Self::new(mpi, Some((&wrapped, Syntax::Srun)), line, environment, system));
+            let line = parse(wrapped, Syntax::Srun, None, launcher, system)?;
+            let mpi = named.map(|_| find_mpi(named, None, environment, system)).transpose()?.flatten();
+            return Ok(Self { mpi, syntax: Some(Syntax::Srun), line, absent_launcher, ..Self::default() });
+        } else if named.is_none() && (is_in_doubt || absent_launcher.is_some()) {
+            // It may turn out to be any MPI's, so the line is read as the one that understands it would.
+            let read = |syntax| Some((syntax, LaunchLine::parse(wrapped.arguments, syntax, &|_| None).ok()?));
+            let readings = [Syntax::OpenMpi, Syntax::Hydra].into_iter().filter_map(read);
+            let (syntax, line) = readings.min_by_key(|(_, line)| line.refusal.is_some()).unzip();
+            let line = LaunchLine { refusal: None, ..line.unwrap_or_default() };
+            return Ok(Self { syntax, line, absent_launcher, ..Self::default() });
         }
         let mpi = find_mpi(named, Some(wrapped.launcher), environment, system)?;
         let Some((mpi, family)) = mpi.and_then(|mpi| mpi.family().map(|family| (mpi, family))) else {
@@ -72,41 +95,105 @@ impl JobCommand {
         };
         let (syntax, installed) =
             (Syntax::of_mpirun(Some(family)), mpi.launcher.as_ref().filter(|it| it.version.is_some()));
-        let line = parse(&wrapped, syntax, mpi.flavor, installed.map(|it| it.path.clone().into()), system)?;
-        Ok(Self::new(Some(mpi), Some((&wrapped, syntax)), line, environment, system))
+        let line = parse(wrapped, syntax, mpi.flavor, installed.map(|it| it.path.clone().into()), system)?;
+        Ok(Self { mpi: Some(mpi), syntax: Some(syntax), line, ..Self::default() })
     }
 
-    fn new(
-        mpi: Option<Installation>,
-        launcher: Option<(&Wrapped, Syntax)>,
-        mut line: LaunchLine,
-        environment: &Environment,
-        system: &dyn System,
-    ) -> Self {
-        let mut settings = installation::settings(mpi.as_ref(), environment, system);
-        let refusal = launcher.and_then(|(&Wrapped { launcher, .. }, syntax)| {
+    /// Finds the program behind its wrappers, and with it the MPI of a starter that has none, and the settings.
+    fn look_at_rank(&mut self, found: &mut Found, is_mpi_named: bool, system: &dyn System) -> Result<()> {
+        let (line, mut environment) = (&self.line, found.environment.clone());
+        let given = self.syntax.map(|syntax| line.variables(syntax)).unwrap_or_default();
+        environment.extend(given.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        let directory = locate(&found.directory, line.working_directory.as_deref().unwrap_or("."));
+        if line.refusal.is_none() {
+            self.context = Context::of(&line.program, &environment, &directory, system);
+        }
+        if let Some(option) = ["container-image", "container-name", "container"].into_iter().find(|it| line.has(&[it]))
+        {
+            self.context = Context::default();
+            self.context.rank.container = Some(ContainerUse::Unentered(format!("--{option}")));
+        }
+        let (context, start) = (&self.context, RankStart::here(&self.context.command, &environment, &directory));
+        let inside = matches!(context.rank.container, Some(ContainerUse::Image { .. }))
+            .then(|| system.look_inside(start.clone()))
+            .flatten();
+        if self.syntax == Some(Syntax::Srun) && !is_mpi_named {
+            let libraries = match (&context.rank.container, &context.program) {
+                (Some(_), _) => inside.as_ref().and_then(|it| it.libraries.clone()),
+                _ if context.rank.is_python => system.libraries_of_python(start),
+                (None, program) => program.as_ref().and_then(|it| system.libraries(it, &directory, start.search)),
+            };
+            self.mpi = mpi_of_libraries(libraries.as_ref(), context.rank.container.is_none(), &environment, system)?;
+        }
+
+        self.settings = installation::settings(self.mpi.as_ref(), &found.environment, system);
+        if self.syntax == Some(Syntax::Srun) {
+            keep_exported(&mut self.settings, line, &found.environment);
+        }
+        let wrapper = Origin::OptionsFile(context.rank.wrappers.last().cloned().unwrap_or_default());
+        let of_wrappers =
+            context.command.variables.iter().map(|(name, it)| (name, it.as_deref().unwrap_or(""), &wrapper));
+        let container = Origin::OptionsFile("the container".to_owned());
+        let of_container = inside.iter().flat_map(|it| &it.settings).map(|(name, it)| (name, it.as_str(), &container));
+        for (name, value, origin) in of_wrappers.chain(of_container).filter(|(name, ..)| is_for_ranks(name)) {
+            self.settings.set(name, value, origin.clone());
+        }
+        found.environment = environment;
+        Ok(())
+    }
+
+    fn judge_line(&mut self, words: &[String], system: &dyn System) {
+        let (line, settings, mpi) = (&self.line, &mut self.settings, self.mpi.as_ref());
+        self.refusal = self.syntax.and_then(|syntax| {
             // Open MPI takes an absolute path to itself for its prefix.
+            let launcher = command::launch_line(words).ok()??.launcher;
             let prefix =
                 launcher.rsplit_once("/bin/").filter(|_| launcher.starts_with('/') && syntax == Syntax::OpenMpi);
             settings.prefix = prefix.map(|(prefix, _)| prefix.to_owned());
-            line.apply_to(&mut settings, syntax, &Origin::LaunchLine);
-            refusal::find(&line, syntax, mpi.as_ref().and_then(|mpi| mpi.flavor), &settings, system.is_root())
-                .or_else(|| named_files::absent_folder(&line, syntax, system))
-                .or_else(|| named_files::absent_file(&line, mpi.as_ref()?, system))
+            line.apply_to(settings, syntax, &Origin::LaunchLine);
+            refusal::find(line, syntax, mpi.and_then(|mpi| mpi.flavor), settings, system.is_root())
+                .or_else(|| named_files::absent_folder(line, syntax, system))
+                .or_else(|| named_files::absent_file(line, mpi?, system))
         });
-        settings_files::keep_read(&mut settings, mpi.as_ref());
-        let syntax = launcher.map(|(_, syntax)| syntax).filter(|_| line.refusal.is_none());
-        if line.refusal.is_some() {
+        settings_files::keep_read(settings, mpi);
+        if self.line.refusal.is_some() {
             // Past an option that the launcher lacks, there is no telling a value from the program.
-            line = LaunchLine { hostfile: line.hostfile, hosts: line.hosts, ..LaunchLine::default() };
+            self.line = LaunchLine {
+                hostfile: self.line.hostfile.take(),
+                hosts: self.line.hosts.take(),
+                ..LaunchLine::default()
+            };
+            self.syntax = None;
         }
-        Self { mpi, settings, syntax, line, refusal, unknown_launcher: None }
     }
 
     fn unknown(name: &str, program: Option<&String>, environment: &Environment) -> Self {
-        let settings = search_paths(environment);
-        let line = LaunchLine { program: Vec::from_iter(program.cloned()), ..LaunchLine::default() };
-        Self { mpi: None, settings, syntax: None, line, refusal: None, unknown_launcher: Some(name.to_owned()) }
+        let context = Context { program: program.cloned(), ..Context::default() };
+        Self {
+            settings: search_paths(environment),
+            context,
+            unknown_launcher: Some(name.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    /// What a script leaves open of the line.
+    pub fn doubts(&self, found: &Found) -> Vec<Doubt> {
+        let span = found.script.as_ref().and_then(|script| script.launch_line.clone());
+        let doubt = |option: &String| match option.as_str() {
+            "" => (Premise::Line, "a part of the launch line".to_owned()),
+            "n" | "np" | "ntasks" | "N" | "nodes" | "ppn" | "npernode" | "ntasks-per-node" | "c" | "cpus-per-task" => {
+                (Premise::Ranks, "the number of ranks".to_owned())
+            }
+            "hostfile" | "machinefile" | "f" | "H" | "host" | "hosts" | "w" | "nodelist" => {
+                (Premise::Hosts, "the list of hosts".to_owned())
+            }
+            _ => (Premise::Line, format!("the value of the option `{option}`")),
+        };
+        let own = self.line.unsettled.iter().map(doubt);
+        let own = own
+            .map(|(about, what)| Doubt::new(about, format!("{what} is known only when the script runs"), span.clone()));
+        found.doubts.iter().cloned().chain(own).chain(self.context.doubts.iter().cloned()).collect()
     }
 
     /// The hostfile that a setting names, for a line of `mpirun` that names no hosts.
@@ -196,15 +283,30 @@ fn parse(
 }
 
 /// For a starter that uses no mpirun: the MPI that the program loads, whichever mpirun is on `PATH`.
-fn mpi_of_program(line: &LaunchLine, environment: &Environment, system: &dyn System) -> Result<Option<Installation>> {
-    let search = Search { in_working_directory: true, ..Search::inherited(&search_paths(environment)) };
-    let directory = line.working_directory.as_deref().unwrap_or(".");
-    let libraries = line.program.first().and_then(|program| system.libraries(program, directory, search));
-    let own = libraries.as_ref().and_then(abi::own_launcher).and_then(|name| system.which(&name, None));
-    if let Some(own) = own.and_then(|path| installation::at(path, system)).filter(|mpi| fits(mpi, libraries.as_ref())) {
-        return Ok(Some(own));
+fn mpi_of_libraries(
+    libraries: Option<&Libraries>,
+    is_on_host: bool,
+    environment: &Environment,
+    system: &dyn System,
+) -> Result<Option<Installation>> {
+    let own = libraries.and_then(abi::own_launcher).filter(|_| is_on_host).and_then(|name| system.which(&name, None));
+    let own = own.and_then(|path| installation::at(path, system)).filter(|mpi| fits(mpi, libraries));
+    match own.or_else(|| Some(installation::overrule(None, abi::flavor(libraries?)?))) {
+        None if is_on_host => Ok(find_mpi(None, None, environment, system)?.filter(|mpi| fits(mpi, libraries))),
+        mpi => Ok(mpi),
     }
-    Ok(find_mpi(None, None, environment, system)?.filter(|mpi| fits(mpi, libraries.as_ref())))
+}
+
+/// Applies srun's `--export`. The search paths stay, to tell what the ranks go without.
+fn keep_exported(settings: &mut Settings, line: &LaunchLine, environment: &Environment) {
+    let inherited = [srun::EXPORT, "SLURM_EXPORT_ENV"].into_iter().find_map(|name| environment.get(name));
+    let typed = line.value(&["export"]).map(|list| (list, Origin::LaunchLine));
+    let Some((list, origin)) = typed.or(inherited.map(|list| (list.as_str(), Origin::Environment))) else { return };
+    let names = Vec::from_iter(list.split(',').filter_map(|item| item.split('=').next()));
+    settings.set(srun::EXPORT, &names.join(","), origin);
+    let all = settings.clone();
+    settings.retain(|name, origin| *origin != Origin::Environment || !is_for_ranks(name) || srun::exports(&all, name));
+    line.variables(Syntax::Srun).into_iter().for_each(|(name, value)| settings.set(name, value, Origin::LaunchLine));
 }
 
 fn fits(mpi: &Installation, libraries: Option<&Libraries>) -> bool {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use crate::job::{Family, Flavor, Origin, Refusal, Settings};
+use crate::launch::shell::{UNKNOWN, is_known};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LaunchLine {
@@ -21,6 +22,9 @@ pub struct LaunchLine {
     pub other_programs: Vec<OtherProgram>,
     /// Every option, without its dashes, and its values.
     pub options: Vec<(String, Vec<String>)>,
+    /// The options that were left out, since a script gives them their values only when it runs. An empty name
+    /// stands for words that may be anything.
+    pub unsettled: Vec<String>,
     /// The first word that the launcher cannot read.
     pub refusal: Option<Refusal>,
 }
@@ -148,7 +152,9 @@ impl LaunchLine {
             let own = line.options[first_option..].iter().rfind(|(option, _)| is_directory(option));
             let working_directory =
                 own.and_then(|(_, values)| values.first().cloned()).or(line.value(&["gwdir"]).map(str::to_owned));
-            if line.program.is_empty() {
+            if words.peek().is_some_and(|word| !is_known(word)) {
+                line.unsettled.push(String::new());
+            } else if line.program.is_empty() {
                 line.working_directory = working_directory;
                 let has_long_dash = words.peek().is_some_and(|word| word.starts_with(['–', '—', '−']));
                 line.refusal = line.refusal.or(has_long_dash.then_some(Refusal::LongDash));
@@ -217,7 +223,9 @@ impl LaunchLine {
             return owner.values_of(option).unwrap_or(0);
         }
         // Every launcher has the first two, and the rankfile check says more of the third.
-        let kind = (!["-n", "-np", "-rf"].contains(&word) && self.refusal.is_none()).then(|| ask(word)).flatten();
+        let kind = (!["-n", "-np", "-rf"].contains(&word) && is_known(word) && self.refusal.is_none())
+            .then(|| ask(word))
+            .flatten();
         if kind == Some(OptionKind::Unknown) {
             let exists = typed != word && ask(typed) != kind;
             self.refusal = Some(match syntax {
@@ -235,6 +243,10 @@ impl LaunchLine {
     }
 
     fn take(&mut self, syntax: Syntax, option: &str, values: Vec<String>) -> Result<()> {
+        if !is_known(option) || !values.iter().all(|value| is_known(value)) {
+            self.unsettled.push(option.replace(UNKNOWN, ""));
+            return Ok(());
+        }
         let value = values.first().cloned();
         match (option, syntax) {
             ("n" | "np" | "ntasks", _) | ("c", Syntax::OpenMpi) => match value.as_deref().map(str::parse::<u32>) {
@@ -270,6 +282,23 @@ impl LaunchLine {
 
     pub fn has(&self, names: &[&str]) -> bool {
         self.options.iter().any(|(option, _)| names.contains(&option.as_str()))
+    }
+
+    /// The variables to which the line gives a value for the ranks.
+    pub fn variables(&self, syntax: Syntax) -> Vec<(&str, &str)> {
+        let mut variables = Vec::new();
+        for (option, values) in &self.options {
+            match (option.as_str(), &values[..], syntax) {
+                ("export", [list], Syntax::Srun) => {
+                    variables.extend(list.split(',').filter_map(|it| it.split_once('=')))
+                }
+                (_, _, Syntax::Srun) => {}
+                ("genv" | "env", [name, value], _) => variables.push((name, value)),
+                ("x" | "genv" | "env", [both], _) => variables.extend(both.split_once('=')),
+                _ => {}
+            }
+        }
+        variables
     }
 
     /// Records each option under the variables that mean the same.

@@ -59,7 +59,9 @@ pub fn find(
 ) -> Option<Refusal> {
     let is_mpirun = syntax != Syntax::Srun;
     let has_range = is_mpirun && line.hosts.as_ref().is_some_and(|list| list.contains('[') && !list.contains("::"));
-    let plain = has_range.then_some(Refusal::HostRange).or(line.program.is_empty().then_some(Refusal::NoProgram));
+    let plain = has_range
+        .then_some(Refusal::HostRange)
+        .or((line.program.is_empty() && line.unsettled.is_empty()).then_some(Refusal::NoProgram));
     line.refusal.clone().or(plain).or_else(|| {
         let flavor = flavor.filter(|_| is_mpirun)?;
         values::refusal(line, flavor)

@@ -18,15 +18,14 @@ pub fn unreadable_ports(settings: &Settings, variables: &[&'static str], least: 
 }
 
 /// Ranks get the launcher's environment, unless told otherwise.
-pub fn passes_on(settings: &Settings, name: &str) -> bool {
-    let forwards = settings.get("HYDRA_ENV") != Some("none") || settings.forwarded.iter().any(|it| it == name);
-    forwards && settings.is_given(name)
+pub fn exports(settings: &Settings, name: &str) -> bool {
+    settings.get("HYDRA_ENV") != Some("none") || settings.forwarded.iter().any(|it| it == name)
 }
 
 fn rank_search(settings: &Settings) -> Search {
     let search_path = |name| SearchPath {
-        prepended: None,
-        forwarded: settings.get(name).filter(|_| passes_on(settings, name)).map(str::to_owned),
+        forwarded: settings.get(name).filter(|_| exports(settings, name)).map(str::to_owned),
+        ..SearchPath::default()
     };
     Search { path: search_path("PATH"), library_path: search_path("LD_LIBRARY_PATH"), ..Search::default() }
 }

@@ -154,8 +154,8 @@ impl Starter for IntelHydra<'_> {
         }
     }
 
-    fn passes_on(&self, variable: &str) -> bool {
-        hydra::passes_on(self.setup.settings, variable)
+    fn exports(&self, variable: &str) -> bool {
+        hydra::exports(self.setup.settings, variable)
     }
 
     fn interface_variable(&self) -> Option<&'static str> {

@@ -6,11 +6,11 @@ mod mpich;
 mod open_mpi;
 pub mod open_mpi_parameters;
 mod open_mpi_placement;
-mod srun;
+pub mod srun;
 
 use super::forecast::{Forecast, RankHost};
 use super::{Setup, forecast};
-use crate::facts::{Machine, NodeId, ReachedHost, Snapshot};
+use crate::facts::{Machine, NodeId, ReachedHost, RelayPort, SlurmConfig, Snapshot};
 use crate::job::{Assignment, Flavor, StarterKind};
 use crate::launch::{Flaw, Home, Remedy, Startup, Temporary};
 
@@ -44,9 +44,14 @@ pub trait Starter: Sync {
         None
     }
 
-    /// Whether remote ranks get the launcher's value of a variable, in place of their login's.
-    fn passes_on(&self, _variable: &str) -> bool {
+    /// Whether remote ranks get a variable, if the launcher has it.
+    fn exports(&self, _variable: &str) -> bool {
         true
+    }
+
+    /// The connections that its PMI makes among these hosts, in their listed order, as (from, to, where).
+    fn relays(&self, _hosts: &[NodeId], _slurm: &SlurmConfig) -> Vec<(NodeId, NodeId, RelayPort)> {
+        Vec::new()
     }
 
     /// Its own setting that names an interface, if it hands that interface's address to each rank.
@@ -93,6 +98,11 @@ pub trait Starter: Sync {
 
     /// What else must be set for these to reach the ranks.
     fn forward(&self, _for_ranks: &[Assignment]) -> Option<Assignment> {
+        None
+    }
+
+    /// The option that hands a variable on to the ranks.
+    fn forwarding_option(&self, _variable: &str) -> Option<String> {
         None
     }
 

@@ -74,8 +74,8 @@ impl Starter for MpichHydra<'_> {
         }
     }
 
-    fn passes_on(&self, variable: &str) -> bool {
-        hydra::passes_on(self.setup.settings, variable)
+    fn exports(&self, variable: &str) -> bool {
+        hydra::exports(self.setup.settings, variable)
     }
 
     fn interface_variable(&self) -> Option<&'static str> {

@@ -4,6 +4,7 @@ use super::open_mpi_parameters::{FORWARDED, Parameters, VERSION_4, VERSION_5};
 use super::{Starter, open_mpi_placement};
 use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, Snapshot};
 use crate::job::hosts::short_name;
+use crate::job::variables::{is_modelled, steers_lookups};
 use crate::job::{Assignment, Flavor, PortRange, admits, program_of};
 use crate::launch::forecast::{Forecast, RankHost};
 use crate::launch::interface_lists::spelling;
@@ -35,19 +36,26 @@ impl<'a> OpenMpi<'a> {
         self.setup.settings.prefix.clone().or(own)
     }
 
-    fn forwards(&self, variable: &str) -> Option<String> {
+    fn forwarded_item(&self, variable: &str) -> Option<&str> {
         let listed = self.setup.settings.get(FORWARDED).unwrap_or_default().split(';');
-        let item = listed
+        listed
             .chain(self.setup.settings.forwarded.iter().map(String::as_str))
-            .find(|it| it.split('=').next() == Some(variable))?;
-        item.split_once('=').map(|(_, value)| value).or(self.setup.settings.get(variable)).map(str::to_owned)
+            .find(|it| it.split('=').next() == Some(variable))
+    }
+
+    fn forwards(&self, variable: &str) -> Option<String> {
+        let given = self.forwarded_item(variable)?.split_once('=').map(|(_, value)| value);
+        given.or(self.setup.settings.get(variable)).map(str::to_owned)
     }
 
     fn forwarding(&self, variables: &[&str]) -> Option<Assignment> {
         let settings = self.setup.settings;
         // A list that the user has set may hold values that we do not keep, and version 4 refuses one beside `-x`.
-        let is_free = settings.get(FORWARDED).is_none() && (self.is_5 || settings.forwarded.is_empty());
-        (is_free && !variables.is_empty()).then(|| Assignment::set(FORWARDED, variables.join(";")))
+        let listed = Vec::from_iter(settings.get(FORWARDED).into_iter().flat_map(|list| list.split(';')));
+        let is_free = listed.iter().all(|it| is_modelled(it) || steers_lookups(it))
+            && (self.is_5 || settings.forwarded.is_empty());
+        let added = Vec::from_iter(variables.iter().copied().filter(|it| !listed.contains(it)));
+        (is_free && !added.is_empty()).then(|| Assignment::set(FORWARDED, [listed, added].concat().join(";")))
     }
 
     fn merges_short_names(&self) -> bool {
@@ -119,9 +127,10 @@ impl<'a> OpenMpi<'a> {
     fn rank_search(&self) -> Search {
         let prefix = self.prefix();
         let within = |folder: &str| prefix.as_ref().map(|prefix| format!("{prefix}/{folder}"));
-        let library_path = SearchPath { prepended: within("lib"), forwarded: self.forwards("LD_LIBRARY_PATH") };
+        let library_path =
+            SearchPath { prepended: within("lib"), forwarded: self.forwards("LD_LIBRARY_PATH"), wrapped: None };
         Search {
-            path: SearchPath { prepended: within("bin"), forwarded: self.forwards("PATH") },
+            path: SearchPath { prepended: within("bin"), forwarded: self.forwards("PATH"), wrapped: None },
             unforwarded: self
                 .setup
                 .settings
@@ -176,8 +185,8 @@ impl Starter for OpenMpi<'_> {
         tree
     }
 
-    fn passes_on(&self, variable: &str) -> bool {
-        self.setup.settings.is_given(variable) && (variable.contains("_MCA_") || self.forwards(variable).is_some())
+    fn exports(&self, variable: &str) -> bool {
+        variable.contains("_MCA_") || self.forwarded_item(variable).is_some()
     }
 
     fn home(&self, parent: ReachedHost) -> Option<Home> {
@@ -236,7 +245,7 @@ impl Starter for OpenMpi<'_> {
             Remedy::AskForShell => vec![Assignment::set(spelling(settings, names.same_shell), 0)],
             Remedy::FlatTree => vec![Assignment::set(names.flat[0], 1)],
             Remedy::FullNames => vec![Assignment::set(names.full_names[0], 1)],
-            Remedy::ForwardLibraryPath => Vec::from_iter(self.forwarding(&["LD_LIBRARY_PATH"])),
+            Remedy::Forward(variable) => Vec::from_iter(self.forwarding(&[variable])),
             Remedy::Daemon(path) if !self.is_5 => vec![Assignment::set(LAUNCH_AGENT, path)],
             // `-x` reaches the ranks, but not the daemons.
             Remedy::NoDisplaySearch if !self.is_5 && settings.get(LAUNCH_AGENT).is_none() => vec![
@@ -249,6 +258,10 @@ impl Starter for OpenMpi<'_> {
 
     fn forward(&self, for_ranks: &[Assignment]) -> Option<Assignment> {
         self.forwarding(&Vec::from_iter(for_ranks.iter().map(|it| it.name).filter(|name| !name.contains("_MCA_"))))
+    }
+
+    fn forwarding_option(&self, variable: &str) -> Option<String> {
+        Some(format!("-x {variable}"))
     }
 
     fn options_for(&self, assignment: &Assignment) -> Option<Vec<String>> {

@@ -123,10 +123,17 @@ impl Library {
     }
 
     pub fn adjust(&mut self, id: &str, threshold: Threshold) -> Result<()> {
-        let Some(index) = self.checks().position(|check| check.id == id) else {
-            bail!("there is no declared check `{id}`{}", text::suggestion(id, self.checks().map(|it| it.id.as_str())));
-        };
         let Threshold { at_least, at_most, tolerance, severity, enabled } = threshold;
+        let Some(index) = self.checks().position(|check| check.id == id) else {
+            ensure!(
+                Code::named(id).is_some(),
+                "there is no declared check or code `{id}`{}",
+                text::suggestion(id, self.codes())
+            );
+            let has_more = at_least.or(at_most).or(tolerance).is_some() || enabled.is_some();
+            ensure!(!has_more, "`{id}` is built in, so only its `severity` can be set");
+            return Ok(());
+        };
         let check = &mut self.entries[index].check;
         check.expect.at_least = at_least.or(check.expect.at_least.take());
         check.expect.at_most = at_most.or(check.expect.at_most.take());

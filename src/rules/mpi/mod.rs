@@ -8,7 +8,7 @@ mod program;
 
 pub use self::daemon::lacks_installation;
 pub use self::libfabric::empty_provider_list;
-use self::program::linked;
+pub use self::program::linked;
 use crate::facts::Role;
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
@@ -25,7 +25,10 @@ pub const ALL_RULES: &[&[Rule]] =
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let job = &cluster.snapshot.job;
     let (Some(mpi), Some(launcher)) = (&job.mpi, job.launcher()) else {
-        return Err("no mpirun to compare the hosts with".to_owned());
+        let own = job.mpi.as_ref().zip(linked(cluster)).filter(|_| cluster.plan.startup.daemon.is_none());
+        return own
+            .map(|(mpi, _)| format!("the program loads {}", mpi.title))
+            .ok_or("no mpirun to compare the hosts with".to_owned());
     };
     let checked = cluster
         .snapshot
@@ -37,14 +40,14 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         .program
         .as_ref()
         .filter(|_| linked(cluster).is_some())
-        .map(|program| format!("; {program} was built for it"));
+        .map(|program| format!("; {} was built for it", if job.rank.is_python { "mpi4py" } else { program }));
     Ok(format!("{} {place}{}", mpi.title, built.unwrap_or_default()))
 }
 
 /// A command whose hosts, or way of starting, we cannot tell.
 fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_bare = job.lacks_hosts && !job.has_launch_line() && linked(cluster).is_none();
+    let is_bare = job.lacks_hosts && job.script.is_none() && !job.has_launch_line() && linked(cluster).is_none();
     let summary = match (&job.unknown_launcher, &job.program) {
         (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
         (None, Some(program)) if is_bare => {
@@ -80,7 +83,7 @@ fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
     let effect = "what breaks every MPI is reported as an error, and what breaks some as a warning";
     match &job.mpi {
-        _ if job.unknown_launcher.is_some() => None,
+        _ if job.unknown_launcher.is_some() || (job.script.is_some() && !job.doubts.is_empty()) => None,
         None => {
             let severity =
                 if linked(cluster).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };

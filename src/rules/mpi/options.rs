@@ -100,7 +100,7 @@ fn outside_scheduler(cluster: &Cluster) -> Option<Finding> {
 
 fn unallocated(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_open = cluster.plan.startup.chooses_hosts && job.hosts.source == Source::ThisMachine;
+    let is_open = cluster.plan.startup.chooses_hosts && job.hosts.source == Source::ThisMachine && !job.is_batch();
     let finding =
         Finding::unknown(Code::MpiNoAllocation, "srun has yet to choose the hosts, so only this machine was checked")
             .effect("nothing is known of the hosts that the job will get")

@@ -2,15 +2,23 @@
 
 use crate::base::text::{list, quote};
 use crate::facts::{Format, Libraries, PathProbe, Probe, Role};
-use crate::job::Severity;
+use crate::job::{Rank, Severity};
+use crate::launch::abi;
 use crate::launch::abi::Mismatch;
-use crate::launch::{Context, abi};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
     Rule::one(&[Code::MpiWrongLibrary], wrong_library).needs(&[Probe::Paths]),
-    Rule::one(&[Code::MpiNotInspected], not_inspected).needs(&[Probe::Paths]).explained_by(&[Code::MpiUnknownLaunch]),
+    Rule::one(&[Code::MpiNotInspected], not_inspected).needs(&[Probe::Paths]).explained_by(&[
+        Code::MpiUnknownLaunch,
+        Code::ScriptNotFollowed,
+        Code::ContainerUnchecked,
+        Code::PythonModuleMissing,
+        Code::PythonMpiNotLoaded,
+        Code::PythonBadSyntax,
+        Code::PythonUnchecked,
+    ]),
 ];
 
 /// The program's libraries on some host, if MPI's are among them.
@@ -56,7 +64,11 @@ fn built_for_another(cluster: &Cluster, program: &str, libraries: &Libraries) ->
     let finding = Finding::new(
         severity,
         Code::MpiWrongLibrary,
-        format!("{program} was built for {built_for}, but the launcher is {}", mpi.title),
+        format!(
+            "{} was built for {built_for}, but the launcher is {}",
+            if job.rank.is_python { "mpi4py" } else { program },
+            mpi.title
+        ),
     )
     .seen(format!(
         "it loads {}; mpirun is {}",
@@ -66,9 +78,14 @@ fn built_for_another(cluster: &Cluster, program: &str, libraries: &Libraries) ->
     .effect(effect)
     .fixes(
         abi::own_launcher(libraries)
+            .filter(|_| job.rank.container.is_none())
             .map(|path| Fix::advice(format!("launch it with its own MPI's launcher, {}", quote(&path))).tentative()),
     )
-    .fix(Fix::advice(format!("or rebuild it with {}", quote(&format!("{}/mpicc", launcher.directory)))));
+    .fix(Fix::advice(match &job.rank {
+        Rank { container: Some(_), .. } => format!("use an image whose MPI is of the same kind as {}", mpi.title),
+        Rank { is_python: true, .. } => format!("or install mpi4py again, for {}", mpi.title),
+        _ => format!("or rebuild {program} with {}", quote(&format!("{}/mpicc", launcher.directory))),
+    }));
     Some(finding)
 }
 
@@ -77,8 +94,7 @@ fn not_inspected(cluster: &Cluster) -> Option<Finding> {
     let file = cluster.snapshot.workers().find_map(|host| host.node.probe(Role::Program)?.file())?;
 
     let what = match &file.format {
-        _ if cluster.plan.context == Context::Container => "starts a container",
-        _ if cluster.plan.context == Context::Python => "has no mpi4py that could be found",
+        _ if cluster.snapshot.job.rank.is_python => "is not seen to import mpi4py",
         Format::Script { .. } | Format::Text | Format::Other => "is a script",
         Format::Elf { native: false, .. } | Format::Truncated => return None,
         Format::Elf { libraries: None, .. } => "is linked statically",

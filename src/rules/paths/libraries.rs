@@ -24,13 +24,12 @@ fn not_forwarded(cluster: &Cluster) -> Option<Finding> {
     cluster.plan.startup.search.unforwarded.as_ref().filter(|_| !is_forwarded)?;
     let missing =
         missing(cluster, |host, libraries, name| libraries.found_if_forwarded && !is_of_absent_mpi(host, name));
+    let starter = cluster.plan.startup.name;
     let summary = |program: &str, names: &str, _: &str| {
-        format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which mpirun does not forward")
+        format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which {starter} does not forward")
     };
     let finding = finding(cluster, Code::PathsLibraryNotForwarded, summary, &missing)?;
-    Some(
-        finding.fix(Fix::advice("or add `-x LD_LIBRARY_PATH` to the mpirun line")).cured_by(Remedy::ForwardLibraryPath),
-    )
+    Some(finding.fixes(cluster.forwarding_option("LD_LIBRARY_PATH")).cured_by(Remedy::Forward("LD_LIBRARY_PATH")))
 }
 
 fn not_installed(cluster: &Cluster) -> Option<Finding> {
@@ -65,7 +64,12 @@ fn missing(cluster: &Cluster, select: impl Fn(ReachedHost, &Libraries, &str) -> 
 fn absent(cluster: &Cluster, missing: &[(NodeId, Libraries)]) -> Option<Finding> {
     let summary =
         |program: &str, names: &str, hosts: &str| format!("{program} needs {names}, which cannot be loaded on {hosts}");
-    let advice = "install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH";
+    let advice = match cluster.snapshot.job.rank.container {
+        Some(_) => {
+            "add it to the container's image, or bind its directory and put that on the container's LD_LIBRARY_PATH"
+        }
+        None => "install it there, load its module, or put it in a shared directory on LD_LIBRARY_PATH",
+    };
     Some(finding(cluster, Code::PathsLibraryMissing, summary, missing)?.fix(Fix::advice(advice)))
 }
 
@@ -73,7 +77,7 @@ fn absent(cluster: &Cluster, missing: &[(NodeId, Libraries)]) -> Option<Finding>
 fn finding(
     cluster: &Cluster,
     code: Code,
-    summary: fn(&str, &str, &str) -> String,
+    summary: impl Fn(&str, &str, &str) -> String,
     missing: &[(NodeId, Libraries)],
 ) -> Option<Finding> {
     let (program, names) = (cluster.snapshot.job.program.as_ref()?, shorten(&list(&missing.first()?.1.missing), 120));

@@ -42,9 +42,12 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         format!("{} {what}", shown(path))
     };
     let extras = job.paths.iter().map(|path| state(Role::Extra, path));
-    let parts = [state(Role::WorkingDirectory, &job.working_directory)]
-        .into_iter()
-        .chain(job.program.iter().map(|it| state(Role::Program, it)));
+    let parts = [state(Role::WorkingDirectory, &job.working_directory)].into_iter().chain(
+        job.program
+            .iter()
+            .filter(|_| !job.rank.is_python && job.rank.container.is_none())
+            .map(|it| state(Role::Program, it)),
+    );
     Ok(parts.chain(extras).collect::<Vec<_>>().join("; "))
 }
 

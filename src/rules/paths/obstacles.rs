@@ -26,10 +26,12 @@ fn obstacle(probe: &PathProbe) -> Option<Obstacle> {
         PathState::Stale { .. } => Some(Obstacle::Stale),
         PathState::Missing { .. } => Some(Obstacle::Missing),
         PathState::Denied { .. } => Some(Obstacle::Denied),
-        PathState::Found(entry) if probe.role == Role::Program => {
+        PathState::Found(entry) if probe.role.is_run() => {
             (!entry.executable || entry.file.is_none()).then_some(Obstacle::Denied)
         }
-        PathState::Found(entry) => (!entry.readable && probe.role == Role::Extra).then_some(Obstacle::Denied),
+        PathState::Found(entry) => {
+            (!entry.readable && matches!(probe.role, Role::Extra | Role::Image)).then_some(Obstacle::Denied)
+        }
         PathState::Hung { .. } => None,
     }
 }
@@ -40,12 +42,16 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
     let mut cases = Vec::new();
     for host in cluster.rank_hosts() {
         let is_needed = |probe: &&PathProbe| {
-            matches!(probe.role, Role::WorkingDirectory | Role::Home | Role::Program | Role::Extension | Role::Extra)
+            probe.role.is_run()
+                || matches!(
+                    probe.role,
+                    Role::WorkingDirectory | Role::Home | Role::Extension | Role::Extra | Role::Image
+                )
         };
         let bad: Vec<&PathProbe> =
             host.node.paths.iter().filter(is_needed).filter(|probe| obstacle(probe).is_some()).collect();
         let is_within = |inner: &PathProbe, outer: &PathProbe| {
-            (inner.role != Role::Program || inner.path.contains('/')) && place(inner).starts_with(place(outer))
+            (!inner.role.is_run() || inner.path.contains('/')) && place(inner).starts_with(place(outer))
         };
         for (index, &probe) in bad.iter().enumerate() {
             // What lies inside an unusable directory is folded into it.
@@ -72,13 +78,13 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
         let (hosts, role) = (cluster.names(&nodes), cases[0].1.role);
         let (code, summary) = match obstacle {
             Obstacle::Stale => (Code::PathsStale, format!("{path} is on a broken mount on {hosts}")),
-            Obstacle::Missing if !path.contains('/') && role == Role::Program => {
+            Obstacle::Missing if !path.contains('/') && role.is_run() => {
                 (Code::PathsMissing, format!("`{path}` is not on the ranks' PATH on {hosts}"))
             }
             Obstacle::Missing => (Code::PathsMissing, format!("{path} does not exist on {hosts}")),
             Obstacle::Denied => (
                 Code::PathsDenied,
-                format!("you may not {} {path} on {hosts}", if role == Role::Program { "run" } else { "use" }),
+                format!("you may not {} {path} on {hosts}", if role.is_run() { "run" } else { "use" }),
             ),
         };
         // Each program of a `:` line needs to be only on the hosts that run it.
@@ -91,7 +97,7 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
             Role::Extra => "the job fails when it needs that path",
             _ => "the launcher cannot start the program there, and stops or hangs",
         };
-        cluster
+        let finding = cluster
             .finding(
                 if is_harmless || may_be_unneeded { Severity::Warning } else { Severity::Error },
                 code,
@@ -107,7 +113,16 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
                     .map(|it| format!("{}: it is on {it}", cluster.name(LAUNCH))),
             )
             .effect(effect)
-            .fixes(way_out(cluster, obstacle, cases[0], &nodes))
+            .concerning(path);
+        match cases[0]
+            .0
+            .node
+            .probe(Role::LaunchHostsProgram)
+            .filter(|_| role == Role::Program && obstacle == Obstacle::Missing)
+        {
+            Some(_) => crate::rules::python::with_launch_hosts_program(cluster, finding, &nodes),
+            None => finding.fixes(way_out(cluster, obstacle, cases[0], &nodes)),
+        }
     });
     findings.collect()
 }
@@ -135,11 +150,11 @@ fn why_unusable(cluster: &Cluster, host: ReachedHost, probe: &PathProbe) -> Opti
         PathState::Missing { mount, .. } => {
             return mount.as_ref().map(|mount| format!("its nearest parent is on {mount}"));
         }
-        PathState::Found(entry) if entry.directory.is_some() && probe.role == Role::Program => {
+        PathState::Found(entry) if entry.directory.is_some() && probe.role.is_run() => {
             return Some("it is a directory".to_owned());
         }
         PathState::Found(entry) => {
-            match entry.mount.as_ref().filter(|mount| mount.has("noexec") && probe.role == Role::Program) {
+            match entry.mount.as_ref().filter(|mount| mount.has("noexec") && probe.role.is_run()) {
                 Some(mount) => return Some(format!("it is on {mount}")),
                 None => (&probe.path, entry.owner),
             }
@@ -172,18 +187,17 @@ fn way_out(
             as_root(Fix::run("remount it, if /etc/fstab says how", command))
         }
         (Obstacle::Stale, ..) => None,
-        (Obstacle::Missing, _, None) if !probe.path.contains('/') && probe.role == Role::Program => {
-            Some(Fix::advice(format!(
-                "for a file in this directory, write ./{}; otherwise correct the name, or load its module",
-                probe.path
-            )))
-        }
+        (Obstacle::Missing, _, None) if !probe.path.contains('/') && probe.role.is_run() => Some(Fix::advice(format!(
+            "for a file in this directory, write ./{}; otherwise correct the name, or load its module",
+            probe.path
+        ))),
         (Obstacle::Missing, _, None) => {
             Some(Fix::advice(format!("correct the path; this machine has no {sought} either")))
         }
-        (Obstacle::Missing, _, Some(entry)) if !probe.path.contains('/') && probe.role == Role::Program => {
+        (Obstacle::Missing, _, Some(entry)) if !probe.path.contains('/') && probe.role.is_run() => {
             Some(Fix::advice(format!(
-                "give mpirun the program's full path, {}",
+                "give {} the program's full path, {}",
+                cluster.plan.startup.name,
                 quote(entry.found_at.as_ref().unwrap_or(&entry.real_path))
             )))
         }
@@ -208,7 +222,7 @@ fn way_out(
         (Obstacle::Denied, PathState::Found(entry), _) if entry.mount.as_ref().is_some_and(|it| it.has("noexec")) => {
             Some(Fix::advice("move the program to a file system that allows programs"))
         }
-        (Obstacle::Denied, PathState::Found(entry), _) if probe.role == Role::Program && entry.file.is_some() => Some(
+        (Obstacle::Denied, PathState::Found(entry), _) if probe.role.is_run() && entry.file.is_some() => Some(
             Fix::run("make it executable", format!("chmod +x {}", quote(&entry.real_path))).on(cluster.hosts_of(nodes)),
         ),
         (Obstacle::Denied, ..) => Some(Fix::advice("ask its owner for access, or use another path")),

@@ -19,7 +19,16 @@ pub const RULES: &[Rule] = &[
 /// The program, and each `--path` that is a file.
 fn differs(cluster: &Cluster) -> Vec<Finding> {
     let job = &cluster.snapshot.job;
-    let files = job.program.iter().map(|it| (Role::Program, it)).chain(job.paths.iter().map(|it| (Role::Extra, it)));
+    // Another interpreter has a finding of its own, and what a container holds differs only if its image does.
+    let programs = job.program.iter().filter(|_| !job.rank.is_python && job.rank.container.is_none());
+    let scripts = job.rank.wrappers.iter().filter(|it| it.starts_with('.')).map(|it| (Role::Wrapper, it));
+    let image =
+        cluster.snapshot.workers().find_map(|host| host.node.probe(Role::Image)).map(|it| (Role::Image, &it.path));
+    let files = programs
+        .map(|it| (Role::Program, it))
+        .chain(scripts)
+        .chain(image)
+        .chain(job.paths.iter().map(|it| (Role::Extra, it)));
     files
         .filter_map(|(role, path)| Some(copies_differ(cluster, role, path)?.concerning(&job.working_directory)))
         .collect()
@@ -75,9 +84,17 @@ fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
 }
 
 fn cannot_start(cluster: &Cluster) -> Vec<Finding> {
-    let Some(program) = &cluster.snapshot.job.program else { return Vec::new() };
+    let job = &cluster.snapshot.job;
+    let all =
+        job.rank.wrappers.iter().map(|it| (Role::Wrapper, it)).chain(job.program.iter().map(|it| (Role::Program, it)));
+    all.map(|(role, path)| unstartable(cluster, role, path)).find(|findings| !findings.is_empty()).unwrap_or_default()
+}
+
+fn unstartable(cluster: &Cluster, role: Role, program: &str) -> Vec<Finding> {
     let formats =
-        || cluster.rank_hosts().filter_map(|host| Some((host, &host.node.probe(Role::Program)?.file()?.format)));
+        || cluster.rank_hosts().filter_map(|host| Some((host, &host.node.probe_at(role, program)?.file()?.format)));
+    // A shell hands such a file to itself.
+    let is_run_by_shell = cluster.snapshot.job.rank.wrappers.first().is_some_and(|first| first != program);
     let foreign: Vec<(NodeId, String)> = formats()
         .filter(|(_, format)| matches!(format, Format::Elf { native: false, .. }))
         .map(|(host, _)| (host.id, format!("the processor is {}", host.machine.architecture)))
@@ -92,7 +109,7 @@ fn cannot_start(cluster: &Cluster) -> Vec<Finding> {
         .collect();
     let error = |code: Code, summary: &str, seen: Vec<(NodeId, String)>| {
         let finding = cluster.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
-        Some(finding.effect("the launcher cannot start the program there"))
+        Some(finding.effect("the launcher cannot start the program there").concerning(program))
     };
     let has_crlf = formats().any(|(_, format)| matches!(format, Format::Script { interpreter, interpreter_exists: false } if interpreter.contains('\r')));
     let mend_script = match has_crlf {
@@ -104,7 +121,7 @@ fn cannot_start(cluster: &Cluster) -> Vec<Finding> {
     };
     let damaged = formats().filter_map(|(host, format)| match format {
         Format::Truncated => Some((host.id, "the file ends before its code does".to_owned())),
-        Format::Text if !cluster.plan.startup.runs_plain_text => {
+        Format::Text if !cluster.plan.startup.runs_plain_text && !is_run_by_shell => {
             Some((host.id, "it is text, or empty, and does not start with `#!`".to_owned()))
         }
         _ => None,

@@ -25,7 +25,10 @@ fn no_pmi(cluster: &Cluster) -> Option<Finding> {
     } else if !links("libmpi") || job.ranks == Some(1) || pmi.has_own_library || spoken.contains(&chosen) {
         return None;
     } else {
-        (format!("{title} cannot start under srun with --mpi={}", chosen.name()), cluster.plan.symptom(Failure::Pmi))
+        (
+            format!("the ranks of {title} cannot find each other under srun with --mpi={}", chosen.name()),
+            cluster.plan.symptom(Failure::Pmi),
+        )
     };
     let mut offered: Vec<&str> = pmi.offered.iter().map(|kind| kind.name()).collect();
     offered.sort_unstable();

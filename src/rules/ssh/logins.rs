@@ -31,7 +31,6 @@ pub const RULES: &[Rule] = &[Rule::many(
         Code::SshAgentCannotRun,
         Code::SshAgentLost,
         Code::SshNotTried,
-        Code::SshSrunFailed,
         Code::SystemProcessLimit,
     ],
     failed,
@@ -84,22 +83,8 @@ fn finding(cluster: &Cluster, cause: Cause, was_accepted: bool, logins: &[(NodeI
                 .fix(Fix::advice("end your other processes there, or raise `ulimit -u` for your account"))
         }
         Cause::AgentCannotRun => agent_cannot_run(cluster, &nodes, logins),
-        Cause::Silent if cluster.snapshot.via == Via::Srun => {
-            unknown(Code::SshSrunFailed, format!("srun did not start on {hosts} in time"))
-                .effect("the job's own launch may hang there too")
-                .fix(wait_longer())
-        }
-        _ if cluster.snapshot.via == Via::Srun => {
-            let summary = format!("srun cannot start a task on {hosts}");
-            let is_the_nodes =
-                first.said().iter().any(|line| line.contains("failed on node") || line.contains("Node failure"));
-            let finding =
-                if is_the_nodes { error(Code::SshSrunFailed, summary) } else { unknown(Code::SshSrunFailed, summary) };
-            finding
-                .effect("mpirun starts its daemons with srun too")
-                .fix(Fix::run("see what Slurm knows of the node", format!("scontrol show node {}", quote(&first.name))))
-        }
-        Cause::NoClient => Finding {
+                _ if cluster.snapshot.via == Via::Srun => return None,
+Cause::NoClient => Finding {
             hosts: vec![cluster.name(LAUNCH).to_owned()],
             spans: Vec::new(),
             ..error(Code::SshNoClient, "this machine has no ssh client".to_owned())

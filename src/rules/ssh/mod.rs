@@ -7,6 +7,7 @@ mod options;
 mod shells;
 mod tree;
 
+pub use self::logins::{last_words, wait_longer};
 use crate::base::text::count;
 use crate::facts::{Login, Via};
 use crate::job::Severity;

@@ -84,7 +84,7 @@ fn too_few_files(
         (
             host.id,
             format!(
-                "a login may open {} files; this job needs about {}",
+                "you may open {} files; this job needs about {}",
                 host.machine.open_files.soft.unwrap_or(0),
                 needed(host)
             ),

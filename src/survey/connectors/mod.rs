@@ -20,7 +20,7 @@ use anyhow::Result;
 
 pub use self::bootstrap::Bootstrap;
 pub use self::local::Local;
-pub use self::srun::Srun;
+pub use self::srun::{OWN_TASK, Srun};
 pub use self::ssh::Ssh;
 use self::ssh::Target;
 use self::stream::{Kind, Stream};
@@ -90,6 +90,10 @@ impl Fleet {
     /// By how much to stretch deadlines on this cluster.
     pub fn pace(&self) -> f64 {
         self.timeouts.pace()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
     }
 
     pub fn take_lost(&mut self) -> Vec<(NodeId, String)> {

@@ -73,6 +73,9 @@ impl Mirror<facts::Snapshot> for Snapshot {
         facts::Snapshot {
             job: self.job.load(),
             launcher,
+            slurm: observation(self.slurm.load(), "slurm", &mut gaps),
+            steps: self.steps.load(),
+            severities: self.severities.load(),
             tree_logins: list_observation(self.tree_logins.load(), "tree_logins", &mut gaps),
             speeds: list_observation(self.speeds.load(), "speeds", &mut gaps),
             started: self.started,
@@ -103,7 +106,10 @@ impl Mirror<facts::Snapshot> for Snapshot {
             job,
             tree_logins: stored_list(live.tree_logins, "tree_logins", &mut gaps),
             speeds: stored_list(live.speeds, "speeds", &mut gaps),
+            slurm: stored(live.slurm, "slurm", &mut gaps),
             gaps: Some(gaps),
+            steps: Mirror::store(live.steps),
+            severities: Mirror::store(live.severities),
             started: live.started,
             seconds: live.seconds,
             out_of_time: live.out_of_time,
@@ -124,8 +130,11 @@ impl Mirror<facts::Snapshot> for Snapshot {
 impl Mirror<job::Job> for Job {
     fn load(self) -> job::Job {
         job::Job {
-            // Their values may be secret, and are never stored.
-            starter_options: Vec::new(),
+            unstored: job::Unstored::default(),
+            script: self.script.load(),
+            doubts: self.doubts.load(),
+            rank: self.rank.load(),
+            out_of_service: self.out_of_service,
             program: self.program,
             other_programs: self.other_programs,
             sends_program: self.sends_program,
@@ -148,6 +157,10 @@ impl Mirror<job::Job> for Job {
 
     fn store(live: job::Job) -> Self {
         Self {
+            script: Mirror::store(live.script.map(job::Script::without_secrets)),
+            doubts: Mirror::store(Vec::from_iter(live.doubts.into_iter().map(job::Doubt::without_secrets))),
+            rank: Mirror::store(live.rank),
+            out_of_service: live.out_of_service,
             program: live.program,
             other_programs: live.other_programs,
             sends_program: live.sends_program,
@@ -260,6 +273,9 @@ impl Mirror<facts::Node> for Node {
             ucx_has_rdma: observation(self.ucx_has_rdma.load(), "ucx_has_rdma", &mut self.gaps),
             file_settings: observation(self.file_settings.load(), "file_settings", &mut self.gaps),
             topology: observation(self.topology.load(), "topology", &mut self.gaps),
+            python: observation(self.python.load(), "python", &mut self.gaps),
+            container: observation(self.container.load(), "container", &mut self.gaps),
+            slurm: self.slurm.load(),
             paths: list_observation(self.paths.load(), "paths", &mut self.gaps),
             listeners: list_observation(self.listeners.load(), "listeners", &mut self.gaps),
             dials: list_observation(self.dials.load(), "dials", &mut self.gaps),
@@ -283,6 +299,9 @@ impl Mirror<facts::Node> for Node {
             ucx_has_rdma: stored(live.ucx_has_rdma, "ucx_has_rdma", &mut gaps),
             file_settings: stored(live.file_settings, "file_settings", &mut gaps),
             topology: stored(live.topology, "topology", &mut gaps),
+            python: stored(live.python, "python", &mut gaps),
+            container: stored(live.container, "container", &mut gaps),
+            slurm: Mirror::store(live.slurm),
             paths: stored_list(live.paths, "paths", &mut gaps),
             listeners: stored_list(live.listeners, "listeners", &mut gaps),
             dials: stored_list(live.dials, "dials", &mut gaps),

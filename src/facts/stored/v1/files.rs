@@ -7,7 +7,7 @@ mirror! {
     #[serde(rename_all = "snake_case")]
     enum Role = facts::Role {
         WorkingDirectory, Home, Program, Extension, Extra, Daemon, DaemonBesideLauncher, MpiFile, Settings, Temporary,
-        SharedMemory, Ssh,
+        SharedMemory, Ssh, Wrapper, LaunchHostsProgram, Image,
     }
 
     struct PathProbe = facts::PathProbe { role: Role, path: String, state: PathState }
@@ -84,6 +84,7 @@ mirror! {
         #[serde(skip_serializing_if = "Option::is_none")] defect: Option<String>,
         found_if_forwarded: bool,
         mpi: Vec<Library>,
+        #[serde(skip_serializing_if = "Vec::is_empty")] networks: Vec<String>,
     }
 
     struct Library = facts::Library { name: String, real_path: String, bytes: u64 }

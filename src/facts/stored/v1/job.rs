@@ -86,6 +86,41 @@ mirror! {
         BySrun(value: String),
     }
 
+    struct Script = job::Script {
+        path: String,
+        launch_line: Option<Span>,
+        fault: Option<ScriptFault>,
+        batch: Option<Batch>,
+    }
+
+    struct Batch = job::Batch { most_nodes: Option<u32> }
+
+    #[serde(rename_all = "snake_case")]
+    enum ScriptFault = job::ScriptFault {
+        WindowsLineEnds, NotExecutable,
+        Stops(value: Span),
+        NoLauncher(value: String),
+        Refused(value: String),
+        NoOutputFolder(value: String),
+    }
+
+    struct Doubt = job::Doubt { about: Premise, what: String, span: Option<Span> }
+
+    #[serde(rename_all = "snake_case")]
+    enum Premise = job::Premise { Hosts, Line, Environment, Ranks, Files, Reached }
+
+    #[derive(Default)]
+    struct Rank = job::Rank { wrappers: Vec<String>, is_python: bool, container: Option<ContainerUse> }
+
+    #[serde(rename_all = "snake_case")]
+    enum ContainerUse = job::ContainerUse {
+        Image { image: String, cleaning_option: Option<String> },
+        Unentered(value: String),
+    }
+
+    #[serde(rename_all = "snake_case")]
+    enum Severity = job::Severity { Error, Warning, Note }
+
     struct PortRange = job::PortRange { low: u16, high: u16 }
 
     #[serde(rename_all = "snake_case")]

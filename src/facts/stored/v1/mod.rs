@@ -4,6 +4,8 @@ mod convert;
 mod facts;
 mod files;
 mod job;
+mod rank;
+mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use self::facts::*;
 use self::files::PathProbe;
 use self::job::*;
+use self::rank::{Container, Python};
+use self::slurm::{SlurmConfig, SlurmNode, Steps};
 use crate::job::declared::Check;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -40,6 +44,11 @@ pub struct Snapshot {
     scope: Scope,
     #[serde(default)]
     earlier_links: BTreeMap<String, Link>,
+    slurm: Option<SlurmConfig>,
+    #[serde(default)]
+    steps: Steps,
+    #[serde(default)]
+    severities: BTreeMap<String, Severity>,
     /// None in a file from before gaps were recorded.
     gaps: Option<Gaps>,
 }
@@ -73,6 +82,13 @@ struct Job {
     #[serde(default)]
     lacks_hosts: bool,
     refusal: Option<Refusal>,
+    script: Option<Script>,
+    #[serde(default)]
+    doubts: Vec<Doubt>,
+    #[serde(default)]
+    rank: Rank,
+    #[serde(default)]
+    out_of_service: BTreeMap<String, String>,
     ranks: Option<u32>,
     #[serde(default)]
     placement: Placement,
@@ -147,6 +163,12 @@ struct Node {
     file_settings: Option<Settings>,
     #[serde(skip_serializing_if = "Option::is_none")]
     topology: Option<Topology>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    python: Option<Python>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    container: Option<Container>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slurm: Option<SlurmNode>,
     listeners: Vec<Listener>,
     dials: Vec<(u32, u32, Outcome)>,
     readings: Vec<Reading>,

@@ -1,0 +1,28 @@
+# Scripts that hold a launch line.
+
+- code: script.windows-line-ends
+  title: the script was saved with Windows line ends
+  meaning: Each line ends in a carriage return, which the shell takes for part of the last word. `sbatch` refuses such a file.
+  effect: The script does not start, or says that a file which is there does not exist.
+  fixes:
+    - do: Convert its line ends
+      run: sed -i 's/\r$//' {SCRIPT}
+  messages:
+    - pattern: Batch script contains DOS line breaks
+      rank: cause
+      example: 'sbatch: error: Batch script contains DOS line breaks (\r\n)'
+
+- code: script.stops
+  title: the script ends before its launch line
+  meaning: With these arguments, variables and files, it comes to an `exit`, or fails under `set -e` or `set -u`.
+  effect: No job is started.
+  fixes:
+    - do: Give the script what that line needs, as you would for the real job
+
+- code: script.not-followed
+  title: a script cannot be checked in full without running it
+  meaning: clustercheck reads a script and never runs it. So it does not know what `module load` or `$(…)` would give, or which nodes Slurm will choose. What does not depend on that is still checked.
+  effect: The verdict is at best `unknown`.
+  fixes:
+    - do: Put the check in the script, above the launch line
+      run: clustercheck -- {LINE} || [ $? -ne 2 ] || exit 2

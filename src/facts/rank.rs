@@ -1,0 +1,46 @@
+//! What a rank would find in its Python environment, and inside its container.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// As one host's interpreter tells it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Python {
+    /// The environment's directory.
+    pub prefix: String,
+    pub version: String,
+    /// The packages that the script imports and that were found, with their versions if they state one.
+    pub packages: BTreeMap<String, Option<String>>,
+    /// What it imports as it starts, and was not found.
+    pub missing: Vec<String>,
+    /// The script changes where modules are sought, so those may still be found.
+    pub edits_path: bool,
+    pub syntax_error: Option<String>,
+    /// Why mpi4py cannot load its MPI.
+    pub mpi_error: Option<String>,
+    /// The script imports mpi4py as it starts, and not only under some condition.
+    pub needs_mpi: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Container {
+    Entered(Inside),
+    /// With what the runtime said.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inside {
+    /// What the command, or a script that it leads to, needs and the container lacks.
+    pub missing_program: Option<String>,
+    /// Why the program was not found behind a script.
+    pub unread: Option<String>,
+    /// The launcher's variables reach it.
+    pub keeps_environment: bool,
+    /// It has the host's own temporary directory.
+    pub shares_temporary: bool,
+    /// The settings of MPI that are not as outside.
+    pub settings: BTreeMap<String, String>,
+}

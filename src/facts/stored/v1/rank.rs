@@ -1,0 +1,30 @@
+//! Python environments and containers, in version 1.
+
+use std::collections::BTreeMap;
+
+use crate::base::mirror::mirror;
+use crate::facts;
+
+mirror! {
+    struct Python = facts::Python {
+        prefix: String,
+        version: String,
+        packages: BTreeMap<String, Option<String>>,
+        missing: Vec<String>,
+        edits_path: bool,
+        syntax_error: Option<String>,
+        mpi_error: Option<String>,
+        needs_mpi: bool,
+    }
+
+    #[serde(rename_all = "snake_case")]
+    enum Container = facts::Container { Entered(value: Inside), Refused(value: String) }
+
+    struct Inside = facts::Inside {
+        missing_program: Option<String>,
+        unread: Option<String>,
+        keeps_environment: bool,
+        shares_temporary: bool,
+        settings: BTreeMap<String, String>,
+    }
+}

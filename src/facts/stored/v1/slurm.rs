@@ -1,0 +1,47 @@
+//! What was seen of Slurm, in version 1.
+
+use super::facts::{Login, Outcome};
+use super::job::PortRange;
+use crate::base::mirror::mirror;
+use crate::facts;
+
+mirror! {
+    struct SlurmConfig = facts::SlurmConfig {
+        release: [u32; 3],
+        slurmd_port: u16,
+        spool_directory: String,
+        srun_ports: PortRange,
+        uses_munge: bool,
+        connects_directly: bool,
+    }
+
+    #[derive(Default)]
+    struct Steps = facts::Steps { own_task: Option<Login>, rehearsal: Option<Rehearsal>, broken_relays: Vec<BrokenRelay> }
+
+    #[serde(rename_all = "snake_case")]
+    enum Rehearsal = facts::Rehearsal { Ran, Failed(value: Vec<String>), TimedOut(value: Vec<String>) }
+
+    struct BrokenRelay = facts::BrokenRelay { from: usize, to: usize, port: RelayPort, reply: Reply }
+
+    #[serde(rename_all = "snake_case")]
+    enum RelayPort = facts::RelayPort { Slurmd, StepDaemon, Srun }
+
+    #[serde(rename_all = "snake_case")]
+    enum Reply = facts::Reply { Unresolvable, Dialled(value: Outcome) }
+
+    struct SlurmNode = facts::SlurmNode {
+        address: String,
+        out_of_service: Option<String>,
+        slurmd_reply: Option<Reply>,
+        callback_reply: Option<Reply>,
+        services: Option<Services>,
+    }
+
+    struct Services = facts::Services { slurmd: Slurmd, munge: Option<Munge>, is_spool_full: bool }
+
+    #[serde(rename_all = "snake_case")]
+    enum Slurmd = facts::Slurmd { Running, Stopped, Absent }
+
+    #[serde(rename_all = "snake_case")]
+    enum Munge = facts::Munge { Accepts, NotRunning, OtherKey, OtherTime }
+}

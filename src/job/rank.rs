@@ -1,0 +1,52 @@
+//! What stands between the launcher and the program of a rank.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub type Environment = BTreeMap<String, String>;
+
+/// In a value that a wrapper sets, this stands for the value that the rank had before.
+pub const INHERITED: char = '\u{1}';
+
+#[derive(Clone, Debug, Default)]
+pub struct Rank {
+    /// The commands and scripts that lead to the program, the outermost first. Each host needs them too.
+    pub wrappers: Vec<String>,
+    pub is_python: bool,
+    pub container: Option<ContainerUse>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ContainerUse {
+    /// Apptainer or Singularity, whose runtime is the last of the wrappers.
+    Image {
+        image: String,
+        /// The option, if one is on the line, that keeps the launcher's variables out.
+        cleaning_option: Option<String>,
+    },
+    /// A runtime, an option or an address whose containers are not looked into.
+    Unentered(String),
+}
+
+/// What the survey needs, and no snapshot may hold, since any word of it may be a secret.
+#[derive(Clone, Debug, Default)]
+pub struct Unstored {
+    /// The launcher's.
+    pub environment: Environment,
+    /// Those of the launch line, for a starter that can be given them in a dry run.
+    pub starter_options: Vec<String>,
+    pub command: RankCommand,
+    /// As a script has it.
+    pub launch_line: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RankCommand {
+    /// From the program on; or from a container's runtime on.
+    pub words: Vec<String>,
+    /// What the wrappers set, or with no value unset.
+    pub variables: BTreeMap<String, Option<String>>,
+    /// Where a wrapper goes first.
+    pub directory: Option<String>,
+}

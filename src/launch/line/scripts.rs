@@ -1,0 +1,220 @@
+//! From what follows `--` to its launch lines, through scripts and `sbatch`.
+
+use std::path::Path;
+
+use super::batch::Submission;
+use super::command;
+use crate::base::span::Span;
+use crate::job::{Doubt, Environment, Premise, Script, ScriptFault};
+use crate::launch::System;
+use crate::launch::shell;
+use crate::launch::shell::{Invoked, Start, is_known, locate};
+
+/// Each is checked by a survey of its own.
+const MAX_LAUNCHES: usize = 8;
+const MAX_DEPTH: usize = 4;
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+
+/// A launch line, or a program, with what it is started in.
+#[derive(Clone)]
+pub struct Found {
+    pub words: Vec<String>,
+    pub environment: Environment,
+    pub directory: String,
+    pub script: Option<Script>,
+    /// As the script has it.
+    pub text: Option<String>,
+    pub doubts: Vec<Doubt>,
+    /// The script's commands before it.
+    pub(super) earlier: Vec<Invoked>,
+}
+
+/// A command that has a shell read a script.
+pub struct ShellScript {
+    pub name: String,
+    pub text: String,
+    /// `$0` and the arguments.
+    pub arguments: Vec<String>,
+    /// The file is itself the command, so the kernel reads its first line.
+    pub is_executed: bool,
+    /// None for the text of `-c`.
+    pub path: Option<String>,
+}
+
+/// The words of a script's first line, past `env`.
+pub fn interpreter(text: &str) -> Option<Vec<&str>> {
+    let words = text.lines().next()?.strip_prefix("#!")?.split_whitespace();
+    Some(words.skip_while(|word| word.ends_with("/env") || *word == "-S").collect())
+}
+
+pub(super) fn is_shell(program: &str) -> bool {
+    SHELLS.contains(&command::file_name(program))
+}
+
+impl ShellScript {
+    pub fn of(words: &[String], environment: &Environment, directory: &str, system: &dyn System) -> Option<Self> {
+        let (first, rest) = words.split_first().filter(|(first, _)| is_known(first))?;
+        if !is_shell(first) {
+            let on_path =
+                || Some(system.which(first, environment.get("PATH").map(String::as_str))?.to_str()?.to_owned());
+            let path = if first.contains('/') { locate(directory, first) } else { on_path()? };
+            let text = system.read_script(Path::new(&path))?;
+            let is_for_shell = interpreter(&text).is_none_or(|words| words.first().is_some_and(|it| is_shell(it)));
+            let arguments = [std::slice::from_ref(if first.contains('/') { first } else { &path }), rest].concat();
+            return is_for_shell.then(|| Self {
+                name: first.clone(),
+                text,
+                arguments,
+                is_executed: true,
+                path: Some(path),
+            });
+        }
+        let (options, operands) = rest.split_at(rest.iter().take_while(|word| word.starts_with(['-', '+'])).count());
+        let (operand, arguments) = operands.split_first().filter(|(operand, _)| is_known(operand))?;
+        if options.iter().any(|option| !option.starts_with("--") && option.contains('c')) {
+            let arguments = if arguments.is_empty() { vec![first.clone()] } else { arguments.to_vec() };
+            return Some(Self {
+                name: format!("{first} -c"),
+                text: operand.clone(),
+                arguments,
+                is_executed: false,
+                path: None,
+            });
+        }
+        let path = locate(directory, operand);
+        let text = system.read_script(Path::new(&path))?;
+        Some(Self { name: operand.clone(), text, arguments: operands.to_vec(), is_executed: false, path: Some(path) })
+    }
+
+    fn fault(&self, system: &dyn System) -> Option<ScriptFault> {
+        let is_barred = self.is_executed && self.path.as_ref().is_some_and(|path| system.which(path, None).is_none());
+        self.text
+            .contains("\r\n")
+            .then_some(ScriptFault::WindowsLineEnds)
+            .or(is_barred.then_some(ScriptFault::NotExecutable))
+    }
+}
+
+impl Found {
+    pub fn typed(words: &[String], environment: Environment, directory: String) -> Self {
+        Self {
+            words: words.to_vec(),
+            environment,
+            directory,
+            script: None,
+            text: None,
+            doubts: Vec::new(),
+            earlier: Vec::new(),
+        }
+    }
+
+    /// At least one. A command that is no script, or a script that launches nothing, stands for itself.
+    pub fn launches(self, system: &dyn System) -> Vec<Self> {
+        let mut found: Vec<Self> = Vec::new();
+        for launch in self.follow(0, system) {
+            let is_same = |other: &Self| {
+                (&other.words, &other.directory, &other.environment)
+                    == (&launch.words, &launch.directory, &launch.environment)
+            };
+            found.extend((!found.iter().any(is_same)).then_some(launch));
+        }
+        if let Some(span) = found.get(MAX_LAUNCHES).map(|it| it.script.as_ref().and_then(|it| it.launch_line.clone())) {
+            found.truncate(MAX_LAUNCHES);
+            let what = format!("only the first {MAX_LAUNCHES} different launches were checked");
+            found[MAX_LAUNCHES - 1].doubts.push(Doubt::new(Premise::Ranks, what, span));
+        }
+        if found.is_empty() { vec![self] } else { found }
+    }
+
+    fn follow(&self, depth: usize, system: &dyn System) -> Vec<Self> {
+        let (variables, words) = command::past_wrappers(&self.words);
+        let mut inner = Self { words: words.to_vec(), ..self.clone() };
+        command::apply(&variables, &mut inner.environment);
+        if depth == MAX_DEPTH {
+            return Vec::new();
+        } else if let Some(submission) = Submission::of(&inner) {
+            let (outer, script) = submission.start(&inner, system);
+            let launches = script.map(|script| outer.read(&script, depth, system)).unwrap_or_default();
+            return if launches.is_empty() { vec![Self { words: Vec::new(), ..outer }] } else { launches };
+        } else if command::is_launch(&self.words) {
+            return vec![self.clone()];
+        }
+        let Some(script) = ShellScript::of(words, &inner.environment, &inner.directory, system) else {
+            return Vec::new();
+        };
+        let outer = self.script.clone().unwrap_or(Script {
+            path: script.name.clone(),
+            launch_line: None,
+            fault: None,
+            batch: None,
+        });
+        inner.script = Some(match script.fault(system).filter(|_| outer.fault.is_none()) {
+            Some(fault) => Script { path: script.name.clone(), fault: Some(fault), ..outer },
+            None => outer,
+        });
+        inner.read(&script, depth, system)
+    }
+
+    /// `self` has the environment and the directory that the script starts in.
+    fn read(&self, script: &ShellScript, depth: usize, system: &dyn System) -> Vec<Self> {
+        let is_batch = self.script.as_ref().is_some_and(|it| it.batch.is_some());
+        let start = Start {
+            arguments: &script.arguments,
+            environment: &self.environment,
+            directory: &self.directory,
+            may_be_set: if is_batch { |_| true } else { |_| false },
+            runs_elsewhere: is_batch,
+        };
+        let reading = shell::read(&script.name, &script.text, &start, system);
+        let mut launches = Vec::new();
+        for (index, command) in reading.commands.iter().enumerate().filter(|(_, it)| !it.is_plain_tool()) {
+            let inner = Self {
+                words: command.words.clone(),
+                environment: command.environment.clone(),
+                directory: command.directory.clone(),
+                script: self.script.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
+                text: Some(command.text.clone()),
+                doubts: self.doubts.iter().chain(&command.doubts).chain(&reading.gap).cloned().collect(),
+                earlier: [&self.earlier, &reading.commands[..index]].concat(),
+            };
+            launches.extend(inner.follow(depth + 1, system));
+            if launches.len() > 4 * MAX_LAUNCHES {
+                break;
+            }
+        }
+        let mut nothing = Self { words: Vec::new(), text: None, ..self.clone() };
+        let is_hidden = |command: &&Invoked| command.words.first().is_some_and(|word| !is_known(word));
+        let hidden = reading.commands.iter().find(is_hidden).map(|command| {
+            Doubt::new(Premise::Line, "which command this is, is known only when the script runs", command.span.clone())
+        });
+        let names_launcher = command::mentions_launcher(&script.text);
+        if let Some(doubt) = reading.gap.or(hidden).filter(|_| names_launcher || !launches.is_empty() || is_batch) {
+            launches.iter_mut().for_each(|it| it.doubts.push(Doubt { about: Premise::Ranks, ..doubt.clone() }));
+            nothing.doubts.extend([Doubt { about: Premise::Hosts, ..doubt }]);
+        } else if let Some((stop, script)) = reading.stop.filter(|_| names_launcher).zip(nothing.script.as_mut()) {
+            script.fault.get_or_insert(ScriptFault::Stops(stop));
+        } else {
+            return launches;
+        }
+        if launches.is_empty() { vec![nothing] } else { launches }
+    }
+
+    pub fn is_named_earlier(&self, file: &str) -> bool {
+        self.earlier.iter().any(|command| command.names(file) && !command::is_launch(&command.words))
+    }
+
+    /// The earlier command that may make or change this file.
+    pub fn maker_of(&self, file: &str, system: &dyn System) -> Option<&Span> {
+        let is_missing = !system.exists(Path::new(&locate(&self.directory, file)));
+        let is_launch = |command: &Invoked| command::is_launch(&command.words);
+        let copies = |command: &Invoked| command.words.iter().any(|it| COPIERS.contains(&command::file_name(it)));
+        let may_make = |command: &&Invoked| match is_launch(command) {
+            true => copies(command) || command.writes.iter().any(|it| it.ends_with(file)),
+            false => copies(command) || command.names(file) || (is_missing && !command.is_plain_tool()),
+        };
+        self.earlier.iter().rfind(may_make).map(|command| &command.span)
+    }
+}
+
+/// They may put files on other hosts.
+const COPIERS: [&str; 10] = ["cp", "scp", "rsync", "sbcast", "pdcp", "pdsh", "clush", "ssh", "tar", "make"];

@@ -1,0 +1,158 @@
+//! Asking Slurm about itself and its nodes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::System;
+use super::version::release;
+use crate::base::process::Ending;
+use crate::base::text::{shorten, suggestion};
+use crate::facts::{Observation, Rehearsal, SlurmConfig, SlurmNode};
+use crate::job::hosts::{HostList, fold, host_key};
+use crate::job::{Environment, Job, PortRange};
+
+const CONFIGURATIONS: [&str; 4] =
+    ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"];
+/// The starts of the states in which a node takes no new job, or is switched off.
+const OUT_OF_SERVICE: [&str; 8] = ["down", "drain", "fail", "future", "inval", "maint", "power", "reboot"];
+/// srun's options that ask for resources or a PMI. The others may write files, or run the user's own commands.
+const REHEARSED: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C constraint \
+    G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
+const REHEARSED_STARTS: [&str; 3] = ["ntasks-per-", "gpu", "mem"];
+
+/// Without a configuration, Slurm's commands search DNS for one, slowly.
+pub fn is_configured(environment: &Environment, system: &dyn System) -> bool {
+    let Some(scontrol) = system.which("scontrol", None) else { return false };
+    let beside = scontrol.ancestors().nth(2).map(|prefix| prefix.join("etc/slurm.conf"));
+    environment.keys().any(|name| name.starts_with("SLURM_CONF"))
+        || CONFIGURATIONS.map(Path::new).into_iter().chain(beside.as_deref()).any(|path| system.exists(path))
+}
+
+pub fn configuration(system: &dyn System) -> Observation<SlurmConfig> {
+    let output = system.run(Path::new("scontrol"), &["show", "config"], &[]);
+    let lines = output.stdout.lines().filter_map(|line| line.split_once('='));
+    let values: BTreeMap<&str, &str> = lines.map(|(name, value)| (name.trim(), value.trim())).collect();
+    let read = || {
+        Some(SlurmConfig {
+            release: release(values.get("SLURM_VERSION")?),
+            slurmd_port: values.get("SlurmdPort")?.parse().ok()?,
+            spool_directory: (*values.get("SlurmdSpoolDir")?).to_owned(),
+            srun_ports: values.get("SrunPortRange").and_then(|it| it.parse().ok()).unwrap_or(PortRange::ANY),
+            // A socket of the site's own is one that `munge` would not find.
+            uses_munge: values.get("AuthType") == Some(&"auth/munge")
+                && values.get("AuthInfo").is_none_or(|it| !it.contains('/')),
+            connects_directly: values.get("PMIxDirectConn") != Some(&"no"),
+        })
+    };
+    Observation::of(read(), &shorten(output.stderr.lines().last().unwrap_or("scontrol got no answer"), 200))
+}
+
+/// With no partition, all of them. Each is given by its Slurm name.
+fn list_nodes(partition: Option<&str>, system: &dyn System) -> Result<Vec<(String, SlurmNode)>> {
+    let partition = partition.map(|name| format!("--partition={name}"));
+    let options = ["--noheader", "--all", "--exact", "--format=%N|%T|%E"].into_iter().chain(partition.as_deref());
+    let unset = ["SINFO_PARTITION", "SINFO_FORMAT", "SINFO_SORT"].map(|name| (name, None));
+    let output = system.run(Path::new("sinfo"), &Vec::from_iter(options), &unset);
+    ensure!(output.succeeded(), "sinfo fails: {}", shorten(output.stderr.lines().last().unwrap_or("no answer"), 200));
+    let mut nodes = Vec::new();
+    for line in output.stdout.lines() {
+        let [names, state, reason] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { continue };
+        // These marks say that it is switched off, or is being switched on or off.
+        let is_out = OUT_OF_SERVICE.iter().any(|it| state.starts_with(it)) || state.contains(['~', '#', '%']);
+        let state = state.trim_end_matches(|c: char| !c.is_alphabetic());
+        let out_of_service = is_out.then(|| match reason {
+            "none" if state == "idle" => "switched off".to_owned(),
+            "none" => state.to_owned(),
+            _ => format!("{state} ({})", shorten(reason, 120)),
+        });
+        for name in crate::job::hosts::expand(names).unwrap_or_default() {
+            let node =
+                SlurmNode { address: name.clone(), out_of_service: out_of_service.clone(), ..SlurmNode::default() };
+            nodes.push((name, node));
+        }
+    }
+    Ok(nodes)
+}
+
+/// Every node, by `host_key`. The addresses of those in `addressed` are asked for too.
+pub fn nodes(addressed: &[&str], system: &dyn System) -> BTreeMap<String, SlurmNode> {
+    let listed = list_nodes(None, system).unwrap_or_default();
+    let mut nodes: BTreeMap<String, SlurmNode> = listed.into_iter().map(|(name, it)| (host_key(&name), it)).collect();
+    if !addressed.is_empty() {
+        let names = format!("--nodes={}", fold(addressed));
+        let listing = system.ask(Path::new("sinfo"), &["--noheader", "--all", "--Node", "--format=%N %o", &names]);
+        for (name, address) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            nodes.entry(host_key(name)).and_modify(|node| address.clone_into(&mut node.address));
+        }
+    }
+    nodes
+}
+
+/// The nodes that are in service, and for each of the others its state and the reason.
+pub fn partition(name: &str, system: &dyn System) -> Result<(HostList, BTreeMap<String, String>)> {
+    ensure!(system.which("sinfo", None).is_some(), "--partition needs Slurm's `sinfo`, which is not on PATH");
+    let (mut working, mut out) = (Vec::new(), BTreeMap::new());
+    for (name, node) in list_nodes(Some(name), system)? {
+        match node.out_of_service {
+            Some(state) => _ = out.insert(name, state),
+            None => working.push(name),
+        }
+    }
+    if working.is_empty() && out.is_empty() {
+        let known = system.ask(Path::new("sinfo"), &["--noheader", "--all", "--format=%R"]);
+        bail!("Slurm has no nodes in a partition `{name}`{}", suggestion(name, known.lines()));
+    }
+    ensure!(!working.is_empty(), "every node of the partition `{name}` is drained, down or off; `sinfo -R` says why");
+    working.sort();
+    working.dedup();
+    Ok((HostList::from_argument(&fold(working))?, out))
+}
+
+/// An empty one, which only this user can decode.
+pub fn credential(uid: u32, system: &dyn System) -> Option<String> {
+    let output = system.run(Path::new("munge"), &["--no-input", &format!("--restrict-uid={uid}")], &[]);
+    output.succeeded().then_some(output.stdout)
+}
+
+/// Starts `true` as the launch line would start its program.
+pub fn rehearse(job: &Job, system: &dyn System) -> Rehearsal {
+    let is_rehearsed = |option: &&str| {
+        let name = option.strip_prefix("--").and_then(|it| it.split('=').next()).or(option.get(1..2)).unwrap_or("");
+        REHEARSED.split(' ').any(|it| it == name) || REHEARSED_STARTS.iter().any(|it| name.starts_with(it))
+    };
+    let own = ["--job-name=clustercheck", "--input=none", "--output=none", "--chdir=/", "/bin/true"];
+    let options = job.unstored.starter_options.iter().map(String::as_str).filter(is_rehearsed).chain(own);
+    let environment =
+        job.unstored.environment.iter().filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"));
+    let environment = environment.map(|(name, value)| (name.as_str(), Some(value.as_str())));
+    let side_effects = SIDE_EFFECTS.map(|name| (name, None));
+    let variables = Vec::from_iter(environment.chain(side_effects).chain([("SLURM_OVERLAP", Some("1"))]));
+    let output = system.run(Path::new("srun"), &Vec::from_iter(options), &variables);
+    let said = output.stderr.lines().take(20).map(|line| shorten(line, 200)).collect();
+    match output.ending {
+        Ending::Exited(0) => Rehearsal::Ran,
+        Ending::Exited(_) => Rehearsal::Failed(said),
+        _ => Rehearsal::TimedOut(said),
+    }
+}
+
+/// The variables with which srun would write the job's files, or run its commands. No step of ours has them.
+pub const SIDE_EFFECTS: [&str; 15] = [
+    "SLURM_BCAST",
+    "SLURM_EPILOG",
+    "SLURM_EXCLUSIVE",
+    "SLURM_LABELIO",
+    "SLURM_PROLOG",
+    "SLURM_SRUN_MULTI",
+    "SLURM_STDERRMODE",
+    "SLURM_STDINMODE",
+    "SLURM_STDOUTMODE",
+    "SLURM_TASK_EPILOG",
+    "SLURM_TASK_PROLOG",
+    "SLURM_UNBUFFEREDIO",
+    "SRUN_ERROR",
+    "SRUN_INPUT",
+    "SRUN_OUTPUT",
+];

@@ -1,0 +1,27 @@
+//! Slurm: its services on each node, and the step that the job would start.
+
+mod nodes;
+mod relays;
+mod requests;
+
+use crate::base::text::count;
+use crate::facts::{Rehearsal, Snapshot};
+use crate::rules::{Cluster, Rule};
+
+pub const ALL_RULES: &[&[Rule]] = &[nodes::RULES, requests::RULES, relays::RULES];
+
+pub fn applies(snapshot: &Snapshot) -> bool {
+    snapshot.nodes.iter().any(|node| node.slurm.is_some())
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let snapshot = cluster.snapshot;
+    let services = Vec::from_iter(snapshot.nodes.iter().filter_map(|node| node.slurm.as_ref()?.services.as_ref()));
+    let nodes = count(services.len(), "node");
+    match snapshot.steps.rehearsal {
+        Some(Rehearsal::Ran) => Ok(format!("a step like this job's starts on {nodes}")),
+        _ if services.is_empty() => Err("no node could be asked".to_owned()),
+        _ if services.iter().all(|it| it.munge.is_some()) => Ok(format!("slurmd and munge work on {nodes}")),
+        _ => Ok(format!("slurmd runs on {nodes}")),
+    }
+}

@@ -1,0 +1,79 @@
+//! What the job asks Slurm for, against what Slurm would grant.
+
+use crate::facts::{Probe, Rehearsal};
+use crate::job::{ScriptFault, Severity};
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::SchedulerRequestRefused], batch_refused),
+    Rule::one(&[Code::SchedulerRequestRefused], more_nodes_than_requested),
+    Rule::one(&[Code::SchedulerRequestRefused, Code::SchedulerStepFailed], step_refused)
+        .needs(&[Probe::Scheduler])
+        .explained_by(&[
+            Code::HostfileOutsideAllocation,
+            Code::MpiBadOption,
+            Code::PlacementNoPmi,
+            Code::PlacementTooFewSlots,
+            Code::SchedulerSlurmdDown,
+            Code::SchedulerSpoolFull,
+            Code::SchedulerPmiBlocked,
+        ]),
+];
+
+fn batch_refused(cluster: &Cluster) -> Option<Finding> {
+    let script = cluster.snapshot.job.script.as_ref()?;
+    let Some(ScriptFault::Refused(said)) = &script.fault else { return None };
+    let look = match said {
+        _ if said.contains("partition") => Some(Fix::run("see which partitions there are", "sinfo --summarize")),
+        _ if said.contains("configuration") || said.contains("specification") => {
+            Some(Fix::run("see what the nodes have", "sinfo --format='%P %D %c %m %G %f %l'"))
+        }
+        _ => None,
+    };
+    let finding = Finding::new(Severity::Error, Code::SchedulerRequestRefused, "sbatch would refuse this job")
+        .seen(format!("`sbatch --test-only` says: {said}"))
+        .effect("the job is not queued, or waits in the queue for ever")
+        .fix(Fix::advice("correct that option, in the script's #SBATCH lines or on the command line"));
+    Some(finding.fixes(look).concerning(&script.path))
+}
+
+fn more_nodes_than_requested(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    let requested = job.script.as_ref()?.batch.as_ref()?.most_nodes?;
+    let asked = job.placement.fewest_hosts?.min(job.ranks.unwrap_or(u32::MAX));
+    let summary = format!("srun is asked for {asked} nodes, but the job requests only {requested}");
+    let finding = Finding::new(Severity::Error, Code::SchedulerRequestRefused, summary).effect("srun refuses to start");
+    (asked > requested)
+        .then(|| finding.fix(Fix::advice("give both the same `--nodes`, or leave it out of srun's line")))
+}
+
+fn step_refused(cluster: &Cluster) -> Option<Finding> {
+    let (said, has_ended) = match cluster.snapshot.steps.rehearsal.as_ref()? {
+        Rehearsal::Ran => return None,
+        Rehearsal::Failed(said) => (said, true),
+        Rehearsal::TimedOut(said) => (said, false),
+    };
+    if (0..cluster.snapshot.nodes.len()).any(|node| super::nodes::blame_in_rehearsal(cluster, node).is_some()) {
+        return None;
+    }
+    let seen = said.iter().filter(|line| line.contains("error") || !has_ended).take(2).cloned();
+    Some(match has_ended {
+        true if !said.iter().any(|line| line.contains("launch failed")) => Finding::new(
+            Severity::Error,
+            Code::SchedulerRequestRefused,
+            "srun cannot start this step in this allocation",
+        )
+        .seen_all(seen)
+        .effect("srun stops before it starts any rank")
+        .fix(Fix::advice("ask srun for no more than the job has, or ask for a larger allocation")),
+        true => Finding::new(Severity::Error, Code::SchedulerStepFailed, "a step with the line's options fails")
+            .seen_all(seen)
+            .effect("srun cannot start the job")
+            .fix(Fix::advice("ask for slurmd's log to be read; a plug-in for this --mpi may be broken on a node")),
+        false => Finding::unknown(Code::SchedulerStepFailed, "a step with the line's options did not end in time")
+            .seen_all(seen)
+            .effect("the job may wait for another step that holds its resources")
+            .fix(Fix::run("see which steps are running", "squeue --steps --me")),
+    })
+}

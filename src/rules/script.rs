@@ -1,0 +1,160 @@
+//! Whether a script comes to its launch line, and what it leaves open.
+
+use crate::base::text::{operand, quote};
+use crate::facts::Snapshot;
+use crate::job::{Doubt, Premise, ScriptFault, Severity};
+use crate::rules::finding::{Finding, Fix};
+use crate::rules::{Cluster, Code, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule::one(
+        &[Code::ScriptWindowsLineEnds, Code::ScriptStops, Code::PathsDenied, Code::MpiNotFound, Code::PathsMissing],
+        fault,
+    ),
+    Rule::one(&[Code::ScriptNotFollowed], not_followed)
+        .explained_by(&[Code::ScriptStops, Code::SchedulerRequestRefused, Code::MpiBadOption])
+        .always_shown(),
+];
+
+pub fn applies(snapshot: &Snapshot) -> bool {
+    snapshot.job.script.is_some()
+}
+
+pub fn describe(cluster: &Cluster) -> Result<String, String> {
+    let span = cluster.snapshot.job.script.as_ref().and_then(|script| script.launch_line.as_ref());
+    span.map(|it| format!("the launch is on line {} of {}", it.line, it.file))
+        .ok_or("no launch line was reached".to_owned())
+}
+
+fn fault(cluster: &Cluster) -> Option<Finding> {
+    let script = cluster.snapshot.job.script.as_ref()?;
+    let (path, typed) = (&script.path, quote(&operand(&script.path)).into_owned());
+    let error = |code, summary: String| Finding::new(Severity::Error, code, summary).concerning(path);
+    Some(match script.fault.as_ref()? {
+        ScriptFault::WindowsLineEnds => {
+            error(Code::ScriptWindowsLineEnds, format!("{path} was saved with Windows line ends"))
+                .effect(match script.batch {
+                    Some(_) => "sbatch refuses it: \"Batch script contains DOS line breaks\"",
+                    None => {
+                        "the shell takes the extra character for part of a name, and says that there is no such file"
+                    }
+                })
+                .fix(Fix::run("convert its line ends", format!(r"sed -i 's/\r$//' {typed}")))
+        }
+        ScriptFault::NotExecutable => error(Code::PathsDenied, format!("you may not run {path}"))
+            .effect("the shell says \"Permission denied\"")
+            .fix(Fix::run("make it executable", format!("chmod +x {typed}"))),
+        ScriptFault::Stops(span) => error(Code::ScriptStops, format!("{path} ends before it comes to its launch line"))
+            .at([span.clone()])
+            .effect("no job is started")
+            .fix(Fix::advice("give the script the arguments, variables and files that it needs there")),
+        ScriptFault::NoLauncher(name) => error(Code::MpiNotFound, format!("`{name}` is not on the PATH of {path}"))
+            .effect("the shell says \"command not found\"")
+            .fix(Fix::advice("load your MPI, in the script or before it, or correct the script's PATH")),
+        ScriptFault::NoOutputFolder(folder) => {
+            error(Code::PathsMissing, format!("the job's output is to go in {folder}, which does not exist"))
+                .effect("this Slurm does not make it; the job fails at once, and leaves no output")
+                .fix(Fix::run("make it", format!("mkdir -p {}", quote(&operand(folder)))))
+        }
+        ScriptFault::Refused(_) => return None,
+    })
+}
+
+fn not_followed(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    let mut open = Vec::from_iter(job.doubts.iter().filter(|doubt| doubt.about.may_hide_faults()));
+    open.dedup_by_key(|doubt| &doubt.what);
+    let first = open.first()?;
+    let summary = match &job.script {
+        Some(script) => format!("not all of {} can be checked without running it", script.path),
+        None => "not all that the ranks run can be checked without running it".to_owned(),
+    };
+    let is_stand_in = open.iter().any(|doubt| doubt.about == Premise::Hosts);
+    let finding = Finding::unknown(Code::ScriptNotFollowed, summary)
+        .at(open.iter().filter_map(|doubt| doubt.span.clone()))
+        .seen_all(open.iter().take(6).map(|doubt| placed(doubt)))
+        .effect(if is_stand_in {
+            "nothing is known of the job's hosts"
+        } else {
+            "the job may still fail for that reason"
+        });
+    let line = job.script.as_ref().and_then(|script| script.launch_line.as_ref());
+    let is_in_wrapper = |doubt: &&Doubt| doubt.span.as_ref().is_none_or(|span| job.rank.wrappers.contains(&span.file));
+    Some(finding.fix(match (line, &job.unstored.launch_line) {
+        _ if !is_stand_in && is_in_wrapper(first) && !job.is_batch() => {
+            Fix::advice("set the environment up before the launch line, and name the program itself on that line")
+        }
+        (Some(span), Some(text)) => Fix::advice(format!(
+            "to check the job as it starts, add this above line {} of {}: clustercheck -- {text} || [ $? -ne 2 ] || exit 2",
+            span.line, span.file
+        )),
+        _ => Fix::advice("in the script, put `clustercheck --` and a copy of the launch line above that line"),
+    }))
+}
+
+fn placed(doubt: &Doubt) -> String {
+    doubt
+        .span
+        .as_ref()
+        .map_or(doubt.what.clone(), |span| format!("line {} of {}: {}", span.line, span.file, doubt.what))
+}
+
+enum Standing {
+    Holds,
+    InDoubt,
+    /// It is about a machine that only stands in for the job's hosts.
+    Void,
+}
+
+fn standing(finding: &Finding, premise: Premise) -> Standing {
+    use Code::*;
+    let (code, area) = (finding.code.built_in(), finding.area());
+    let is = |codes: &[Code]| code.is_some_and(|code| codes.contains(&code));
+    let path = finding.subject.as_deref().filter(|_| is(&[PathsMissing, PathsDenied, PathsStale, PathsNotAProgram]));
+    let is_about_files = ["paths", "python", "container"].contains(&area);
+    let holds = match premise {
+        _ if area == "script"
+            || is(&[HostfileSyntax])
+            || (is(&[SchedulerRequestRefused]) && finding.subject.is_some()) =>
+        {
+            true
+        }
+        // A job starts in the directory that it was submitted from, which must then be shared.
+        Premise::Hosts
+            if path.is_some_and(|it| !it.starts_with('/') && (finding.hosts.is_empty() || it.contains(['/', '.']))) =>
+        {
+            true
+        }
+        Premise::Hosts if is(&[MpiBadOption, MpiRunAsRoot, MpiBadComponent, MpiWrongLibrary, PlacementNoPmi]) => true,
+        Premise::Hosts if is(&[SchedulerRequestRefused, MpiUnknownLaunch, PythonBadSyntax]) => true,
+        Premise::Hosts if (is_about_files || is(&[MpiNotFound])) && finding.severity == Severity::Error => false,
+        Premise::Hosts => return Standing::Void,
+        Premise::Line | Premise::Environment => {
+            ["ssh", "scheduler"].contains(&area)
+                || is(&[DnsUnresolvable])
+                || path.is_some_and(|it| it.contains(['/', '.']))
+        }
+        Premise::Ranks => area != "placement" || is(&[PlacementNoPmi]),
+        Premise::Files => !is_about_files && !is(&[MpiWrongLibrary, PlacementNoPmi]),
+        Premise::Reached => false,
+    };
+    if holds { Standing::Holds } else { Standing::InDoubt }
+}
+
+/// An error that rests on something which the script may change is not known to stop the job.
+pub fn weigh(snapshot: &Snapshot, findings: Vec<Finding>) -> Vec<Finding> {
+    let job = &snapshot.job;
+    let line = job.script.as_ref().and_then(|script| script.launch_line.clone());
+    let weigh = |finding: Finding| {
+        let is_about_line = finding.severity == Severity::Error && finding.area() != "script";
+        let finding = finding.at(line.clone().filter(|_| is_about_line));
+        job.doubts.iter().try_fold(finding, |finding, doubt| match standing(&finding, doubt.about) {
+            Standing::Void => None,
+            Standing::InDoubt if finding.severity == Severity::Error => {
+                Some(finding.seen(format!("this may not hold; {}", placed(doubt))).into_unknown())
+            }
+            _ => Some(finding),
+        })
+    };
+    findings.into_iter().filter_map(weigh).collect()
+}

@@ -1,0 +1,161 @@
+//! Looking at Slurm: why a step failed, whether the job's own would start, and whether the nodes' services run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::connectors::ssh::Target;
+use super::connectors::{Destination, Fleet, Limits};
+use super::{Survey, connect};
+use crate::agent::listen::Listen;
+use crate::agent::slurm::{CheckServices, Connect};
+use crate::agent::this_machine::ThisMachine;
+use crate::facts::{BrokenRelay, LAUNCH, NodeId, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, Via};
+use crate::job::PortRange;
+use crate::job::hosts::{Source, host_key};
+use crate::launch::{Plan, slurm};
+
+/// A site may count failed logins, and the nodes of one failed step mostly share their fault.
+const MAX_LOGINS: usize = 4;
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_SLURMD_DIALS: usize = 64;
+
+impl Survey {
+    pub(super) fn observe_slurm(&mut self) {
+        let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
+        let failed = Vec::from_iter(snapshot.failed_tasks().map(|(node, _)| node));
+        let is_step = snapshot.via == Via::Srun && Plan::of(snapshot).startup.starts_local_ranks_remotely;
+        // Slurm asks that a prolog or a health check leave the controller alone.
+        let is_run_by_slurmd =
+            job.hosts.source == Source::ThisMachine && job.unstored.environment.contains_key("SLURMD_NODENAME");
+        let is_watched = job.is_bare() && snapshot.via != Via::Srun && !is_run_by_slurmd;
+        if failed.is_empty()
+            && !is_step
+            && !(is_watched && slurm::is_configured(&job.unstored.environment, &ThisMachine))
+        {
+            return;
+        }
+        if !self.snapshot.slurm.was_tried() {
+            self.snapshot.slurm = slurm::configuration(&ThisMachine);
+        }
+        let Some(config) = self.snapshot.slurm.seen().cloned() else { return };
+        self.learn_slurm_nodes(!is_watched);
+        let uid = self.snapshot.reached(LAUNCH).map_or(0, |launch| launch.machine.uid);
+        // Where the step has started, munge has worked.
+        let credential =
+            (config.uses_munge && (is_watched || !failed.is_empty())).then(|| slurm::credential(uid, &ThisMachine));
+        let question = CheckServices {
+            slurmd_port: config.slurmd_port,
+            spool_directory: config.spool_directory.clone(),
+            credential: credential.flatten(),
+        };
+        let nodes = Vec::from_iter(self.snapshot.workers().filter(|it| it.node.slurm.is_some()).map(|host| host.id));
+        for (node, services) in self.ask("looking at Slurm", nodes.into_iter().map(|node| (node, question.clone()))) {
+            self.slurm_node(node).services = Some(services);
+        }
+        if !failed.is_empty() {
+            self.examine_failed_nodes(&failed, &config, &question);
+        } else if is_step && self.snapshot.refusal().is_none() {
+            self.try_relays(&config);
+            let job = &self.snapshot.job;
+            if self.snapshot.steps.rehearsal.is_none() && job.other_programs.is_empty() {
+                self.snapshot.steps.rehearsal = Some(slurm::rehearse(job, &ThisMachine));
+            }
+        }
+    }
+
+    fn slurm_node(&mut self, node: NodeId) -> &mut SlurmNode {
+        self.snapshot.nodes[node].slurm.get_or_insert_default()
+    }
+
+    fn learn_slurm_nodes(&mut self, needs_addresses: bool) {
+        let allocated = self.snapshot.job.slurm_allocation().filter(|_| needs_addresses);
+        let addressed = Vec::from_iter(allocated.iter().flat_map(|it| &it.hosts).map(|host| host.name.as_str()));
+        let known = slurm::nodes(&addressed, &ThisMachine);
+        for node in self.snapshot.nodes.iter_mut().filter(|node| !node.listed.is_empty()) {
+            let names = [Some(&node.name), node.machine.as_ref().map(|machine| &machine.hostname)];
+            node.slurm = names.into_iter().flatten().find_map(|name| known.get(&host_key(name))).cloned();
+        }
+    }
+
+    /// The name by which Slurm's processes call a host.
+    fn slurm_address(&self, node: NodeId) -> String {
+        let node = &self.snapshot.nodes[node];
+        node.slurm.as_ref().map_or(&node.name, |it| &it.address).clone()
+    }
+
+    fn examine_failed_nodes(&mut self, failed: &[NodeId], config: &SlurmConfig, question: &CheckServices) {
+        let failed = &failed[..failed.len().min(MAX_SLURMD_DIALS)];
+        let targets = failed.iter().map(|&node| (self.slurm_address(node), config.slurmd_port)).collect();
+        let replies = self.ask_one(LAUNCH, Connect { targets, pace: self.pace() }).unwrap_or_default();
+        let mut unexplained = Vec::new();
+        for (&node, reply) in failed.iter().zip(replies) {
+            self.slurm_node(node).slurmd_reply = reply;
+            unexplained.extend((node != LAUNCH && reply.is_some_and(Reply::connects)).then_some(node));
+        }
+        unexplained.truncate(MAX_LOGINS);
+        if !unexplained.is_empty() {
+            self.examine_by_ssh(&unexplained, config, question);
+        }
+    }
+
+    /// Most sites let a user log in to the nodes of their own job.
+    fn examine_by_ssh(&mut self, nodes: &[NodeId], config: &SlurmConfig, question: &CheckServices) {
+        let Ok(ssh) = connect::connector(&self.snapshot.job, Via::Ssh, self.agent.as_deref()) else { return };
+        let limits = Limits { fanout: MAX_LOGINS, login_timeout: Some(LOGIN_TIMEOUT), deadline: self.fleet.deadline() };
+        let mut fleet = Fleet::new(limits);
+        let destination = |&node: &NodeId| {
+            let host = &self.snapshot.job.hosts.hosts[self.snapshot.nodes[node].listed[0]];
+            Destination { node, target: Target::from_here(host, &host.name) }
+        };
+        ssh.start(&mut fleet, nodes.iter().map(destination).collect());
+        for (node, services) in fleet.ask("", nodes.iter().map(|&node| (node, question.clone()))) {
+            self.slurm_node(node).services = Some(services);
+        }
+        let is_silent =
+            |node: &NodeId| self.snapshot.nodes[*node].login.as_ref().is_some_and(|it| it.stage == Stage::Accepted);
+        let silent = Vec::from_iter(nodes.iter().copied().filter(is_silent));
+        let port = self.open_ports(&[LAUNCH], config.srun_ports).remove(&LAUNCH);
+        // A task calls the address that srun's request came from.
+        let address = self.snapshot.reached(LAUNCH).and_then(|launch| self.snapshot.known_address(launch));
+        let Some(target) = address.map(|it| it.to_string()).zip(port) else { return };
+        let question = Connect { targets: vec![target], pace: self.pace() };
+        for (node, mut replies) in fleet.ask("", silent.into_iter().map(|node| (node, question.clone()))) {
+            self.slurm_node(node).callback_reply = replies.pop().flatten();
+        }
+    }
+
+    fn open_ports(&mut self, nodes: &[NodeId], range: PortRange) -> BTreeMap<NodeId, u16> {
+        let question = Listen { secret: self.secret, ranges: vec![range], loopback: false };
+        let answers = self.ask("opening ports", nodes.iter().map(|&node| (node, question.clone())));
+        answers.into_iter().filter_map(|(node, (_, mut it))| Some((node, it.pop()?.port.ok()?))).collect()
+    }
+
+    fn try_relays(&mut self, config: &SlurmConfig) {
+        let relays = Plan::of(&self.snapshot).relays();
+        self.snapshot.steps.broken_relays.clear();
+        if relays.is_empty() {
+            return;
+        }
+        let nodes = Vec::from_iter(self.snapshot.all_reached().map(|host| host.id));
+        let ports = self.open_ports(&nodes, PortRange::ANY);
+        let mut wanted: BTreeMap<NodeId, Vec<(NodeId, RelayPort, (String, u16))>> = BTreeMap::new();
+        for (from, to, kind) in relays {
+            let by_address = || Some(self.snapshot.known_address(self.snapshot.reached(to)?)?.to_string());
+            let target = match kind {
+                RelayPort::Slurmd => Some((self.slurm_address(to), config.slurmd_port)),
+                RelayPort::StepDaemon => ports.get(&to).map(|&port| (self.slurm_address(to), port)),
+                RelayPort::Srun => by_address().zip(ports.get(&to).copied()),
+            };
+            wanted.entry(from).or_default().extend(target.map(|target| (to, kind, target)));
+        }
+        let pace = self.pace();
+        let questions = (wanted.iter())
+            .map(|(&from, own)| (from, Connect { targets: own.iter().map(|(.., it)| it.clone()).collect(), pace }));
+        for (from, replies) in self.ask("testing Slurm's ports", questions) {
+            let broken = wanted[&from].iter().zip(replies).filter_map(|(&(to, port, _), reply)| {
+                Some(BrokenRelay { from, to, port, reply: reply.filter(|it| !it.connects())? })
+            });
+            self.snapshot.steps.broken_relays.extend(broken);
+        }
+    }
+}
