@@ -21,7 +21,7 @@
 
 - code: container.isolated
   title: the container cuts the ranks off from their launcher
-  meaning: A rank finds its launcher through environment variables, which `--cleanenv`, `--containall` and `--compat` drop. Under Open MPI's mpirun it also needs the host's temporary directory, which `--contain` hides.
+  meaning: A rank finds its launcher through environment variables, which `--cleanenv`, `--containall` and `--compat` drop. Under the mpirun of Open MPI 5 it also needs the host's temporary directory, which `--contain` hides.
   effect: MPI_Init fails, or each rank runs alone as rank 0 of 1.
   fixes:
     - do: Remove that option

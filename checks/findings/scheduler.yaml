@@ -1,4 +1,4 @@
-# Slurm.
+# Slurm and Grid Engine.
 
 - code: scheduler.no-controller
   title: Slurm's controller does not answer
@@ -62,8 +62,8 @@
       root: true
 
 - code: scheduler.step-failed
-  title: Slurm could not start tasks on the hosts
-  meaning: Inside an allocation, tasks and mpirun's daemons are started by `srun`. It fails when the allocation has ended, another step holds its resources, or a node lacks a plug-in.
+  title: the scheduler could not start tasks on the hosts
+  meaning: Inside an allocation, tasks and mpirun's daemons are started by `srun`, or under Grid Engine by `qrsh`. That fails when the allocation has ended, another step holds its resources, or a node lacks a plug-in.
   effect: The job does not start, or waits for ever.
   fixes:
     - do: Try a step of your own

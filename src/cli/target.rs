@@ -41,7 +41,7 @@ pub struct Hosts {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Reaching the hosts")]
 pub struct Reach {
-    /// How to start the agents [default: srun inside a Slurm allocation, or else ssh]
+    /// How to start the agents [default: as the launcher would: srun under Slurm, qrsh under Grid Engine, or else ssh]
     #[arg(long, value_enum)]
     pub via: Option<Via>,
 

@@ -9,9 +9,21 @@ pub enum Via {
     Ssh,
     /// One Slurm job step.
     Srun,
+    /// Grid Engine's tasks, inside one of its jobs.
+    Qrsh,
     /// The built-in client, in builds with the `builtin-ssh` feature.
     BuiltinSsh,
 }
+
+impl Via {
+    /// Whether a scheduler starts the agents, with this shell's environment and no login.
+    pub fn is_scheduled(self) -> bool {
+        matches!(self, Self::Srun | Self::Qrsh)
+    }
+}
+
+/// Why Grid Engine may turn a task down.
+pub const FORBIDS_TASKS: &str = "the job's parallel environment has `control_slaves FALSE`";
 
 /// How far a login had come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -17,6 +17,8 @@ pub struct Script {
 pub struct Batch {
     /// The most that its request allows.
     pub most_nodes: Option<u32>,
+    /// The first option of each `#SBATCH` line.
+    pub directives: Vec<Span>,
 }
 
 /// Why the script does not come to start its job.
@@ -81,6 +83,9 @@ impl Script {
             Some(ScriptFault::Stops(span)) => Some(ScriptFault::Stops(span.only_stretch())),
             other => other,
         };
-        Self { launch_line: self.launch_line.map(Span::only_stretch), fault, ..self }
+        let batch = self
+            .batch
+            .map(|it| Batch { directives: it.directives.into_iter().map(Span::only_stretch).collect(), ..it });
+        Self { launch_line: self.launch_line.map(Span::only_stretch), fault, batch, ..self }
     }
 }

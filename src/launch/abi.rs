@@ -7,7 +7,9 @@ pub enum Mismatch {
     OtherFamily,
     /// PMIx is what Open MPI's launcher speaks, and this MPICH may have been built for it.
     MaybePmix,
-    OtherMajorRelease,
+    /// Open MPI 4 does not know 5's launcher.
+    OlderRelease,
+    NewerRelease,
 }
 
 fn loads(libraries: &Libraries, prefix: &str) -> bool {
@@ -36,7 +38,7 @@ pub fn mismatch(libraries: &Libraries, launcher: &Version) -> Option<Mismatch> {
         (false, true) if is_mpich => Some(Mismatch::OtherFamily),
         (true, false) => Some(Mismatch::OtherFamily),
         (true, true) if has("libopen-pal") && has("libopen-rte") != (launcher.series().0 < 5) => {
-            Some(Mismatch::OtherMajorRelease)
+            Some(if has("libopen-rte") { Mismatch::OlderRelease } else { Mismatch::NewerRelease })
         }
         _ => None,
     }

@@ -3,21 +3,27 @@
 use super::Launch;
 use super::networks::{NetworkKind, Provider};
 use crate::job::{Assignment, Family, Flavor, Origin, PmiKind};
-use crate::launch::Remedy;
 use crate::launch::releases::Quirk;
+use crate::launch::{Remedy, Startup};
 
 /// Of each host. An amount is the least with which the lab's job ran, for a daemon and one rank.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
     pub open_files: u64,
+    /// For each further rank of a host.
+    pub open_files_per_rank: u64,
     pub address_bytes: u64,
     pub stack_bytes: u64,
     /// The largest file that it makes.
     pub file_bytes: u64,
+    /// With fewer ranks on a host, it makes no such file.
+    pub file_from_ranks: u32,
     /// Of those that the kernel hands out.
     pub local_ports: u32,
     /// In the session directory; none if it uses none.
     pub temporary_bytes: Option<u64>,
+    /// A rank reads its launcher's files there.
+    pub shares_temporary: bool,
     /// Otherwise it goes elsewhere when it cannot make a file in /dev/shm.
     pub shared_memory_files: bool,
     /// From this many ranks on a host, the job dies if /dev/shm takes its files but is full.
@@ -28,7 +34,7 @@ pub struct Needs {
     pub one_series: bool,
 }
 
-pub fn needs(launch: &Launch) -> Needs {
+pub fn needs(launch: &Launch, startup: &Startup) -> Needs {
     let of_mpich = Needs {
         open_files: 14,
         address_bytes: 30 << 20,
@@ -57,6 +63,7 @@ pub fn needs(launch: &Launch) -> Needs {
             file_bytes: 512 << 10,
             local_ports: 5,
             temporary_bytes: Some(1 << 20),
+            shares_temporary: true,
             ..of_open_mpi
         },
         (Some(Flavor::Intel2018), _) => Needs { stack_bytes: 1 << 20, ..of_mpich },
@@ -79,7 +86,19 @@ pub fn needs(launch: &Launch) -> Needs {
     if launch.network_kind != NetworkKind::Ch3 && launch.setup.has(Quirk::LoneRankNeedsSharedMemory) {
         (needs.shared_memory_files, needs.shared_memory_from) = (true, Some(1));
     }
-    needs
+    match startup.daemon {
+        Some(_) => Needs { open_files_per_rank: 3, ..needs },
+        // Without a daemon, Open MPI needs its directory but no room in it, and a file only for shared memory.
+        None if needs.temporary_bytes.is_some() => Needs {
+            open_files: 20,
+            file_bytes: 4 << 20,
+            file_from_ranks: 2,
+            temporary_bytes: Some(0),
+            shares_temporary: false,
+            ..needs
+        },
+        None => needs,
+    }
 }
 
 /// The values of srun's `--mpi` that this MPI speaks by itself, the best first.

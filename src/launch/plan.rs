@@ -90,7 +90,7 @@ impl<'a> Plan<'a> {
             calls: calls.collect(),
             tree,
             transport,
-            needs: library::needs(&launch),
+            needs: library::needs(&launch, &startup),
             flaws: launch.flaws(snapshot),
             forecast: Forecast::new(snapshot, &*launch.starter, &startup.placement),
             own_settings: own_settings.collect(),

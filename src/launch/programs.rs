@@ -1,7 +1,7 @@
 //! The programs and files that a launch needs on each host.
 
 use super::{Plan, settings_files};
-use crate::facts::{LAUNCH, ReachedHost, Role, Via};
+use crate::facts::{LAUNCH, ReachedHost, Role};
 use crate::job::ContainerUse;
 use crate::job::variables::{is_for_ranks, steers_lookups};
 use crate::launch::search::{RankStart, Search};
@@ -76,7 +76,7 @@ impl Plan<'_> {
         let variables = variables.filter_map(|(name, value)| {
             let is_given = !self.withholds(host, name);
             // Only an agent that a login started has the host's own values, and none of this shell's.
-            let agent_has_it = host.id == LAUNCH || self.snapshot.via == Via::Srun;
+            let agent_has_it = host.id == LAUNCH || self.snapshot.via.is_scheduled();
             (is_given || agent_has_it).then(|| (name.clone(), is_given.then(|| value.clone())))
         });
         let mut start = RankStart {

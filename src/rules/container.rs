@@ -81,13 +81,13 @@ fn isolated(cluster: &Cluster) -> Option<Finding> {
             finding.fix(Fix::advice(format!("remove {cause}; --cleanenv, --containall and --compat all do this"))),
         );
     }
-    let daemon_keeps_files = cluster.plan.startup.daemon.is_some() && cluster.plan.needs.temporary_bytes.is_some();
     let finding = error(format!(
         "the container does not see the host's temporary directory, where {starter} keeps the job's files"
     ))
     .effect("MPI_Init fails")
     .fix(Fix::advice("remove --contain or --no-mount, or add `--bind /tmp`"));
-    (daemon_keeps_files && entered(cluster).any(|(_, inside)| !inside.shares_temporary)).then_some(finding)
+    (cluster.plan.needs.shares_temporary && entered(cluster).any(|(_, inside)| !inside.shares_temporary))
+        .then_some(finding)
 }
 
 fn unchecked(cluster: &Cluster) -> Option<Finding> {

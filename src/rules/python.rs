@@ -21,7 +21,7 @@ pub const RULES: &[Rule] = &[
         Code::MpiDaemonBroken,
     ]),
     Rule::one(&[Code::PythonBadSyntax], bad_syntax).needs(&[Probe::Paths]).explained_by(OTHER_ENVIRONMENT),
-    Rule::one(&[Code::PythonVersionsDiffer], versions_differ).needs(&[Probe::Paths]).explained_by(OTHER_ENVIRONMENT),
+    Rule::one(&[Code::PythonVersionsDiffer], versions_differ).needs(&[Probe::Paths]),
     Rule::one(&[Code::PythonUnchecked], unchecked).needs(&[Probe::Paths]),
 ];
 
@@ -162,6 +162,8 @@ fn bad_syntax(cluster: &Cluster) -> Option<Finding> {
 
 fn versions_differ(cluster: &Cluster) -> Option<Finding> {
     let (_, first) = asked(cluster).next()?;
+    // Another environment altogether has a finding of its own.
+    let asked = |cluster| asked(cluster).filter(|(_, python)| python.prefix == first.prefix);
     let version =
         |python: &Python, name: &str| python.packages.get(name).cloned().flatten().map(|it| format!("{name} {it}"));
     let of_interpreter = Vec::from_iter(asked(cluster).map(|(host, it)| (host.id, format!("Python {}", it.version))));

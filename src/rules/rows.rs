@@ -15,7 +15,12 @@ pub fn all(cluster: &Cluster, findings: &[Finding], assessments: &[Assessment]) 
     let snapshot = cluster.snapshot;
     let is_declared = |id: &str| snapshot.declared.iter().any(|check| check.area() == id);
     let has_findings = |id: &str| findings.iter().any(|finding| finding.area() == id);
+    let has_stand_in = snapshot.job.doubts.iter().any(|doubt| doubt.about == Premise::Hosts);
     let rows = super::areas(&snapshot.declared).into_iter().filter_map(|id| {
+        // What was seen of a machine that only stands in for the job's hosts says nothing of them.
+        if has_stand_in && id != "script" && !has_findings(id) {
+            return None;
+        }
         match AREAS.iter().find(|area| area.id == id && (area.applies)(snapshot)) {
             Some(area) => Some(row(cluster, id, area.rests_on, findings, || (area.describe)(cluster))),
             None => (is_declared(id) || has_findings(id)).then(|| {
@@ -37,9 +42,6 @@ fn row(
     let own = findings.iter().filter(|finding| finding.area() == id);
     let (status, detail) = match Status::of(own.clone()) {
         Status::Ok if !cluster.snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
-        Status::Ok if id != "script" && cluster.snapshot.job.doubts.iter().any(|it| it.about == Premise::Hosts) => {
-            (Status::Skipped, "the job's hosts are not known".to_owned())
-        }
         Status::Ok => match as_far_as_seen(cluster, id, rests_on, describe()) {
             Ok(detail) => (Status::Ok, detail),
             Err(reason) => (Status::Skipped, reason),

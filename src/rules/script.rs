@@ -84,10 +84,10 @@ fn not_followed(cluster: &Cluster) -> Option<Finding> {
         _ if !is_stand_in && is_in_wrapper(first) && !job.is_batch() => {
             Fix::advice("set the environment up before the launch line, and name the program itself on that line")
         }
-        (Some(span), Some(text)) => Fix::advice(format!(
-            "to check the job as it starts, add this above line {} of {}: clustercheck -- {text} || [ $? -ne 2 ] || exit 2",
-            span.line, span.file
-        )),
+        (Some(span), Some(text)) => Fix::run(
+            format!("to check the job as it starts, add this above line {} of {}", span.line, span.file),
+            format!("clustercheck -- {text} || [ $? -ne 2 ] || exit 2"),
+        ),
         _ => Fix::advice("in the script, put `clustercheck --` and a copy of the launch line above that line"),
     }))
 }
@@ -97,6 +97,11 @@ fn placed(doubt: &Doubt) -> String {
         .span
         .as_ref()
         .map_or(doubt.what.clone(), |span| format!("line {} of {}: {}", span.line, span.file, doubt.what))
+}
+
+/// About the script's `#SBATCH` lines, and not its launch line.
+fn is_about_request(finding: &Finding) -> bool {
+    finding.code == Code::SchedulerRequestRefused && finding.subject.is_some()
 }
 
 enum Standing {
@@ -113,12 +118,7 @@ fn standing(finding: &Finding, premise: Premise) -> Standing {
     let path = finding.subject.as_deref().filter(|_| is(&[PathsMissing, PathsDenied, PathsStale, PathsNotAProgram]));
     let is_about_files = ["paths", "python", "container"].contains(&area);
     let holds = match premise {
-        _ if area == "script"
-            || is(&[HostfileSyntax])
-            || (is(&[SchedulerRequestRefused]) && finding.subject.is_some()) =>
-        {
-            true
-        }
+        _ if area == "script" || is(&[HostfileSyntax]) || is_about_request(finding) => true,
         // A job starts in the directory that it was submitted from, which must then be shared.
         Premise::Hosts
             if path.is_some_and(|it| !it.starts_with('/') && (finding.hosts.is_empty() || it.contains(['/', '.']))) =>
@@ -146,7 +146,8 @@ pub fn weigh(snapshot: &Snapshot, findings: Vec<Finding>) -> Vec<Finding> {
     let job = &snapshot.job;
     let line = job.script.as_ref().and_then(|script| script.launch_line.clone());
     let weigh = |finding: Finding| {
-        let is_about_line = finding.severity == Severity::Error && finding.area() != "script";
+        let is_about_line =
+            finding.severity == Severity::Error && finding.area() != "script" && !is_about_request(&finding);
         let finding = finding.at(line.clone().filter(|_| is_about_line));
         job.doubts.iter().try_fold(finding, |finding, doubt| match standing(&finding, doubt.about) {
             Standing::Void => None,

@@ -9,12 +9,13 @@ use rustix::fs::{Access, access};
 use super::{Options, Survey};
 use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
+use crate::base::process::which;
 use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
-use crate::job::hosts::Host;
+use crate::job::hosts::{Host, Scheduler};
 use crate::launch::{Launch, Logins};
 use crate::survey::connectors::ssh::Target;
-use crate::survey::connectors::{Bootstrap, Connector, Destination, OWN_TASK, Srun, Ssh};
+use crate::survey::connectors::{Bootstrap, Connector, Destination, OWN_TASK, Qrsh, Srun, Ssh};
 
 const MAX_STALLS_PROBED: usize = 64;
 
@@ -26,6 +27,10 @@ pub fn connector(job: &Job, via: Via, agent: Option<&str>) -> Result<Box<dyn Con
         Via::BuiltinSsh => {
             Box::new(Ssh { client: ["/proc/self/exe", "builtin-ssh"].map(String::from).to_vec(), bootstrap })
         }
+        Via::Qrsh => {
+            ensure!(has_qrsh(job), "--via qrsh works only inside a parallel job of Grid Engine");
+            Box::new(Qrsh { bootstrap })
+        }
         Via::Srun => {
             let outside = "--via srun works only inside a Slurm allocation; run this under salloc or sbatch";
             let allocated = job.slurm_allocation().context(outside)?.hosts.clone();
@@ -33,6 +38,10 @@ pub fn connector(job: &Job, via: Via, agent: Option<&str>) -> Result<Box<dyn Con
             Box::new(Srun { allocated, bootstrap, limits_option })
         }
     })
+}
+
+fn has_qrsh(job: &Job) -> bool {
+    job.allocation.as_ref().is_some_and(|it| it.scheduler == Scheduler::Sge) && which("qrsh").is_some()
 }
 
 impl Survey {
@@ -49,8 +58,11 @@ impl Survey {
         self.sort_hosts()?;
         let job = self.snapshot.job.clone();
         let startup = Launch::of(&job).startup();
-        let is_scheduled = job.slurm_allocation().is_some() && !startup.logins.are_made;
-        let via = options.via.unwrap_or(if is_scheduled { Via::Srun } else { Via::Ssh });
+        let via = options.via.unwrap_or_else(|| match startup.logins.are_made {
+            false if job.slurm_allocation().is_some() => Via::Srun,
+            false if has_qrsh(&job) => Via::Qrsh,
+            _ => Via::Ssh,
+        });
         let launch = &self.snapshot.nodes[LAUNCH];
         let own_task = launch.listed.first().filter(|_| via == Via::Srun && startup.starts_local_ranks_remotely);
         let own_task = own_task.map(|&entry| &job.hosts.hosts[entry]);

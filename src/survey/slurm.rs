@@ -27,7 +27,7 @@ impl Survey {
         // Slurm asks that a prolog or a health check leave the controller alone.
         let is_run_by_slurmd =
             job.hosts.source == Source::ThisMachine && job.unstored.environment.contains_key("SLURMD_NODENAME");
-        let is_watched = job.is_bare() && snapshot.via != Via::Srun && !is_run_by_slurmd;
+        let is_watched = job.is_bare() && !snapshot.via.is_scheduled() && !is_run_by_slurmd;
         if failed.is_empty()
             && !is_step
             && !(is_watched && slurm::is_configured(&job.unstored.environment, &ThisMachine))

@@ -64,7 +64,7 @@ unchanged!(Parsed<Quantity>);
 mirror! {
     #[derive(Clone, Copy)]
     #[serde(rename_all = "kebab-case")]
-    enum Via = facts::Via { Ssh, Srun, BuiltinSsh }
+    enum Via = facts::Via { Ssh, Srun, Qrsh, BuiltinSsh }
 
     #[derive(Clone, Copy)]
     #[serde(rename_all = "lowercase")]

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::command::file_name;
 use super::scripts::{Found, ShellScript, interpreter, is_shell};
 use crate::base::process::Ending;
+use crate::base::span::Span;
 use crate::base::text::shorten;
 use crate::job::hosts::HostList;
 use crate::job::{Batch, Doubt, Premise, Script, ScriptFault};
@@ -68,6 +69,22 @@ fn header(text: &str) -> impl Iterator<Item = &str> {
     text.lines().take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
 }
 
+fn directive_spans(file: &str, text: &str) -> Vec<Span> {
+    let span = |(index, line): (usize, &str)| {
+        let options = line.strip_prefix("#SBATCH")?.trim_start();
+        let (column, length) = (line.len() - options.len(), options.split([' ', '=']).next()?.chars().count());
+        Some(Span {
+            file: file.to_owned(),
+            line: index + 1,
+            text: line.to_owned(),
+            column,
+            length,
+            label: String::new(),
+        })
+    };
+    header(text).enumerate().filter_map(span).collect()
+}
+
 fn value<'a>(options: &'a Options, names: &[&str]) -> Option<&'a str> {
     options.iter().rfind(|(name, _)| names.contains(&name.as_str()))?.1.as_deref()
 }
@@ -118,9 +135,14 @@ impl Submission {
             !text.as_ref().is_some_and(|it| it.contains("hetjob")) && !options.iter().any(|(name, _)| name == ":");
         let most_nodes =
             value(&options, &["N", "nodes"]).and_then(|it| it.rsplit('-').next()?.parse().ok()).filter(|_| is_plain);
+        let directives = directive_spans(name, text.as_deref().unwrap_or_default());
         let fault = command.script.as_ref().and_then(|outer| outer.fault.clone()).or(fault);
-        job.script =
-            Some(Script { path: name.to_owned(), launch_line: None, fault, batch: Some(Batch { most_nodes }) });
+        job.script = Some(Script {
+            path: name.to_owned(),
+            launch_line: None,
+            fault,
+            batch: Some(Batch { most_nodes, directives }),
+        });
 
         let is_for_shell =
             |text: &String| interpreter(text).is_none_or(|words| words.first().is_some_and(|it| is_shell(it)));

@@ -130,7 +130,12 @@ impl<'a> OpenMpi<'a> {
         let library_path =
             SearchPath { prepended: within("lib"), forwarded: self.forwards("LD_LIBRARY_PATH"), wrapped: None };
         Search {
-            path: SearchPath { prepended: within("bin"), forwarded: self.forwards("PATH"), wrapped: None },
+            // PRRTE leaves the ranks' PATH as it is.
+            path: SearchPath {
+                prepended: within("bin").filter(|_| !self.is_5),
+                forwarded: self.forwards("PATH"),
+                wrapped: None,
+            },
             unforwarded: self
                 .setup
                 .settings

@@ -55,9 +55,14 @@ fn built_for_another(cluster: &Cluster, program: &str, libraries: &Libraries) ->
         Mismatch::OtherFamily => {
             (Severity::Error, built_for, "MPI_Init fails, or every rank runs alone as rank 0 of 1")
         }
-        Mismatch::OtherMajorRelease => (
+        Mismatch::OlderRelease => (
+            Severity::Error,
+            "an older major release of Open MPI",
+            "the job hangs, or every rank runs alone as rank 0 of 1",
+        ),
+        Mismatch::NewerRelease => (
             Severity::Warning,
-            "another major release of Open MPI",
+            "a newer major release of Open MPI",
             "it may start, but the two releases are not made to be mixed",
         ),
     };

@@ -1,5 +1,6 @@
-//! Slurm: its services on each node, and the step that the job would start.
+//! The scheduler: its services on each node, and the step that the job would start.
 
+mod grid_engine;
 mod nodes;
 mod relays;
 mod requests;
@@ -8,7 +9,7 @@ use crate::base::text::count;
 use crate::facts::{Rehearsal, Snapshot};
 use crate::rules::{Cluster, Rule};
 
-pub const ALL_RULES: &[&[Rule]] = &[nodes::RULES, requests::RULES, relays::RULES];
+pub const ALL_RULES: &[&[Rule]] = &[nodes::RULES, requests::RULES, relays::RULES, grid_engine::RULES];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
     snapshot.nodes.iter().any(|node| node.slurm.is_some())

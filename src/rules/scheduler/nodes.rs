@@ -115,7 +115,12 @@ fn broken_nodes(cluster: &Cluster) -> Vec<Finding> {
         let trouble = of_services(slurm, !is_rehearsed)
             .or_else(|| Some(of_task(cluster, task?, slurm)))
             .or(blame.map(|_| Trouble::Failed(true)))?;
-        let said = task.map(|task| crate::rules::ssh::last_words(task).replace(&task.name, "HOST")).or(blame.cloned());
+        let words = |task: &&Login| match crate::rules::ssh::last_words(task) {
+            words if tasks.len() > 1 => words.replace(&task.name, "HOST"),
+            words => words,
+        };
+        let said =
+            task.filter(|task| !task.said().is_empty() || trouble == Trouble::Silent).map(words).or(blame.cloned());
         Some((trouble, (id, said)))
     });
     group(troubles).into_iter().map(|(trouble, seen)| finding(cluster, trouble, seen)).collect()

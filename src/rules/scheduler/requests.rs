@@ -1,5 +1,6 @@
 //! What the job asks Slurm for, against what Slurm would grant.
 
+use crate::base::span::Span;
 use crate::facts::{Probe, Rehearsal};
 use crate::job::{ScriptFault, Severity};
 use crate::rules::finding::{Finding, Fix};
@@ -35,7 +36,14 @@ fn batch_refused(cluster: &Cluster) -> Option<Finding> {
         .seen(format!("`sbatch --test-only` says: {said}"))
         .effect("the job is not queued, or waits in the queue for ever")
         .fix(Fix::advice("correct that option, in the script's #SBATCH lines or on the command line"));
-    Some(finding.fixes(look).concerning(&script.path))
+    // sbatch does not say which line it means, but its words often name the option.
+    let directives = &script.batch.as_ref()?.directives;
+    let is_named = |span: &&Span| {
+        let option = span.text.chars().skip(span.column).take(span.length).collect::<String>();
+        option.strip_prefix("--").is_some_and(|name| said.to_lowercase().contains(name))
+    };
+    let named = Vec::from_iter(directives.iter().filter(is_named).cloned());
+    Some(finding.at(if named.is_empty() { directives.clone() } else { named }).fixes(look).concerning(&script.path))
 }
 
 fn more_nodes_than_requested(cluster: &Cluster) -> Option<Finding> {

@@ -3,7 +3,7 @@
 use super::keys;
 use super::keys::Server;
 use crate::base::text::{operand, quote};
-use crate::facts::{Cause, LAUNCH, Login, NodeId, Probe, SshOption, Stage, Via};
+use crate::facts::{Cause, LAUNCH, Login, NodeId, Probe, SshOption, Stage};
 use crate::job::Severity;
 use crate::launch::Failure;
 use crate::rules::cluster::Cluster;
@@ -70,7 +70,7 @@ fn finding(cluster: &Cluster, cause: Cause, was_accepted: bool, logins: &[(NodeI
 
     let finding = match cause {
         Cause::Unresolvable | Cause::LargePacketsLost | Cause::JumpHost => return None,
-        Cause::NotTried if cluster.snapshot.via == Via::Srun => return None,
+        Cause::NotTried if cluster.snapshot.via.is_scheduled() => return None,
         Cause::NotTried => unknown(Code::SshNotTried, format!("no login to {hosts} was tried"))
             .fix(Fix::advice("lift that limit, or check the hosts in parts")),
         Cause::AgentLost => unknown(Code::SshAgentLost, format!("{hosts} answered at first, and then failed"))
@@ -83,7 +83,7 @@ fn finding(cluster: &Cluster, cause: Cause, was_accepted: bool, logins: &[(NodeI
                 .fix(Fix::advice("end your other processes there, or raise `ulimit -u` for your account"))
         }
         Cause::AgentCannotRun => agent_cannot_run(cluster, &nodes, logins),
-                _ if cluster.snapshot.via == Via::Srun => return None,
+                _ if cluster.snapshot.via.is_scheduled() => return None,
 Cause::NoClient => Finding {
             hosts: vec![cluster.name(LAUNCH).to_owned()],
             spans: Vec::new(),

@@ -35,6 +35,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
     };
     Ok(match snapshot.via {
         Via::Srun => format!("not needed: srun started {}, {slowest}", count(logins.len(), "host")),
+        Via::Qrsh => format!("not needed: qrsh started {}, {slowest}", count(logins.len(), "host")),
         Via::Ssh => format!("{}, {slowest}{between}", count(logins.len(), "login")),
         Via::BuiltinSsh => format!(
             "{} by the built-in client, {slowest}; mpirun's own login path was not tested",
@@ -45,7 +46,9 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
 
 /// A login matters only if the launcher makes it.
 pub fn unless_scheduled(cluster: &Cluster, finding: Finding) -> Finding {
-    if finding.severity != Severity::Error || cluster.snapshot.via == Via::Srun || cluster.plan.startup.logins.are_made
+    if finding.severity != Severity::Error
+        || cluster.snapshot.via.is_scheduled()
+        || cluster.plan.startup.logins.are_made
     {
         return finding;
     }

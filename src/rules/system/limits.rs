@@ -1,7 +1,7 @@
 //! What a login may use, against what the launcher and its ranks need.
 
 use crate::base::text::{append_line, size};
-use crate::facts::{LAUNCH, Limit, Probe, ReachedHost};
+use crate::facts::{LAUNCH, Limit, Probe, ReachedHost, Via};
 use crate::job::Severity;
 use crate::rules::cluster::Cluster;
 use crate::rules::finding::{Finding, Fix};
@@ -18,6 +18,8 @@ pub const RULES: &[Rule] = &[
 /// The kernel's default is 64 KiB or 8 MiB; RDMA pins far more.
 const MIN_LOCKED_BYTES: u64 = 32 << 20;
 
+const STEP_LIMITS: &str = "raise it with `ulimit` in this shell, which srun hands on; if that does not help, ask for slurmd's own limit to be raised";
+
 /// Limits under which MPI itself cannot start, whatever the program.
 fn too_tight(cluster: &Cluster) -> Option<Finding> {
     let needs = cluster.plan.needs;
@@ -26,7 +28,12 @@ fn too_tight(cluster: &Cluster) -> Option<Finding> {
         let limits: [(&str, &str, Limit, u64); 3] = [
             ("-v", "of memory", machine.address_bytes, needs.address_bytes),
             ("-s", "of stack", machine.stack_bytes, needs.stack_bytes),
-            ("-f", "in a file", machine.file_bytes, needs.file_bytes),
+            (
+                "-f",
+                "in a file",
+                machine.file_bytes,
+                if cluster.ranks_on(host) < needs.file_from_ranks { 0 } else { needs.file_bytes },
+            ),
         ];
         let short = limits.into_iter().find_map(|(option, what, limit, needed)| {
             let allowed = size(limit.soft.filter(|&soft| soft < needed)?);
@@ -40,8 +47,10 @@ fn too_tight(cluster: &Cluster) -> Option<Finding> {
     let hosts = cluster.launch().filter(|launch| launch.node.listed.is_empty()).into_iter().chain(cluster.rank_hosts());
     let summary = |hosts: &str| format!("your limits on {hosts} are too tight for MPI");
     let finding = cluster.about(Severity::Error, Code::SystemTightLimit, summary, hosts.filter_map(obstacle))?;
-    let advice =
-        "remove that setting from your start-up files; if it is not there, ask for it to be raised in limits.conf";
+    let advice = match cluster.snapshot.via {
+        Via::Srun => STEP_LIMITS,
+        _ => "remove that setting from your start-up files; if it is not there, ask for it to be raised in limits.conf",
+    };
     Some(finding.effect("the daemon or the ranks there die as they start").fix(Fix::advice(advice)))
 }
 
@@ -55,7 +64,7 @@ fn open_files(cluster: &Cluster) -> Vec<Finding> {
         let logins =
             if host.id == LAUNCH && cluster.plan.startup.logins.are_made { snapshot.nodes.len() as u64 - 1 } else { 0 };
         needs.open_files
-            + 3 * u64::from(cluster.ranks_on(host).saturating_sub(1))
+            + needs.open_files_per_rank * u64::from(cluster.ranks_on(host).saturating_sub(1))
             + cluster.plan.startup.logins.open_files * logins
     };
     // Over TCP a rank holds a socket for each peer that it talks to.
@@ -94,6 +103,7 @@ fn too_few_files(
         .about(severity, Code::SystemOpenFiles, |hosts| format!("too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
+        _ if cluster.snapshot.via == Via::Srun => Fix::advice(STEP_LIMITS),
         true => {
             let file = cluster.startup_file(hosts[0]);
             let command = if file == "~/.cshrc" { "unlimit descriptors" } else { "ulimit -n \"$(ulimit -Hn)\"" };

@@ -45,7 +45,15 @@ fn temporary(cluster: &Cluster) -> Option<Finding> {
     let needed = cluster.plan.needs.temporary_bytes;
     let bytes = needed.unwrap_or(1);
     let chosen = |host: ReachedHost| cluster.plan.temporary(host.machine);
-    let lack_at = |host: ReachedHost, path: &str| lack(host.node.probe_at(Role::Temporary, path)?, bytes);
+    // Where the scheduler makes the session directory, it does so as root.
+    let is_only_barred = |probe: &PathProbe| {
+        probe.directory().is_some_and(|it| it.free_inodes.is_none_or(|free| free >= MIN_INODES))
+            && probe.entry().is_some_and(|it| it.mount.as_ref().is_none_or(|mount| !mount.has("ro")))
+    };
+    let is_fine = |probe: &&PathProbe| cluster.plan.startup.starts_local_ranks_remotely && is_only_barred(probe);
+    let lack_at = |host: ReachedHost, path: &str| {
+        lack(host.node.probe_at(Role::Temporary, path).filter(|it| !is_fine(it))?, bytes)
+    };
     let in_base = |host: ReachedHost| lack_at(host, chosen(host).as_ref().map_or("/tmp", |it| &it.base));
     let lacking =
         |host: ReachedHost| Some((host.id, in_base(host).or_else(|| lack_at(host, &chosen(host)?.session?))?));

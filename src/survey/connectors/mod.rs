@@ -7,6 +7,7 @@ mod local;
 #[cfg(test)]
 pub mod memory;
 mod progress;
+mod qrsh;
 mod rounds;
 mod srun;
 pub mod ssh;
@@ -20,6 +21,7 @@ use anyhow::Result;
 
 pub use self::bootstrap::Bootstrap;
 pub use self::local::Local;
+pub use self::qrsh::Qrsh;
 pub use self::srun::{OWN_TASK, Srun};
 pub use self::ssh::Ssh;
 use self::ssh::Target;
@@ -124,10 +126,11 @@ impl Fleet {
 impl Drop for Fleet {
     fn drop(&mut self) {
         self.streams.values().for_each(Stream::hang_up);
-        // A killed ssh closes its connection, which ends its agent. The others get a moment to end themselves.
+        // A killed ssh closes its connection, which ends its agent. The others get a moment to end themselves,
+        // since a task that lingers holds a slot which the job is about to need.
         self.streams.retain(|_, stream| stream.kind() != Kind::Login);
         let started = Instant::now();
-        while !self.streams.values().all(Stream::has_exited) && started.elapsed() < Duration::from_millis(1200) {
+        while !self.streams.values().all(Stream::has_exited) && started.elapsed() < Duration::from_secs(4) {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

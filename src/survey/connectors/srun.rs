@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::bootstrap::{Bootstrap, Mode};
 use super::progress::Progress;
 use super::stream::{Event, Kind, Stream};
+use super::timeouts::CALLBACK_TIMEOUT;
 use super::{Fleet, check_protocol, stream};
 use crate::agent::wire;
 use crate::agent::wire::Message;
@@ -21,8 +22,6 @@ pub const OWN_TASK: NodeId = NodeId::MAX;
 
 /// Every task of a step receives every question, so a step's traffic grows with the square of its size.
 const MAX_NODES_IN_A_STEP: usize = 512;
-/// Once slurmd has taken a step, its prolog is over, and a task calls srun at once.
-const CALLBACK_TIMEOUT: Duration = Duration::from_secs(4);
 /// The starts of the variables by which a job's request would also be that of our step of one task on each node.
 const REQUESTS: [&str; 12] = [
     "SLURM_CPU_BIND",

@@ -33,7 +33,7 @@ pub struct Stream {
 pub enum Kind {
     /// Has nothing to tidy, and may be killed.
     Login,
-    /// srun, which ends its step when asked politely.
+    /// srun or qrsh, which ends its tasks when asked politely.
     Step,
     /// This machine's agent. It has tokens to remove, and ends itself when its input closes.
     Local,

@@ -11,6 +11,9 @@ const TO_CONNECT: Duration = Duration::from_secs(6);
 /// When no host has answered, nothing tells a slow cluster from a dead one.
 const ALONE: Duration = Duration::from_secs(30);
 
+/// Once a scheduler's daemon has taken a task, any prolog is over, and the task calls back at once.
+pub const CALLBACK_TIMEOUT: Duration = Duration::from_secs(4);
+
 #[derive(Default)]
 pub struct LoginTimeouts {
     /// `--login-timeout`.

@@ -1,4 +1,4 @@
-# /tmp is full on node3.
+# /tmp has no blocks left on node3, which a job under srun survives.
 # area: system scheduler
 # culprit: node3
 # mpi: openmpi-4 openmpi-5

@@ -11,7 +11,7 @@ use crate::facts;
 
 mirror! {
     #[serde(rename_all = "kebab-case")]
-    enum Via = facts::Via { Ssh, Srun, BuiltinSsh }
+    enum Via = facts::Via { Ssh, Srun, Qrsh, BuiltinSsh }
 
     #[serde(rename_all = "snake_case")]
     enum Stage = facts::Stage { Started, Connecting, Connected, Greeted, Accepted, Shell, Agent }

@@ -93,7 +93,7 @@ mirror! {
         batch: Option<Batch>,
     }
 
-    struct Batch = job::Batch { most_nodes: Option<u32> }
+    struct Batch = job::Batch { most_nodes: Option<u32>, directives: Vec<Span> }
 
     #[serde(rename_all = "snake_case")]
     enum ScriptFault = job::ScriptFault {
