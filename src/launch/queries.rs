@@ -113,8 +113,9 @@ fn srun_refusal(job: &Job, system: &dyn System) -> Option<Refusal> {
     options.first()?;
     let said = system.ask(Path::new("srun"), &[&["--test-only"], &options[..], &["true"]].concat());
     let of_the_line = ["plugin name for mpi/", "Invalid generic resource", "Invalid --", "Invalid numeric"];
-    let of_a_new_job =
-        ["failure: Invalid", "configuration is not available"].into_iter().filter(|_| job.allocation.is_none());
+    let of_a_new_job = ["failure: Invalid", "configuration is not available"]
+        .into_iter()
+        .filter(|_| job.allocation.is_none() && !job.is_batch());
     let complaint =
         of_the_line.into_iter().chain(of_a_new_job).find_map(|sign| said.lines().find(|line| line.contains(sign)))?;
     Some(Refusal::BySrun(shorten(complaint.trim_start_matches("srun: error: "), 200)))

@@ -132,7 +132,8 @@ pub fn rehearse(job: &Job, system: &dyn System) -> Rehearsal {
     let output = system.run(Path::new("srun"), &Vec::from_iter(options), &variables);
     let said = output.stderr.lines().take(20).map(|line| shorten(line, 200)).collect();
     match output.ending {
-        Ending::Exited(0) => Rehearsal::Ran,
+        // srun exits 0 if the tasks that did start have ended by then.
+        Ending::Exited(0) if !output.stderr.contains("launch failed") => Rehearsal::Ran,
         Ending::Exited(_) => Rehearsal::Failed(said),
         _ => Rehearsal::TimedOut(said),
     }

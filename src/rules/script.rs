@@ -120,19 +120,13 @@ fn standing(finding: &Finding, premise: Premise) -> Standing {
     let holds = match premise {
         _ if area == "script" || is(&[HostfileSyntax]) || is_about_request(finding) => true,
         // A job starts in the directory that it was submitted from, which must then be shared.
-        Premise::Hosts
-            if path.is_some_and(|it| !it.starts_with('/') && (finding.hosts.is_empty() || it.contains(['/', '.']))) =>
-        {
-            true
-        }
+        Premise::Hosts if path.is_some_and(|it| !it.starts_with('/')) => true,
         Premise::Hosts if is(&[MpiBadOption, MpiRunAsRoot, MpiBadComponent, MpiWrongLibrary, PlacementNoPmi]) => true,
         Premise::Hosts if is(&[SchedulerRequestRefused, MpiUnknownLaunch, PythonBadSyntax]) => true,
         Premise::Hosts if (is_about_files || is(&[MpiNotFound])) && finding.severity == Severity::Error => false,
         Premise::Hosts => return Standing::Void,
         Premise::Line | Premise::Environment => {
-            ["ssh", "scheduler"].contains(&area)
-                || is(&[DnsUnresolvable])
-                || path.is_some_and(|it| it.contains(['/', '.']))
+            ["ssh", "scheduler"].contains(&area) || is(&[DnsUnresolvable]) || path.is_some()
         }
         Premise::Ranks => area != "placement" || is(&[PlacementNoPmi]),
         Premise::Files => !is_about_files && !is(&[MpiWrongLibrary, PlacementNoPmi]),

@@ -121,6 +121,9 @@ impl Submission {
                 None,
             ));
         }
+        if value(&options, &["d", "dependency"]).is_some() {
+            job.doubts.push(Doubt::new(Premise::Files, "the job that it waits for may make its files", None));
+        }
         let fault = match &text {
             Some(text) if text.contains("\r\n") => Some(ScriptFault::WindowsLineEnds),
             Some(text) => {

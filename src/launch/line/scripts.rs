@@ -166,7 +166,7 @@ impl Found {
             runs_elsewhere: is_batch,
         };
         let reading = shell::read(&script.name, &script.text, &start, system);
-        let mut launches = Vec::new();
+        let (mut launches, mut hidden) = (Vec::new(), None);
         for (index, command) in reading.commands.iter().enumerate().filter(|(_, it)| !it.is_plain_tool()) {
             let inner = Self {
                 words: command.words.clone(),
@@ -177,22 +177,31 @@ impl Found {
                 doubts: self.doubts.iter().chain(&command.doubts).chain(&reading.gap).cloned().collect(),
                 earlier: [&self.earlier, &reading.commands[..index]].concat(),
             };
-            launches.extend(inner.follow(depth + 1, system));
+            let found = inner.follow(depth + 1, system);
+            if found.is_empty()
+                && (!is_known(&command.words[0]) || command::mentions_launcher(&command.words.join(" ")))
+            {
+                hidden.get_or_insert(Doubt::new(
+                    Premise::Line,
+                    "this command may start a job, and is not followed",
+                    command.span.clone(),
+                ));
+            }
+            launches.extend(found);
             if launches.len() > 4 * MAX_LAUNCHES {
                 break;
             }
         }
         let mut nothing = Self { words: Vec::new(), text: None, ..self.clone() };
-        let is_hidden = |command: &&Invoked| command.words.first().is_some_and(|word| !is_known(word));
-        let hidden = reading.commands.iter().find(is_hidden).map(|command| {
-            Doubt::new(Premise::Line, "which command this is, is known only when the script runs", command.span.clone())
-        });
         let names_launcher = command::mentions_launcher(&script.text);
         if let Some(doubt) = reading.gap.or(hidden).filter(|_| names_launcher || !launches.is_empty() || is_batch) {
             launches.iter_mut().for_each(|it| it.doubts.push(Doubt { about: Premise::Ranks, ..doubt.clone() }));
             nothing.doubts.extend([Doubt { about: Premise::Hosts, ..doubt }]);
         } else if let Some((stop, script)) = reading.stop.filter(|_| names_launcher).zip(nothing.script.as_mut()) {
             script.fault.get_or_insert(ScriptFault::Stops(stop));
+        } else if names_launcher && launches.is_empty() {
+            let what = format!("{} names a launcher, but no line that starts it was reached", script.name);
+            nothing.doubts.push(Doubt::new(Premise::Hosts, what, None));
         } else {
             return launches;
         }

@@ -112,8 +112,9 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
                     .filter(|_| obstacle == Obstacle::Missing)
                     .map(|it| format!("{}: it is on {it}", cluster.name(LAUNCH))),
             )
-            .effect(effect)
-            .concerning(path);
+            .effect(effect);
+        // What a bare name means depends on PATH.
+        let finding = if role.is_run() && !path.contains('/') { finding } else { finding.concerning(path) };
         match cases[0]
             .0
             .node

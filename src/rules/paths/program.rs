@@ -109,7 +109,7 @@ fn unstartable(cluster: &Cluster, role: Role, program: &str) -> Vec<Finding> {
         .collect();
     let error = |code: Code, summary: &str, seen: Vec<(NodeId, String)>| {
         let finding = cluster.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
-        Some(finding.effect("the launcher cannot start the program there").concerning(program))
+        Some(finding.effect("the launcher cannot start the program there"))
     };
     let has_crlf = formats().any(|(_, format)| matches!(format, Format::Script { interpreter, interpreter_exists: false } if interpreter.contains('\r')));
     let mend_script = match has_crlf {
