@@ -20,7 +20,10 @@ fn matches(folder: &str, pattern: &str) -> Vec<String> {
     let (pattern, mut found) = (Regex::new(pattern).unwrap(), Vec::new());
     let files = files_under(&Path::new("src").join(folder));
     assert!(!files.is_empty(), "there is no src/{folder}");
-    for path in files.iter().filter(|it| !it.starts_with("src/rules/tests") && !it.ends_with("simulation.rs")) {
+    for path in files
+        .iter()
+        .filter(|it| !it.starts_with("src/rules/tests") && !it.ends_with("simulation.rs") && !it.ends_with("tests.rs"))
+    {
         let text = fs::read_to_string(path).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
         let lines = code.filter(|line| !line.trim_start().starts_with("//") && pattern.is_match(line));

@@ -186,6 +186,16 @@ fn thresholds_and_accepted_findings() {
 }
 
 #[test]
+fn a_watch_may_choose_a_built_in_codes_severity_and_a_job_takes_none() {
+    let home = Home::with_checks("");
+    home.write("c.yaml", "thresholds: {paths.missing: {severity: note}}\naccept: [{code: ssh.srun-failed, reason: r}]");
+    let status = |more: &str| home.run(&format!("--local --config c.yaml --only paths --path /no/where{more}")).status;
+    assert_eq!([status(""), status(" --severity paths.missing=error"), status(" -- true")], [0, 2, 2]);
+    home.write("c.yaml", "thresholds: {paths.missing: {at_most: 1}}");
+    assert!(home.run("--local --config c.yaml").stderr.contains("only its `severity` can be set"));
+}
+
+#[test]
 fn a_standard_configuration_yields_to_an_allocation() {
     let home = Home::with_checks("");
     home.write(".config/clustercheck/config.yaml", "hosts: site[1-2]\noutput: HOME/watched");

@@ -51,10 +51,10 @@ pub fn configuration(system: &dyn System) -> Observation<SlurmConfig> {
 
 /// With no partition, all of them. Each is given by its Slurm name.
 fn list_nodes(partition: Option<&str>, system: &dyn System) -> Result<Vec<(String, SlurmNode)>> {
-    let partition = partition.map(|name| format!("--partition={name}"));
-    let options = ["--noheader", "--all", "--exact", "--format=%N|%T|%E"].into_iter().chain(partition.as_deref());
+    let which = partition.map_or("--all".to_owned(), |name| format!("--partition={name}"));
+    let options = ["--noheader", "--exact", "--format=%N|%T|%E", &which];
     let unset = ["SINFO_PARTITION", "SINFO_FORMAT", "SINFO_SORT"].map(|name| (name, None));
-    let output = system.run(Path::new("sinfo"), &Vec::from_iter(options), &unset);
+    let output = system.run(Path::new("sinfo"), &options, &unset);
     ensure!(output.succeeded(), "sinfo fails: {}", shorten(output.stderr.lines().last().unwrap_or("no answer"), 200));
     let mut nodes = Vec::new();
     for line in output.stdout.lines() {

@@ -13,6 +13,7 @@ mod harness;
 mod hostfiles;
 mod lab;
 mod launch_lines;
+mod launches;
 mod logins;
 mod manual;
 mod monitoring;

@@ -30,9 +30,11 @@ fn lab() -> Lab {
         file("/home/user/job/timings.csv", &read("fixtures/timings/communication.csv")),
         file("/home/user/job/fixtures/timings/serial-part.csv", &read("fixtures/timings/serial-part.csv")),
         file("/home/user/job/site/driver.yaml", blocks(&read("docs/checks.md"), "yaml")[0]),
+        file("/home/user/job/run.sh", "#!/bin/sh\nmpirun --hostfile hosts.txt -n 4 --map-by node ./ring\n"),
+        file("/home/user/job/job.sbatch", "#!/bin/sh\n#SBATCH -N 2\nsrun --mpi=pmix ./ring\n"),
         file("/etc/clustercheck/watch.yaml", &read("docs/recipes/config.yaml")),
     ];
-    let rest = "everywhere 'echo 535 >/etc/driver-version'; on node1 'cp -p /home/user/job/{ring,solver}'";
+    let rest = "everywhere 'echo 535 >/etc/driver-version'; on node1 'cp -p /home/user/job/{ring,solver}; chmod +x /home/user/job/run.sh'";
     Lab::new("openmpi-4").setup(&(files.concat() + rest)).limit(240)
 }
 
@@ -74,7 +76,7 @@ const ON_PLAIN_HOSTS: [&str; 8] = [
     "docs/checks.md",
     "docs/monitoring.md",
 ];
-const UNDER_SLURM: [&str; 2] = ["docs/placement.md", "docs/usage.md"];
+const UNDER_SLURM: [&str; 3] = ["docs/jobs.md", "docs/placement.md", "docs/usage.md"];
 
 #[test]
 fn every_page_with_commands_is_tried() {
@@ -92,6 +94,9 @@ fn the_commands_for_plain_hosts_do_as_the_pages_say() {
         ("explain slurm-1234.out", "sh -c", 2),
         // The launch succeeds, so its output shows no failure.
         ("| clustercheck explain -", "sh -c", 3),
+        // There is no Slurm here.
+        ("-- sbatch", "sh -c", 3),
+        ("--partition", "sh -c", 3),
         (" usage ", "beside_job 8", 0),
         ("scaling --ranks", "OMPI_MCA_rmaps_base_oversubscribe=1 sh -c", 0),
     ];
@@ -105,6 +110,7 @@ fn the_commands_for_slurm_do_as_the_pages_say() {
         ("clustercheck place", "salloc -Q --nodes=3 --ntasks-per-node=3 sh -c", 0),
         ("-n 64 --threads 4", "sh -c", 2),
         ("-- srun", "SLURM_MPI_TYPE=pmix salloc -Q -N2 sh -c", 0),
+        ("-- sbatch", "sh -c", 3),
         ("--job 1234", "beside_slurm_job", 0),
         // One rank on each host leaves its other cores idle.
         ("--min-use 90%", "beside_job 4", 2),

@@ -109,3 +109,22 @@ fn slurm_drains_on_an_error_and_never_on_unknown() {
     let expected = "unknown: 0 none\nclustercheck: t does not hold on node1\nprolog: 1\nring ok\nsbatch: 2\n";
     assert_eq!(outcome.stdout, expected, "{outcome:#?}");
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn since_shows_what_changed_and_nothing_else() {
+    let script = r#"save() { clustercheck hosts.txt --save $1 -- ./ring >/dev/null; }
+        save a; save b; clustercheck report b --since a --format json | jq -c .differences
+        echo '[ $HOSTNAME = node1 -o $HOSTNAME = node2 ] || ulimit -n 12' >>~/.bashrc; UCX_TLS=tcp save c
+        clustercheck report c --since b | tail -n +2"#;
+    let outcome = Lab::new("mpich-4").run(script);
+    let changes = [
+        "UCX_TLS\n  before:  not set\n  now:     tcp",
+        "errors and warnings\n  before:  none\n  now:     system.open-files node[3-4]",
+        "its own UCX_TLS on node1\n  before:  not set\n  now:     tcp",
+    ];
+    let (start, end) =
+        outcome.stdout.split_once("\n\nulimit -n on node[3-4]\n").unwrap_or_else(|| panic!("{outcome:#?}"));
+    assert_eq!(start, format!("[]\n\n{}", changes.join("\n\n")));
+    assert!(end.ends_with("  now:     12\n\nblocked; it was ready\n") && end.lines().count() == 4, "{end}");
+}

@@ -18,7 +18,12 @@ impl Shell<'_> {
         let mut exports = command == "export";
         for item in items {
             match item {
-                Item::AssignmentWord(assignment, _) => self.assign(assignment, exports)?,
+                Item::AssignmentWord(assignment, _) => {
+                    if command == "local" {
+                        self.shadow(&assignment.name.to_string());
+                    }
+                    self.assign(assignment, exports)?
+                }
                 Item::Word(word) if word.value.starts_with('-') => exports |= word.value.contains('x'),
                 Item::Word(word) => {
                     for field in self.fields([word])? {

@@ -5,7 +5,7 @@ use std::path::Path;
 use brush_parser::ast::{ArithmeticExpr, ArithmeticTarget, BinaryOperator, ExtendedTestExpr, UnaryOperator};
 
 use super::{Flow, Shell, Status, UNKNOWN, is_known, locate};
-use crate::base::text::wildcard_matches;
+use wildmatch::WildMatch;
 
 impl Status {
     pub(super) fn of(holds: Option<bool>) -> Self {
@@ -74,7 +74,7 @@ impl Shell<'_> {
                     (operator.to_string(), self.text_of(&left.value)?, self.text_of(&right.value)?);
                 match operator.as_str() {
                     "==" | "!=" if is_known(&left) && is_known(&right) && !right.contains('[') => {
-                        Status::of(Some(wildcard_matches(&right, &left) == (operator == "==")))
+                        Status::of(Some(WildMatch::new(&right).matches(&left) == (operator == "==")))
                     }
                     "==" | "!=" => Status::Unknown,
                     _ => Status::of(compare(&left, &operator, &right)),

@@ -8,7 +8,7 @@ use brush_parser::ast::{
 };
 
 use super::{Flow, Jump, Shell, State, Status, UNKNOWN, is_known};
-use crate::base::text::wildcard_matches;
+use wildmatch::WildMatch;
 
 impl Shell<'_> {
     pub(super) fn run_program(&mut self, program: &ast::Program) -> Flow {
@@ -164,7 +164,7 @@ impl Shell<'_> {
             let patterns: Vec<String> = item.patterns.iter().map(|it| self.text_of(&it.value)).collect::<Flow<_>>()?;
             let is_certain = is_known(&value) && patterns.iter().all(|it| is_known(it) && !it.contains('['));
             let run = |shell: &mut Self| item.cmd.as_ref().map_or(Ok(Status::Success), |list| shell.run_list(list));
-            if is_certain && !patterns.iter().any(|pattern| wildcard_matches(pattern, &value)) {
+            if is_certain && !patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&value)) {
                 continue;
             } else if is_certain && outcomes.is_empty() {
                 return run(self);
@@ -287,18 +287,14 @@ impl Shell<'_> {
         let redirections =
             prefix.iter().chain(suffix).filter_map(|it| if let Item::IoRedirect(it) = it { Some(it) } else { None });
         let writes = self.written(redirections)?;
-        let names = Vec::from_iter(assignments.iter().map(|it| it.name.to_string()).filter(|_| !words.is_empty()));
-        let before = Vec::from_iter(names.iter().map(|name| self.state.variables.get(name).cloned()));
+        let kept = self.state.shadowed.len();
+        assignments.iter().filter(|_| !words.is_empty()).for_each(|it| self.shadow(&it.name.to_string()));
         assignments.iter().try_for_each(|assignment| self.assign(assignment, !words.is_empty()))?;
 
         let written = prefix.iter().filter_map(word_of).chain(typed).map(|word| word.value.as_str());
         let flow = self.call(words, Vec::from_iter(written).join(" "), writes);
-        for (name, before) in names.into_iter().zip(before) {
-            match before {
-                Some(variable) => self.state.variables.insert(name, variable),
-                None => self.state.variables.remove(&name),
-            };
-        }
+        // That also ends the `local` variables of a function.
+        self.restore(kept);
         flow
     }
 

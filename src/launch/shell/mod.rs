@@ -86,6 +86,8 @@ struct Variable {
 struct State {
     variables: BTreeMap<String, Variable>,
     functions: BTreeMap<String, (Rc<Source>, Rc<ast::CompoundCommand>)>,
+    /// What the `local` variables of the running functions were before.
+    shadowed: Vec<(String, Option<Variable>)>,
     arguments: Vec<String>,
     directory: String,
     exits_on_failure: bool,
@@ -139,6 +141,7 @@ pub fn read(name: &str, text: &str, start: &Start, system: &dyn System) -> Readi
     let state = State {
         variables: start.environment.iter().map(|(name, value)| (name.clone(), exported(value))).collect(),
         functions: BTreeMap::new(),
+        shadowed: Vec::new(),
         arguments: start.arguments.to_vec(),
         directory: start.directory.to_owned(),
         exits_on_failure: false,
@@ -259,6 +262,21 @@ impl Shell<'_> {
     fn set(&mut self, name: &str, values: Vec<String>) {
         let variable = self.state.variables.entry(name.to_owned()).or_default();
         (variable.values, variable.set_at) = (values, Some(self.at.clone()));
+    }
+
+    fn shadow(&mut self, name: &str) {
+        self.state.shadowed.push((name.to_owned(), self.state.variables.get(name).cloned()));
+    }
+
+    /// Undoes every `shadow` but the first `kept`.
+    fn restore(&mut self, kept: usize) {
+        let shadowed = self.state.shadowed.split_off(kept.min(self.state.shadowed.len()));
+        for (name, before) in shadowed.into_iter().rev() {
+            match before {
+                Some(variable) => self.state.variables.insert(name, variable),
+                None => self.state.variables.remove(&name),
+            };
+        }
     }
 
     /// None if it is certainly not set.
