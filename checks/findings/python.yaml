@@ -48,6 +48,14 @@
   fixes:
     - do: Use one environment, in a directory that all hosts share
 
+- code: python.cannot-start
+  title: Python cannot start
+  meaning: The interpreter does not find its own library. PYTHONHOME may name another Python, or the installation is incomplete on that host.
+  effect: The ranks there stop with "Fatal Python error".
+  fixes:
+    - do: If it is set, unset it
+      run: unset PYTHONHOME
+
 - code: python.unchecked
   title: Python could not be asked about its packages
   meaning: The interpreter failed, was too slow, or is older than Python 3.6.

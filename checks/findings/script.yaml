@@ -14,7 +14,7 @@
 
 - code: script.stops
   title: the script ends before its launch line
-  meaning: With these arguments, variables and files, it comes to an `exit`, or fails under `set -e` or `set -u`.
+  meaning: With these arguments, variables and files, it comes to an `exit`, fails under `set -e` or `set -u`, or redirects to or from a path that does not exist.
   effect: No job is started.
   fixes:
     - do: Give the script what that line needs, as you would for the real job

@@ -10,7 +10,7 @@ use super::{Question, executable};
 use crate::base::process;
 use crate::base::process::{Ending, Output};
 use crate::base::text::shorten;
-use crate::facts::{Entry, File, Format, Libraries, PathProbe, PathState, Python, Role};
+use crate::facts::{Entry, File, Format, Libraries, PYTHON_IS_BROKEN, PathProbe, PathState, Python, Role};
 use crate::job::INHERITED;
 use crate::launch::contexts::python::Run;
 use crate::launch::search::RankStart;
@@ -51,7 +51,9 @@ impl Question for AskPython {
         command.args(&run.flags).args(["-B", "-c", include_str!("python_probe.py")]);
         command.env("CLUSTERCHECK_PYTHON", serde_json::to_string(&run).map_err(|error| error.to_string())?);
         let output = process::run(&mut command, self.limit, 1 << 20);
-        let Printed { python, extension, loaded } = last_line_of(&output)?;
+        let fatal = output.stderr.lines().find(|line| line.starts_with(PYTHON_IS_BROKEN));
+        let Printed { python, extension, loaded } =
+            last_line_of(&output).map_err(|how| fatal.map_or(how, |it| shorten(it, 300)))?;
         let mut libraries = Libraries::default();
         for path in loaded.iter().map(Path::new) {
             executable::note_library(&mut libraries, &path.file_name().unwrap_or_default().to_string_lossy(), path);

@@ -109,7 +109,7 @@ def load_mpi() -> None:
         mpi4py.rc.initialize = mpi4py.rc.finalize = False
         from mpi4py import MPI
     except Exception as error:
-        facts["mpi_error"] = " ".join(str(error).split())[:300]
+        facts["mpi_error"] = (str(error).strip() or repr(error)).splitlines()[0][:300]
         return
     with open("/proc/self/maps") as maps:
         facts["loaded"] = sorted({line.split(None, 5)[-1].strip() for line in maps if "/lib" in line})
@@ -127,6 +127,6 @@ elif os.path.isdir(target):
     read_file(os.path.join(target, "__main__.py"), is_main=True)
 else:
     read_file(target, is_main=True)
-if mentions_mpi and not find_own("mpi4py") and find("mpi4py"):
+if (mentions_mpi or facts["needs_mpi"]) and not find_own("mpi4py") and find("mpi4py"):
     load_mpi()
 print("\n" + json.dumps(facts))

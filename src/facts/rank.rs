@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// How an interpreter says that it cannot start at all.
+pub const PYTHON_IS_BROKEN: &str = "Fatal Python error";
+
 /// As one host's interpreter tells it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::System;
 use super::version::release;
-use crate::base::process::Ending;
+use crate::base::process::{Ending, Output};
 use crate::base::text::{shorten, suggestion};
 use crate::facts::{Observation, Rehearsal, SlurmConfig, SlurmNode};
 use crate::job::hosts::{HostList, fold, host_key};
@@ -30,8 +30,8 @@ pub fn is_configured(environment: &Environment, system: &dyn System) -> bool {
         || CONFIGURATIONS.map(Path::new).into_iter().chain(beside.as_deref()).any(|path| system.exists(path))
 }
 
-pub fn configuration(system: &dyn System) -> Observation<SlurmConfig> {
-    let output = system.run(Path::new("scontrol"), &["show", "config"], &[]);
+/// `output` is that of `scontrol show config`.
+pub fn configuration(output: &Output) -> Observation<SlurmConfig> {
     let lines = output.stdout.lines().filter_map(|line| line.split_once('='));
     let values: BTreeMap<&str, &str> = lines.map(|(name, value)| (name.trim(), value.trim())).collect();
     let read = || {
@@ -127,6 +127,9 @@ pub fn rehearse(job: &Job, system: &dyn System) -> Rehearsal {
     let environment =
         job.unstored.environment.iter().filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"));
     let environment = environment.map(|(name, value)| (name.as_str(), Some(value.as_str())));
+    // A cure may have changed these.
+    let settings = job.settings.values.iter().filter(|(name, _)| name.starts_with("SLURM_"));
+    let environment = environment.chain(settings.map(|(name, it)| (name.as_str(), Some(it.value.as_str()))));
     let side_effects = SIDE_EFFECTS.map(|name| (name, None));
     let variables = Vec::from_iter(environment.chain(side_effects).chain([("SLURM_OVERLAP", Some("1"))]));
     let output = system.run(Path::new("srun"), &Vec::from_iter(options), &variables);

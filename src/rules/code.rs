@@ -109,6 +109,7 @@ codes! {
     PythonMpiNotLoaded = "python.mpi-not-loaded",
     PythonBadSyntax = "python.bad-syntax",
     PythonVersionsDiffer = "python.versions-differ",
+    PythonCannotStart = "python.cannot-start",
     PythonUnchecked = "python.unchecked",
 
     MpiNotFound = "mpi.not-found",

@@ -77,9 +77,7 @@ fn isolated(cluster: &Cluster) -> Option<Finding> {
         let cause = cleaning_option.as_deref().unwrap_or("APPTAINER_CLEANENV or the like");
         let finding = error(format!("{cause} keeps out the variables by which the ranks find {starter}"))
             .effect("MPI_Init fails, or each rank runs alone as rank 0 of 1 and the job exits 0");
-        return Some(
-            finding.fix(Fix::advice(format!("remove {cause}; --cleanenv, --containall and --compat all do this"))),
-        );
+        return Some(finding.fix(Fix::advice(format!("remove {cause}"))));
     }
     let finding = error(format!(
         "the container does not see the host's temporary directory, where {starter} keeps the job's files"

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::text::{list, quote, shorten};
-use crate::facts::{LAUNCH, NodeId, Observation, Probe, Python, ReachedHost, Role, Snapshot};
+use crate::facts::{LAUNCH, NodeId, Observation, PYTHON_IS_BROKEN, Probe, Python, ReachedHost, Role, Snapshot};
 use crate::job::Severity;
 use crate::launch::Remedy;
 use crate::rules::finding::{Finding, Fix};
@@ -22,7 +22,7 @@ pub const RULES: &[Rule] = &[
     ]),
     Rule::one(&[Code::PythonBadSyntax], bad_syntax).needs(&[Probe::Paths]).explained_by(OTHER_ENVIRONMENT),
     Rule::one(&[Code::PythonVersionsDiffer], versions_differ).needs(&[Probe::Paths]),
-    Rule::one(&[Code::PythonUnchecked], unchecked).needs(&[Probe::Paths]),
+    Rule::many(&[Code::PythonCannotStart, Code::PythonUnchecked], unasked).needs(&[Probe::Paths]),
 ];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
@@ -93,7 +93,7 @@ fn other_environment(cluster: &Cluster) -> Option<Finding> {
 /// The cure, if these hosts fail only for want of a variable that this shell has.
 fn forwarding(cluster: &Cluster, finding: Finding, variable: &'static str, works_here: bool) -> Finding {
     let job = &cluster.snapshot.job;
-    let is_set = job.unstored.environment.contains_key(variable) && job.rank.container.is_none();
+    let is_set = job.settings.get(variable).is_some() && job.rank.container.is_none();
     let mut failing = cluster.rank_hosts().filter(|host| finding.hosts.contains(&host.node.name));
     match is_set && works_here && failing.any(|host| cluster.plan.withholds(host, variable)) {
         true => finding
@@ -179,13 +179,26 @@ fn versions_differ(cluster: &Cluster) -> Option<Finding> {
     Some(finding.fix(Fix::advice("use one environment, in a directory that all hosts share")))
 }
 
-fn unchecked(cluster: &Cluster) -> Option<Finding> {
+fn unasked(cluster: &Cluster) -> Vec<Finding> {
     let how = |host: ReachedHost| {
         if let Observation::Failed(how) = &host.node.python { Some((host.id, how.clone())) } else { None }
     };
+    let (fatal, others): (Vec<_>, Vec<_>) =
+        cluster.rank_hosts().filter_map(how).partition(|(_, how)| how.starts_with(PYTHON_IS_BROKEN));
+    let broken = cluster.about(
+        Severity::Error,
+        Code::PythonCannotStart,
+        |hosts| format!("Python cannot start on {hosts}"),
+        fatal,
+    );
+    let broken = broken.map(|it| {
+        it.effect("the ranks there stop at once")
+            .fix(Fix::advice("unset PYTHONHOME if it is set; otherwise install that Python again"))
+    });
     let summary = |hosts: &str| format!("Python could not be asked about its packages on {hosts}");
-    let finding =
-        cluster.about(Severity::Warning, Code::PythonUnchecked, summary, cluster.rank_hosts().filter_map(how))?;
-    let finding = finding.effect("the script's imports may fail there").into_unknown();
-    Some(finding.fix(Fix::advice("see that this interpreter starts there, and that it is Python 3.6 or later")))
+    let unchecked = cluster.about(Severity::Warning, Code::PythonUnchecked, summary, others).map(|it| {
+        let advice = "see that this interpreter starts there, and that it is Python 3.6 or later";
+        it.effect("the script's imports may fail there").fix(Fix::advice(advice)).into_unknown()
+    });
+    broken.into_iter().chain(unchecked).collect()
 }

@@ -44,7 +44,7 @@ fn fault(cluster: &Cluster) -> Option<Finding> {
         ScriptFault::NotExecutable => error(Code::PathsDenied, format!("you may not run {path}"))
             .effect("the shell says \"Permission denied\"")
             .fix(Fix::run("make it executable", format!("chmod +x {typed}"))),
-        ScriptFault::Stops(span) => error(Code::ScriptStops, format!("{path} ends before it comes to its launch line"))
+        ScriptFault::Stops(span) => error(Code::ScriptStops, format!("{path} does not get as far as starting its job"))
             .at([span.clone()])
             .effect("no job is started")
             .fix(Fix::advice("give the script the arguments, variables and files that it needs there")),

@@ -80,6 +80,7 @@ impl Survey {
     ) -> Result<Self> {
         let (started, clock) = (Instant::now(), now());
         let (mut fleet, here) = (Fleet::new(options.limits), Host::named("localhost"));
+        fleet.exported = job.script.as_ref().map(|_| job.unstored.environment.clone()).unwrap_or_default();
         let destination = Destination { node: LAUNCH, target: Target::from_here(&here, &here.name) };
         if let Some((_, login)) = local.start(&mut fleet, vec![destination]).iter().find(|(_, it)| it.failure.is_some())
         {

@@ -1,6 +1,7 @@
 //! Looking at Slurm: why a step failed, whether the job's own would start, and whether the nodes' services run.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::time::Duration;
 
 use super::connectors::ssh::Target;
@@ -9,14 +10,19 @@ use super::{Survey, connect};
 use crate::agent::listen::Listen;
 use crate::agent::slurm::{CheckServices, Connect};
 use crate::agent::this_machine::ThisMachine;
-use crate::facts::{BrokenRelay, LAUNCH, NodeId, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, Via};
-use crate::job::PortRange;
+use crate::base::process;
+use crate::facts::{BrokenRelay, LAUNCH, NodeId, Rehearsal, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, Via};
 use crate::job::hosts::{Source, host_key};
+use crate::job::{PortRange, Scope};
 use crate::launch::{Plan, slurm};
 
 /// A site may count failed logins, and the nodes of one failed step mostly share their fault.
 const MAX_LOGINS: usize = 4;
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// scontrol gives up on a dead controller after ten seconds.
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(12);
+/// For hosts whose job may not use Slurm at all.
+const BRIEF_CONTROLLER_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_SLURMD_DIALS: usize = 64;
 
 impl Survey {
@@ -35,7 +41,13 @@ impl Survey {
             return;
         }
         if !self.snapshot.slurm.was_tried() {
-            self.snapshot.slurm = slurm::configuration(&ThisMachine);
+            let limit = if is_watched && self.snapshot.scope != Scope::Whole {
+                BRIEF_CONTROLLER_TIMEOUT
+            } else {
+                CONTROLLER_TIMEOUT
+            };
+            self.snapshot.slurm =
+                slurm::configuration(&process::run(Command::new("scontrol").args(["show", "config"]), limit, 1 << 20));
         }
         let Some(config) = self.snapshot.slurm.seen().cloned() else { return };
         self.learn_slurm_nodes(!is_watched);
@@ -57,7 +69,7 @@ impl Survey {
         } else if is_step && self.snapshot.refusal().is_none() {
             self.try_relays(&config);
             let job = &self.snapshot.job;
-            if self.snapshot.steps.rehearsal.is_none() && job.other_programs.is_empty() {
+            if !matches!(self.snapshot.steps.rehearsal, Some(Rehearsal::Ran)) && job.other_programs.is_empty() {
                 self.snapshot.steps.rehearsal = Some(slurm::rehearse(job, &ThisMachine));
             }
         }
@@ -138,7 +150,7 @@ impl Survey {
         }
         let nodes = Vec::from_iter(self.snapshot.all_reached().map(|host| host.id));
         let ports = self.open_ports(&nodes, PortRange::ANY);
-        let mut wanted: BTreeMap<NodeId, Vec<(NodeId, RelayPort, (String, u16))>> = BTreeMap::new();
+        let mut wanted: BTreeMap<NodeId, Vec<_>> = BTreeMap::new();
         for (from, to, kind) in relays {
             let by_address = || Some(self.snapshot.known_address(self.snapshot.reached(to)?)?.to_string());
             let target = match kind {

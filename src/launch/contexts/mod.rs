@@ -155,6 +155,7 @@ impl Context {
             environment.extend(value.map(|value| (name.to_owned(), value)));
         }
         let start = Start {
+            shell: &script.shell,
             arguments: &script.arguments,
             environment: &environment,
             directory,

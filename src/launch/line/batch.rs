@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::command::file_name;
-use super::scripts::{Found, ShellScript, interpreter, is_shell};
+use super::scripts::{Found, ShellScript, shell_for};
 use crate::base::process::Ending;
 use crate::base::span::Span;
 use crate::base::text::shorten;
 use crate::job::hosts::HostList;
 use crate::job::{Batch, Doubt, Premise, Script, ScriptFault};
 use crate::launch::System;
-use crate::launch::shell::{is_known, locate};
+use crate::launch::shell::{UNKNOWN, is_known, locate};
 use crate::launch::version::release;
 
 const SHORT_WITH_VALUE: &str = "AaBbCcDdeFGiJLMmNnopqStwx";
@@ -147,12 +147,10 @@ impl Submission {
             batch: Some(Batch { most_nodes, directives }),
         });
 
-        let is_for_shell =
-            |text: &String| interpreter(text).is_none_or(|words| words.first().is_some_and(|it| is_shell(it)));
         // Slurm runs a copy of the script, in its spool directory.
-        let arguments =
-            [crate::launch::shell::UNKNOWN.to_string()].into_iter().chain(self.operands.iter().skip(1).cloned());
-        let script = text.filter(is_for_shell).map(|text| ShellScript {
+        let arguments = [UNKNOWN.to_string()].into_iter().chain(self.operands.iter().skip(1).cloned());
+        let script = text.and_then(|text| Some((shell_for(&text)?, text))).map(|(shell, text)| ShellScript {
+            shell,
             name: name.to_owned(),
             text,
             arguments: arguments.collect(),

@@ -23,7 +23,8 @@ const UNKNOWN_ON_EVERY_HOST: &str = "torchrun deepspeed accelerate horovodrun co
     torch.distributed.run torch.distributed.launch deepspeed.launcher.runner accelerate.commands.launch";
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "csh", "py", "pl", "slurm", "sbatch", "pbs", "job"];
 /// Interpreters, and the ending of their scripts.
-const SCRIPTS: [(&str, &str); 3] = [("julia", ".jl"), ("Rscript", ".R"), ("perl", ".pl")];
+const SCRIPTS: [(&str, &str); 5] =
+    [("bash", ".sh"), ("sh", ".sh"), ("julia", ".jl"), ("Rscript", ".R"), ("perl", ".pl")];
 
 /// What words such as `env A=1` set, or with no value unset.
 pub type Variables<'a> = Vec<(&'a str, Option<&'a str>)>;

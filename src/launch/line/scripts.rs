@@ -35,6 +35,8 @@ pub struct ShellScript {
     pub text: String,
     /// `$0` and the arguments.
     pub arguments: Vec<String>,
+    /// The shell, and its options.
+    pub shell: Vec<String>,
     /// The file is itself the command, so the kernel reads its first line.
     pub is_executed: bool,
     /// None for the text of `-c`.
@@ -45,6 +47,12 @@ pub struct ShellScript {
 pub fn interpreter(text: &str) -> Option<Vec<&str>> {
     let words = text.lines().next()?.strip_prefix("#!")?.split_whitespace();
     Some(words.skip_while(|word| word.ends_with("/env") || *word == "-S").collect())
+}
+
+/// The shell that a script's first line names, with its options; none if it names another interpreter.
+pub(super) fn shell_for(text: &str) -> Option<Vec<String>> {
+    let words = interpreter(text).unwrap_or(vec!["bash"]);
+    is_shell(words.first()?).then(|| words.into_iter().map(str::to_owned).collect())
 }
 
 pub(super) fn is_shell(program: &str) -> bool {
@@ -59,22 +67,18 @@ impl ShellScript {
                 || Some(system.which(first, environment.get("PATH").map(String::as_str))?.to_str()?.to_owned());
             let path = if first.contains('/') { locate(directory, first) } else { on_path()? };
             let text = system.read_script(Path::new(&path))?;
-            let is_for_shell = interpreter(&text).is_none_or(|words| words.first().is_some_and(|it| is_shell(it)));
+            let shell = shell_for(&text).filter(|shell| system.which(&shell[0], None).is_some())?;
             let arguments = [std::slice::from_ref(if first.contains('/') { first } else { &path }), rest].concat();
-            return is_for_shell.then(|| Self {
-                name: first.clone(),
-                text,
-                arguments,
-                is_executed: true,
-                path: Some(path),
-            });
+            return Some(Self { name: first.clone(), shell, text, arguments, is_executed: true, path: Some(path) });
         }
         let (options, operands) = rest.split_at(rest.iter().take_while(|word| word.starts_with(['-', '+'])).count());
         let (operand, arguments) = operands.split_first().filter(|(operand, _)| is_known(operand))?;
+        let shell = words[..=options.len()].to_vec();
         if options.iter().any(|option| !option.starts_with("--") && option.contains('c')) {
             let arguments = if arguments.is_empty() { vec![first.clone()] } else { arguments.to_vec() };
             return Some(Self {
                 name: format!("{first} -c"),
+                shell,
                 text: operand.clone(),
                 arguments,
                 is_executed: false,
@@ -83,7 +87,14 @@ impl ShellScript {
         }
         let path = locate(directory, operand);
         let text = system.read_script(Path::new(&path))?;
-        Some(Self { name: operand.clone(), text, arguments: operands.to_vec(), is_executed: false, path: Some(path) })
+        Some(Self {
+            name: operand.clone(),
+            shell,
+            text,
+            arguments: operands.to_vec(),
+            is_executed: false,
+            path: Some(path),
+        })
     }
 
     fn fault(&self, system: &dyn System) -> Option<ScriptFault> {
@@ -159,6 +170,7 @@ impl Found {
     fn read(&self, script: &ShellScript, depth: usize, system: &dyn System) -> Vec<Self> {
         let is_batch = self.script.as_ref().is_some_and(|it| it.batch.is_some());
         let start = Start {
+            shell: &script.shell,
             arguments: &script.arguments,
             environment: &self.environment,
             directory: &self.directory,

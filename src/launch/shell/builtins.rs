@@ -52,6 +52,7 @@ impl Shell<'_> {
             [] | [":" | "true" | "exec" | "trap" | "wait" | "shopt" | "alias" | "umask" | "hash" | "type", ..] => {
                 Status::success(words.first().is_none_or(|it| [":", "true"].contains(it)))
             }
+            ["source" | "pushd" | "popd", ..] if self.is_dash => Status::Failure,
             ["false", ..] => Status::Failure,
             ["test", ref test @ ..] | ["[", ref test @ .., "]"] => self.test(test),
             ["exit", ..] if matches!(number, Some(Some(1..))) => {
@@ -141,7 +142,7 @@ impl Shell<'_> {
         Status::success(exists.is_some())
     }
 
-    fn set_options(&mut self, options: &[&str]) -> Status {
+    pub(super) fn set_options(&mut self, options: &[&str]) -> Status {
         let mut options = options.iter().copied().peekable();
         while let Some(word) = options.next_if(|word| word.starts_with(['-', '+']) && *word != "--") {
             let long = if word.ends_with('o') { options.next().unwrap_or_default() } else { "" };
@@ -151,6 +152,9 @@ impl Shell<'_> {
             }
             if has('u', "nounset") {
                 self.state.refuses_unset = is_on;
+            }
+            if long == "pipefail" {
+                self.need_bash();
             }
             if has('a', "allexport") && is_on {
                 self.lose_track("`set -a` is not followed");

@@ -8,6 +8,7 @@ use brush_parser::ast::{
 };
 
 use super::{Flow, Jump, Shell, State, Status, UNKNOWN, is_known};
+use crate::base::span::Span;
 use wildmatch::WildMatch;
 
 impl Shell<'_> {
@@ -91,6 +92,7 @@ impl Shell<'_> {
             }
             Command::ExtendedTest(test, _) => {
                 self.point_at(&test.loc, 2);
+                self.need_bash();
                 self.test_extended(&test.expr)
             }
         }
@@ -268,6 +270,27 @@ impl Shell<'_> {
         targets.map(|word| self.text_of(&word.value)).filter(|it| !matches!(it.as_deref(), Ok("/dev/null"))).collect()
     }
 
+    /// Why the shell would not start the command.
+    fn broken_redirection<'r>(
+        &mut self,
+        redirections: impl Iterator<Item = &'r IoRedirect>,
+        writes: &[String],
+    ) -> Flow<Option<String>> {
+        for redirection in redirections {
+            if let IoRedirect::File(_, IoFileRedirectKind::Read, ast::IoFileRedirectTarget::Filename(word)) =
+                redirection
+            {
+                let path = self.text_of(&word.value)?;
+                if self.has_file("-e", &path) == Some(false) {
+                    return Ok(Some(format!("its input, {path}, does not exist")));
+                }
+            }
+        }
+        let mut folders = writes.iter().filter_map(|path| Some(path.rsplit_once('/')?.0)).filter(|it| !it.is_empty());
+        let absent = folders.find(|folder| self.has_file("-d", folder) == Some(false));
+        Ok(absent.map(|folder| format!("its output is to go in {folder}, which does not exist")))
+    }
+
     fn run_simple(&mut self, command: &ast::SimpleCommand) -> Flow {
         let prefix = command.prefix.as_ref().map_or(&[][..], |it| &it.0);
         let suffix = command.suffix.as_ref().map_or(&[][..], |it| &it.0);
@@ -286,7 +309,12 @@ impl Shell<'_> {
         let words = self.fields(typed.iter().copied())?;
         let redirections =
             prefix.iter().chain(suffix).filter_map(|it| if let Item::IoRedirect(it) = it { Some(it) } else { None });
-        let writes = self.written(redirections)?;
+        let writes = self.written(redirections.clone())?;
+        if let Some(why) = self.broken_redirection(redirections, &writes)? {
+            let stop = self.branch.is_none().then(|| Span { label: why, ..self.at.clone() });
+            self.reading.stop = self.reading.stop.take().or(stop);
+            return Ok(Status::Failure);
+        }
         let kept = self.state.shadowed.len();
         assignments.iter().filter(|_| !words.is_empty()).for_each(|it| self.shadow(&it.name.to_string()));
         assignments.iter().try_for_each(|assignment| self.assign(assignment, !words.is_empty()))?;

@@ -51,13 +51,15 @@ pub struct Invoked {
 #[derive(Default)]
 pub struct Reading {
     pub commands: Vec<Invoked>,
-    /// Where it is certain to end with a failure. The label says why.
+    /// Where it is certain to end with a failure, or to pass a command over. The label says why.
     pub stop: Option<Span>,
     /// Why a part of it was not followed.
     pub gap: Option<Doubt>,
 }
 
 pub struct Start<'a> {
+    /// The shell, and its options.
+    pub shell: &'a [String],
     /// `$0` and the arguments.
     pub arguments: &'a [String],
     pub environment: &'a Environment,
@@ -119,6 +121,8 @@ struct Shell<'a> {
     system: &'a dyn System,
     may_be_set: fn(&str) -> bool,
     runs_elsewhere: bool,
+    /// As `sh` is on Debian and Ubuntu.
+    is_dash: bool,
     state: State,
     source: Rc<Source>,
     /// The command that is being followed.
@@ -153,6 +157,10 @@ pub fn read(name: &str, text: &str, start: &Start, system: &dyn System) -> Readi
         system,
         may_be_set: start.may_be_set,
         runs_elsewhere: start.runs_elsewhere,
+        is_dash: system
+            .which(&start.shell[0], None)
+            .and_then(|it| system.real_path(&it))
+            .is_some_and(|it| it.ends_with("dash")),
         state,
         at: source.span(1, 0, 0),
         source,
@@ -164,8 +172,13 @@ pub fn read(name: &str, text: &str, start: &Start, system: &dyn System) -> Readi
         commands_left: MAX_COMMANDS,
         reading: Reading::default(),
     };
-    if let Err(Jump::Exit(stop)) = shell.run_file(name, text) {
-        shell.reading.stop = stop;
+    let options = Vec::from_iter(start.shell[1..].iter().map(String::as_str));
+    if options.iter().any(|option| *option == "--login" || (!option.starts_with("--") && option.contains('l'))) {
+        shell.lose_track("a login shell first reads start-up files, which are not followed");
+    }
+    shell.set_options(&Vec::from_iter(options.into_iter().filter(|option| !option.starts_with("--"))));
+    if let Err(Jump::Exit(Some(stop))) = shell.run_file(name, text) {
+        shell.reading.stop = Some(stop);
     }
     shell.reading
 }
@@ -253,6 +266,13 @@ impl Shell<'_> {
     fn lose_track(&mut self, what: impl Into<String>) -> Status {
         self.state.doubts.push(Doubt::new(Premise::Environment, what, self.at.clone()));
         Status::LikelySuccess
+    }
+
+    /// Notes a line that only bash can run.
+    fn need_bash(&mut self) {
+        if self.is_dash {
+            self.lose_track("this needs bash, and `sh` is dash here; start the script with #!/bin/bash");
+        }
     }
 
     fn failure(&self, why: impl Into<String>) -> Jump {

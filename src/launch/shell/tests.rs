@@ -36,8 +36,14 @@ impl Folder {
         let (arguments, directory) =
             (["./run.sh", "-n", "two words"].map(String::from), self.0.path().to_str().unwrap());
         let environment = &self.environment();
-        let start =
-            Start { arguments: &arguments, environment, directory, may_be_set: |_| false, runs_elsewhere: false };
+        let start = Start {
+            shell: &["bash".to_owned()],
+            arguments: &arguments,
+            environment,
+            directory,
+            may_be_set: |_| false,
+            runs_elsewhere: false,
+        };
         read("./run.sh", script, &start, &ThisMachine)
     }
 
@@ -124,6 +130,9 @@ fn a_script_that_stops_says_where() {
     let stop = |script: &str| Folder::new().read(script).stop.map(|span| span.line);
     assert_eq!(stop("set -u\necho $NOT_SET\nlaunch"), Some(2));
     assert_eq!(stop("set -e\n\ncd /no/where\nlaunch"), Some(3));
+    assert_eq!(stop("\nlaunch <input"), Some(2));
+    assert_eq!(stop("launch >logs/out"), Some(1));
+    assert_eq!(stop("mkdir logs; launch >logs/out"), None);
     assert_eq!(stop("grep -q a b || exit 1\nlaunch"), None);
 }
 

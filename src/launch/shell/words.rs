@@ -209,6 +209,9 @@ impl Shell<'_> {
     pub(super) fn assign(&mut self, assignment: &ast::Assignment, is_exported: bool) -> Flow<()> {
         let (ast::AssignmentName::VariableName(name) | ast::AssignmentName::ArrayElementName(name, _)) =
             &assignment.name;
+        if assignment.append || matches!(assignment.value, ast::AssignmentValue::Array(_)) {
+            self.need_bash();
+        }
         let earlier = if assignment.append { self.values(name).unwrap_or_default() } else { Vec::new() };
         let values = match &assignment.value {
             _ if matches!(assignment.name, ast::AssignmentName::ArrayElementName(..)) => unknown(),

@@ -17,6 +17,7 @@ pub const RULES: &[Rule] = &[
         Code::PythonModuleMissing,
         Code::PythonMpiNotLoaded,
         Code::PythonBadSyntax,
+        Code::PythonCannotStart,
         Code::PythonUnchecked,
     ]),
 ];

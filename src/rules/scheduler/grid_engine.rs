@@ -6,7 +6,7 @@ use crate::rules::finding::{Finding, Fix};
 use crate::rules::ssh::{last_words, wait_longer};
 use crate::rules::{Cluster, Code, Rule};
 
-pub const RULES: &[Rule] = &[Rule::one(&[Code::SchedulerStepFailed], task_failed)];
+pub const RULES: &[Rule] = &[Rule::one(&[Code::SchedulerStepFailed], task_failed).always_shown()];
 
 fn task_failed(cluster: &Cluster) -> Option<Finding> {
     let logins = cluster.snapshot.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.login.as_ref()?)));

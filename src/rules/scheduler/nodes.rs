@@ -1,12 +1,17 @@
 //! Why Slurm cannot start a task on a node.
 
-use crate::base::text::quote;
+use std::collections::HashMap;
+
+use crate::base::text::{quote, shorten};
 use crate::facts::{
-    Cause, LAUNCH, Login, Munge, NodeId, Observation, Outcome, Probe, Rehearsal, Reply, SlurmNode, Slurmd, Stage, Via,
+    Cause, LAUNCH, Login, Munge, NodeId, Observation, Outcome, Probe, Rehearsal, Reply, SlurmNode, Slurmd, Snapshot,
+    Stage, Via,
 };
+use crate::job::hosts::{Source, fold};
 use crate::job::{PortRange, Scope, Severity};
 use crate::rules::finding::{Finding, Fix};
-use crate::rules::grouping::group;
+use crate::rules::grouping::{examples, group};
+use crate::rules::ssh::{last_words, wait_longer};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -23,7 +28,8 @@ pub const RULES: &[Rule] = &[
         broken_nodes,
     )
     .needs(&[Probe::Scheduler])
-    .explained_by(&[Code::SchedulerNoController, Code::DnsUnresolvable, Code::PlacementNoPmi, Code::MpiBadOption]),
+    .explained_by(&[Code::SchedulerNoController, Code::DnsUnresolvable, Code::PlacementNoPmi, Code::MpiBadOption])
+    .always_shown(),
     Rule::one(&[Code::SchedulerOutOfService], out_of_service).needs(&[Probe::Scheduler]),
 ];
 
@@ -46,6 +52,11 @@ enum Trouble {
     Silent,
 }
 
+/// Hosts that were only typed may be for a job that mpirun starts by ssh.
+fn is_slurm_optional(snapshot: &Snapshot) -> bool {
+    snapshot.via != Via::Srun && snapshot.scope != Scope::Whole
+}
+
 fn no_controller(cluster: &Cluster) -> Option<Finding> {
     let Observation::Failed(said) = &cluster.snapshot.slurm else { return None };
     let advice = match said.contains("authentication") {
@@ -59,7 +70,7 @@ fn no_controller(cluster: &Cluster) -> Option<Finding> {
     let has_refused = |task: &Login| task.cause() == Some(Cause::Closed);
     Some(match cluster.snapshot.failed_tasks().any(|(_, task)| has_refused(task)) {
         true => Finding { severity: Severity::Error, inconclusive: false, ..finding },
-        false => finding,
+        false => Finding { inconclusive: !is_slurm_optional(cluster.snapshot), ..finding },
     })
 }
 
@@ -104,7 +115,7 @@ pub fn blame_in_rehearsal<'a>(cluster: &Cluster<'a>, node: NodeId) -> Option<&'a
 
 fn broken_nodes(cluster: &Cluster) -> Vec<Finding> {
     let (snapshot, unknown) = (cluster.snapshot, SlurmNode::default());
-    let tasks: std::collections::HashMap<NodeId, &Login> = snapshot.failed_tasks().collect();
+    let tasks: HashMap<NodeId, &Login> = snapshot.failed_tasks().collect();
     let is_rehearsed = matches!(snapshot.steps.rehearsal, Some(Rehearsal::Ran));
     let troubles = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| {
         let (slurm, task) = (node.slurm.as_ref().unwrap_or(&unknown), tasks.get(&id));
@@ -115,7 +126,7 @@ fn broken_nodes(cluster: &Cluster) -> Vec<Finding> {
         let trouble = of_services(slurm, !is_rehearsed)
             .or_else(|| Some(of_task(cluster, task?, slurm)))
             .or(blame.map(|_| Trouble::Failed(true)))?;
-        let words = |task: &&Login| match crate::rules::ssh::last_words(task) {
+        let words = |task: &&Login| match last_words(task) {
             words if tasks.len() > 1 => words.replace(&task.name, "HOST"),
             words => words,
         };
@@ -188,15 +199,14 @@ fn finding(cluster: &Cluster, trouble: Trouble, seen: Vec<(NodeId, Option<String
         Trouble::Silent => cluster
             .unknown(Code::SchedulerStepFailed, format!("srun did not start a task on {hosts} in time"), &nodes)
             .effect("the job's own launch may hang there too")
-            .fix(crate::rules::ssh::wait_longer()),
+            .fix(wait_longer()),
     };
     let said = cluster.observations(seen.into_iter().filter_map(|(node, said)| Some((node, said?))));
     let states =
         nodes.iter().filter_map(|&node| Some((node, snapshot.nodes[node].slurm.as_ref()?.out_of_service.as_ref()?)));
     let finding =
         finding.seen_all(said).seen_all(cluster.observations(states.map(|(node, it)| (node, format!("it is {it}")))));
-    // Hosts that were only typed may be for a job that mpirun starts by ssh.
-    match snapshot.via != Via::Srun && snapshot.scope == Scope::Unsure {
+    match is_slurm_optional(snapshot) && snapshot.job.hosts.source != Source::ThisMachine {
         true => {
             Finding { severity: Severity::Warning, ..finding }.effect("a job that Slurm starts there fails or hangs")
         }
@@ -219,7 +229,7 @@ fn no_callback(cluster: &Cluster, nodes: &[NodeId], is_certain: bool) -> Finding
         .seen("slurmd accepts the step, and then srun hears nothing from it")
         .effect("srun hangs, and prints nothing")
         .fix(Fix::advice(advice).as_root());
-    if is_certain { finding } else { finding.fix(crate::rules::ssh::wait_longer()).into_unknown() }
+    if is_certain { finding } else { finding.fix(wait_longer()).into_unknown() }
 }
 
 fn out_of_service(cluster: &Cluster) -> Option<Finding> {
@@ -228,11 +238,10 @@ fn out_of_service(cluster: &Cluster) -> Option<Finding> {
     let listed = listed.filter_map(|node| Some((node.slurm.as_ref()?.out_of_service.as_ref()?, &node.name)));
     let by_state = group(snapshot.job.out_of_service.iter().map(|(name, state)| (state, name)).chain(listed));
     let names = Vec::from_iter(by_state.values().flatten().copied());
-    let summary =
-        format!("Slurm starts no jobs on {}", crate::base::text::shorten(&crate::job::hosts::fold(&names), 200));
-    let seen = by_state.iter().map(|(state, names)| format!("{}: {state}", crate::job::hosts::fold(names)));
+    let summary = format!("Slurm starts no jobs on {}", shorten(&fold(&names), 200));
+    let seen = by_state.iter().map(|(state, names)| format!("{}: {state}", fold(names)));
     let finding = Finding::new(Severity::Note, Code::SchedulerOutOfService, summary)
-        .seen_all(crate::rules::grouping::examples(seen))
+        .seen_all(examples(seen))
         .effect("that is known to Slurm, so it raises no alarm here");
     (!names.is_empty()).then(|| finding.on(names))
 }

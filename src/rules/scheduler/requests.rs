@@ -19,6 +19,7 @@ pub const RULES: &[Rule] = &[
             Code::SchedulerSlurmdDown,
             Code::SchedulerSpoolFull,
             Code::SchedulerPmiBlocked,
+            Code::SystemTmpUnusable,
         ]),
 ];
 

@@ -16,7 +16,7 @@ impl Connector for Local {
     fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)> {
         let start = |Destination { node, .. }| {
             let (mut command, mut login) = (Command::new("/proc/self/exe"), Login::default());
-            command.arg0("clustercheck").arg("agent");
+            command.arg0("clustercheck").arg("agent").envs(&fleet.exported);
             match Stream::spawn(command, Kind::Local) {
                 Ok(stream) => fleet.adopt(stream, [(node, SOLE.to_owned())]),
                 Err(error) => login.fail(Cause::AgentCannotRun, vec![error.to_string()]),

@@ -29,6 +29,7 @@ use self::stream::{Kind, Stream};
 use self::timeouts::LoginTimeouts;
 use crate::agent::wire::PROTOCOL;
 use crate::facts::{Login, NodeId};
+use crate::job::Environment;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -54,6 +55,8 @@ pub trait Connector {
 pub struct Fleet {
     streams: BTreeMap<StreamId, Stream>,
     agents: BTreeMap<NodeId, Agent>,
+    /// What a script has exported, for the agents that start with the launcher's environment.
+    pub exported: Environment,
     /// Agents that have failed since `take_lost`, and how.
     lost: Vec<(NodeId, String)>,
     fanout: usize,
@@ -78,6 +81,7 @@ impl Fleet {
         Self {
             streams: BTreeMap::new(),
             agents: BTreeMap::new(),
+            exported: Environment::new(),
             lost: Vec::new(),
             fanout: limits.fanout.max(1),
             timeouts: LoginTimeouts::new(limits.login_timeout),

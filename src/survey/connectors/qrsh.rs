@@ -33,7 +33,13 @@ impl Connector for Qrsh {
         while !(destinations.is_empty() && tasks.is_empty()) {
             while let Some(Destination { node, target }) = destinations.pop_if(|_| tasks.len() < fleet.fanout) {
                 let mut command = Command::new("qrsh");
-                command.args(["-inherit", "-verbose", "-V", target.name, &self.bootstrap.remote_command(&script)]);
+                command.envs(&fleet.exported).args([
+                    "-inherit",
+                    "-verbose",
+                    "-V",
+                    target.name,
+                    &self.bootstrap.remote_command(&script),
+                ]);
                 let (mut login, now) = (Login { name: target.name.to_owned(), ..Login::default() }, Instant::now());
                 match Stream::spawn(command, Kind::Step) {
                     Ok(stream) => {

@@ -11,8 +11,10 @@ use super::timeouts::CALLBACK_TIMEOUT;
 use super::{Fleet, check_protocol, stream};
 use crate::agent::wire;
 use crate::agent::wire::Message;
+use crate::base::process;
 use crate::base::text::shorten;
 use crate::facts::{Cause, Login, NodeId, Stage};
+use crate::job::Environment;
 use crate::job::hosts::{Host, expand, fold, host_key};
 use crate::launch::slurm::SIDE_EFFECTS;
 use crate::survey::connectors::{Connector, Destination};
@@ -113,7 +115,7 @@ impl Fleet {
         let (mut steps, mut logins): (Vec<Step>, Vec<(NodeId, Login)>) = Default::default();
         while !(queue.is_empty() && steps.is_empty()) {
             while let Some((members, request)) = queue.pop_if(|_| steps.len() < self.fanout) {
-                match Step::start(&members, request, srun) {
+                match Step::start(&members, request, srun, &self.exported) {
                     Ok(step) => steps.push(step),
                     Err(error) => logins.extend(members.into_iter().map(|(name, node)| {
                         let mut login = Login { name, ..Login::default() };
@@ -195,7 +197,7 @@ fn regroup(all: Members, is_shared: bool, log: &[String]) -> (Vec<Members>, Memb
 }
 
 impl Step {
-    fn start(members: &Members, request: Request, srun: &Srun) -> std::io::Result<Self> {
+    fn start(members: &Members, request: Request, srun: &Srun, exported: &Environment) -> std::io::Result<Self> {
         let mut command = Command::new("srun");
         let (count, names) = (members.len(), fold(members.keys()));
         command.args([format!("--nodes={count}"), format!("--ntasks={count}"), format!("--nodelist={names}")]);
@@ -203,8 +205,9 @@ impl Step {
         command.args(["--wait=0", "--input=all", "--chdir=/", "--export=ALL", "--job-name=clustercheck", "-vv"]);
         command.args(request.group.map(|group| format!("--het-group={group}"))).args(&srun.limits_option);
         command.args(request.does_without_gres.then_some("--gres=none"));
-        for (name, _) in std::env::vars_os() {
-            if REQUESTS.iter().chain(&SIDE_EFFECTS).any(|start| name.to_string_lossy().starts_with(start)) {
+        command.envs(exported);
+        for name in process::environment().keys().chain(exported.keys()) {
+            if REQUESTS.iter().chain(&SIDE_EFFECTS).any(|start| name.starts_with(start)) {
                 command.env_remove(name);
             }
         }
