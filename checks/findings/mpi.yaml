@@ -342,6 +342,17 @@
     - do: Write the hosts to a file, and give that file to mpirun
       run: clustercheck --dry-run --write-hostfile job-hosts.txt
 
+- code: mpi.no-home
+  title: the ranks get no HOME, which Open MPI 5 needs
+  meaning: Open MPI 5 looks for its settings under `$HOME`, and stops if that is not set. srun leaves it out under `--export=NONE` or a list of names, also when it inherits that from `sbatch`.
+  effect: Every rank stops in MPI_Init.
+  fixes:
+    - do: Add `--export=ALL` to the srun line, or add `HOME` to its list
+  messages:
+    - pattern: 'Error: Unable to get the user home directory'
+      rank: cause
+      example: '[node2:00046] Error: Unable to get the user home directory'
+
 - code: mpi.run-as-root
   title: Open MPI refuses to run as root
   meaning: Open MPI guards against a mistake that could damage every host at once. Containers often run as root.

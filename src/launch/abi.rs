@@ -1,6 +1,6 @@
 //! Which MPI a program was built for, going by the libraries that it loads.
 
-use crate::facts::{Libraries, Library, is_mpi_library};
+use crate::facts::{Libraries, Library, PathProbe, Role, Snapshot, is_mpi_library};
 use crate::job::{Family, Flavor, Version};
 
 pub enum Mismatch {
@@ -71,4 +71,23 @@ pub fn flavor(libraries: &Libraries) -> Option<Flavor> {
         false if libraries.networks.is_empty() => Flavor::MpichCh3,
         false => Flavor::MpichOfi,
     })
+}
+
+/// Whether MPI_Init stops where HOME is not set.
+pub fn needs_home(libraries: &Libraries) -> bool {
+    flavor(libraries) == Some(Flavor::OpenMpi5)
+}
+
+/// The program's libraries on some host, if MPI's are among them.
+pub fn linked(snapshot: &Snapshot) -> Option<&Libraries> {
+    let probes =
+        snapshot.all_reached().flat_map(|host| [Role::Extension, Role::Program].map(|role| host.node.probe(role)));
+    probes.flatten().filter_map(PathProbe::libraries).find(|libraries| loads_mpi(libraries))
+}
+
+/// Any Hydra starts an image's MPICH, which then takes its own network. Only one that it is seen to load counts.
+pub fn image_flavor(snapshot: &Snapshot, launcher: Flavor) -> Option<Flavor> {
+    snapshot.job.rank.container.as_ref()?;
+    let is_other_hydra = matches!(launcher, Flavor::MpichCh3 | Flavor::Intel2018 | Flavor::Intel);
+    flavor(linked(snapshot)?).filter(|image| is_other_hydra && matches!(image, Flavor::MpichUcx | Flavor::MpichOfi))
 }

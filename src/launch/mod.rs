@@ -54,6 +54,8 @@ struct Setup<'a> {
     /// The job's own, or those of one host, or those with a cure applied.
     settings: &'a Settings,
     facts: &'a LauncherFacts,
+    /// A container's own MPI, where it chooses its network otherwise than the launcher's.
+    image_flavor: Option<Flavor>,
 }
 
 /// The choices that make a launch.
@@ -70,13 +72,14 @@ impl<'a> Launch<'a> {
     /// As far as it is known before anything is observed.
     pub fn of(job: &'a Job) -> Self {
         static NOTHING: LazyLock<LauncherFacts> = LazyLock::new(LauncherFacts::default);
-        Self::new(Setup { job, settings: &job.settings, facts: &NOTHING }, job.flavor())
+        Self::new(Setup { job, settings: &job.settings, facts: &NOTHING, image_flavor: None }, job.flavor())
     }
 
     fn new(setup: Setup<'a>, flavor: Option<Flavor>) -> Self {
         let starter = starters::choose(setup, flavor);
-        let network_kind = NetworkKind::choose(setup.settings, flavor);
-        let network = network_kind.build(setup, flavor, starter.interface_variable());
+        let library = setup.image_flavor.or(flavor);
+        let network_kind = NetworkKind::choose(setup.settings, library);
+        let network = network_kind.build(setup, library, starter.interface_variable());
         Self { setup, flavor, starter, network_kind, network }
     }
 

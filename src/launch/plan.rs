@@ -69,7 +69,9 @@ impl<'a> Plan<'a> {
 
     fn new(snapshot: &'a Snapshot, flavor: Option<Flavor>) -> Self {
         let job = &snapshot.job;
-        let launch = Launch::new(Setup { job, settings: &job.settings, facts: &snapshot.launcher }, flavor);
+        let image_flavor = flavor.and_then(|launcher| super::abi::image_flavor(snapshot, launcher));
+        let launch =
+            Launch::new(Setup { job, settings: &job.settings, facts: &snapshot.launcher, image_flavor }, flavor);
         let (startup, traffic) = (launch.startup(), launch.traffic());
         let listed = Vec::from_iter(snapshot.listed().into_iter().map(|(id, _)| id));
         let tree = if startup.logins.are_made { launch.starter.spawn_tree(&listed) } else { Vec::new() };

@@ -126,6 +126,7 @@ codes! {
     MpiBuildDiffers = "mpi.build-differs",
     MpiWrongLibrary = "mpi.wrong-library",
     MpiIgnoresAllocation = "mpi.ignores-allocation",
+    MpiNoHome = "mpi.no-home",
     MpiNotInspected = "mpi.not-inspected",
     MpiUnknownLaunch = "mpi.unknown-launch",
     MpiTrialFailed = "mpi.trial-failed",

@@ -2,6 +2,7 @@
 
 use crate::facts::{Container, Inside, NodeId, Observation, Probe, Snapshot};
 use crate::job::{ContainerUse, Severity};
+use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -70,7 +71,7 @@ fn program_missing(cluster: &Cluster) -> Option<Finding> {
 fn isolated(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
     let Some(ContainerUse::Image { cleaning_option, .. }) = &job.rank.container else { return None };
-    crate::rules::mpi::linked(cluster).filter(|_| job.ranks != Some(1))?;
+    abi::linked(cluster.snapshot).filter(|_| job.ranks != Some(1))?;
     let error = |summary: String| Finding::new(Severity::Error, Code::ContainerIsolated, summary);
     let starter = cluster.plan.startup.name;
     if entered(cluster).any(|(_, inside)| !inside.keeps_environment) {

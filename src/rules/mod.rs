@@ -222,7 +222,8 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
     findings.extend(declared::judge(cluster, &assessments, &findings));
     let mut findings: Vec<Finding> =
         script::weigh(snapshot, findings).into_iter().map(|it| accepted::apply(it, snapshot)).collect();
-    findings.sort_by_key(Finding::gravity);
+    // A suspected fault says more than the doubt that it rests on.
+    findings.sort_by_key(|it| (it.gravity(), it.code == Code::ScriptNotFollowed));
     let rows = rows::all(cluster, &findings, &assessments);
     Judgement { report: summary::report(cluster, findings, rows), remedies }
 }

@@ -25,7 +25,9 @@ fn a_launch_that_is_not_understood_is_unknown() {
         judge -- ./torchrun --nnodes 2 a.py; judge hosts.txt -- ./deepspeed -H x a.py; judge -- aprun -n 2 -N 1 ./ring
         judge -- ./mpiexec -n 2 --ppn 1 ./ring
         judge -- ./ring; judge --local -- ./run.sh; judge hosts.txt --skip pingpong -- ./run.sh; ls ran"#;
-    let expected = [["unknown mpi.unknown-launch"; 8].as_slice(), &["ready"; 3]].concat();
+    let expected =
+        [["ready"; 3].as_slice(), &["unknown script.not-followed"], &["unknown mpi.unknown-launch"; 4], &["ready"; 3]]
+            .concat();
     prints(Lab::new("openmpi-4").nodes(2), script, &expected);
 }
 

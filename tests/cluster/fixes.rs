@@ -99,7 +99,7 @@ fn fixes_for_mounts_work() {
 fn the_full_path_of_a_virtual_environments_python_stays_inside_it() {
     let script = r#"/usr/bin/python3 -m venv --without-pip ~/venv; PATH=~/venv/bin:$PATH; ln -s python3 ~/venv/bin/python-here
         echo 'import sys; print(sys.prefix)' >app.py
-        path=$(clustercheck hosts.txt --format json -- python-here app.py | jq -r '.findings[0].fixes[0].description' | grep -o '/home.*')
+        path=$(clustercheck hosts.txt --format json -- python-here app.py | jq -r '.findings[0].fixes[].description' | sed -n 's/.*full path, //p')
         mpirun --hostfile hosts.txt --map-by node -n 2 "$path" app.py 2>/dev/null"#;
     assert_eq!(Lab::new("openmpi-4").nodes(2).run(script).stdout, "/home/user/venv\n".repeat(2));
 }

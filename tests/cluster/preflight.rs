@@ -207,14 +207,3 @@ fn with_no_mpi_what_breaks_only_some_is_a_warning_that_names_them() {
         Verdict::Blocked
     );
 }
-
-#[test]
-#[ignore = "needs root and the lab: run tests/run"]
-fn python_is_judged_by_the_library_that_mpi4py_loads() {
-    // A stand-in for mpi4py, linked as the real extension is.
-    let package = r#"on node1 'cd /home/user; mkdir -p site/mpi4py; : >site/mpi4py/__init__.py; : >job/app.py
-        gcc -shared -xc /dev/null -xnone -o site/mpi4py/MPI.cpython.so -Wl,--no-as-needed,-rpath,/opt/mpi/mpich-4/lib /opt/mpi/mpich-4/lib/libmpi.so'"#;
-    let script = "PYTHONPATH=~/site clustercheck hosts.txt --format json -- python3 app.py";
-    assert_eq!(alarms(&Lab::new("openmpi-4").setup(package).run(script).report()), ["mpi.wrong-library"]);
-    assert_eq!(Lab::new("mpich-4").setup(package).run(script).report().verdict, Verdict::Ready);
-}

@@ -251,6 +251,14 @@ impl LaunchLine {
         match (option, syntax) {
             ("n" | "np" | "ntasks", _) | ("c", Syntax::OpenMpi) => match value.as_deref().map(str::parse::<u32>) {
                 Some(Ok(ranks)) => self.ranks = Some(ranks),
+                // Some launchers read `3x` as 3, so only what starts with no digit is known to be refused.
+                Some(Err(_)) if !values[0].starts_with(|it: char| it.is_ascii_digit() || "+-".contains(it)) => {
+                    self.refusal.get_or_insert(Refusal::BadValue {
+                        option: format!("{}{option}", if option == "ntasks" { "--" } else { "-" }),
+                        value: values[0].clone(),
+                        advice: "give the number of ranks there; if a variable holds it, see that it is set".to_owned(),
+                    });
+                }
                 _ => bail!("`-{option} {}` on the launch line is not a number of ranks", value.unwrap_or_default()),
             },
             ("hostfile" | "machinefile" | "machine" | "default-hostfile", _) | ("f", Syntax::Hydra) => {

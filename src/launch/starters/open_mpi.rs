@@ -106,7 +106,7 @@ impl<'a> OpenMpi<'a> {
     }
 
     fn daemon(&self) -> Daemon {
-        let Setup { job, settings, facts } = self.setup;
+        let Setup { job, settings, facts, .. } = self.setup;
         let agent = settings.words(&[LAUNCH_AGENT]);
         let named = program_of(&agent).map(String::as_str).filter(|_| !self.is_5);
         let name = named.unwrap_or(if self.is_5 { "prted" } else { "orted" });

@@ -114,7 +114,7 @@ impl Starter for Srun<'_> {
     }
 
     fn relays(&self, hosts: &[NodeId], slurm: &SlurmConfig) -> Vec<(NodeId, NodeId, RelayPort)> {
-        let Setup { job, settings, facts } = self.0;
+        let Setup { job, settings, facts, .. } = self.0;
         let mut relays = Vec::new();
         match job.placement.pmi_chosen.or(facts.pmi.seen().and_then(|pmi| pmi.default)) {
             // Data goes round a ring and barriers through a tree, by way of slurmd. Whoever gets a message calls its sender.

@@ -1,10 +1,10 @@
 //! Whether the ranks would find libfabric, and in it a provider that they may use.
 
-use super::program::linked;
 use crate::base::text::shorten;
 use crate::facts::{Probe, ReachedHost};
 use crate::job::{Settings, Severity};
 use crate::launch::Remedy;
+use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
 use crate::rules::{Cluster, Code, Rule};
@@ -41,7 +41,7 @@ fn not_set_up(cluster: &Cluster) -> Option<Finding> {
     }
     job.settings.may_miss_libfabric().then_some(())?;
     // A wrapper script may load the variables itself.
-    let (severity, effect) = match job.program.is_some() && linked(cluster).is_none() {
+    let (severity, effect) = match job.program.is_some() && abi::linked(cluster.snapshot).is_none() {
         true => (Severity::Warning, "unless the program sets it, the ranks stop in MPI_Init"),
         false => (Severity::Error, "the ranks stop in MPI_Init, in MPIDI_OFI_mpi_init_hook"),
     };

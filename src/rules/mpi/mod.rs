@@ -8,9 +8,9 @@ mod program;
 
 pub use self::daemon::lacks_installation;
 pub use self::libfabric::empty_provider_list;
-pub use self::program::linked;
 use crate::facts::Role;
 use crate::job::Severity;
+use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -25,7 +25,7 @@ pub const ALL_RULES: &[&[Rule]] =
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let job = &cluster.snapshot.job;
     let (Some(mpi), Some(launcher)) = (&job.mpi, job.launcher()) else {
-        let own = job.mpi.as_ref().zip(linked(cluster)).filter(|_| cluster.plan.startup.daemon.is_none());
+        let own = job.mpi.as_ref().zip(abi::linked(cluster.snapshot)).filter(|_| cluster.plan.startup.daemon.is_none());
         return own
             .map(|(mpi, _)| format!("the program loads {}", mpi.title))
             .ok_or("no mpirun to compare the hosts with".to_owned());
@@ -39,7 +39,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let built = job
         .program
         .as_ref()
-        .filter(|_| linked(cluster).is_some())
+        .filter(|_| abi::linked(cluster.snapshot).is_some())
         .map(|program| format!("; {} was built for it", if job.rank.is_python { "mpi4py" } else { program }));
     Ok(format!("{} {place}{}", mpi.title, built.unwrap_or_default()))
 }
@@ -47,7 +47,8 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
 /// A command whose hosts, or way of starting, we cannot tell.
 fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_bare = job.lacks_hosts && job.script.is_none() && !job.has_launch_line() && linked(cluster).is_none();
+    let is_bare =
+        job.lacks_hosts && job.script.is_none() && !job.has_launch_line() && abi::linked(cluster.snapshot).is_none();
     let summary = match (&job.unknown_launcher, &job.program) {
         (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
         (None, Some(program)) if is_bare => {
@@ -85,8 +86,11 @@ fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
     match &job.mpi {
         _ if job.unknown_launcher.is_some() || (job.script.is_some() && !job.doubts.is_empty()) => None,
         None => {
-            let severity =
-                if linked(cluster).is_some() && job.allocation.is_none() { Severity::Warning } else { Severity::Note };
+            let severity = if abi::linked(cluster.snapshot).is_some() && job.allocation.is_none() {
+                Severity::Warning
+            } else {
+                Severity::Note
+            };
             let finding =
                 Finding::new(severity, Code::MpiNotFound, "there is no mpirun or mpiexec on PATH").effect(effect);
             Some(

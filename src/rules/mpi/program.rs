@@ -1,15 +1,16 @@
-//! Whether the program was built for this MPI.
+//! Whether the program's own MPI suits the launch.
 
 use crate::base::text::{list, quote};
-use crate::facts::{Format, Libraries, PathProbe, Probe, Role};
+use crate::facts::{Format, Libraries, Probe, Role};
 use crate::job::{Rank, Severity};
-use crate::launch::abi;
 use crate::launch::abi::Mismatch;
+use crate::launch::{Remedy, abi};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
     Rule::one(&[Code::MpiWrongLibrary], wrong_library).needs(&[Probe::Paths]),
+    Rule::one(&[Code::MpiNoHome], without_home).needs(&[Probe::Paths]).explained_by(&[Code::PathsLibraryNotForwarded]),
     Rule::one(&[Code::MpiNotInspected], not_inspected).needs(&[Probe::Paths]).explained_by(&[
         Code::MpiUnknownLaunch,
         Code::ScriptNotFollowed,
@@ -22,13 +23,23 @@ pub const RULES: &[Rule] = &[
     ]),
 ];
 
-/// The program's libraries on some host, if MPI's are among them.
-pub fn linked<'a>(cluster: &Cluster<'a>) -> Option<&'a Libraries> {
-    let probes = cluster
-        .snapshot
-        .all_reached()
-        .flat_map(|host| [Role::Extension, Role::Program].map(|role| host.node.probe(role)));
-    probes.flatten().filter_map(PathProbe::libraries).find(|libraries| abi::loads_mpi(libraries))
+fn without_home(cluster: &Cluster) -> Option<Finding> {
+    let job = &cluster.snapshot.job;
+    // A container's runtime sets it, and a wrapper may.
+    let is_bare = job.rank.container.is_none() && job.rank.wrappers.is_empty();
+    let needs_it = is_bare && abi::needs_home(abi::linked(cluster.snapshot)?);
+    // A daemon's ranks have that of its login.
+    let is_withheld =
+        cluster.plan.startup.daemon.is_none() && cluster.rank_hosts().any(|host| cluster.plan.withholds(host, "HOME"));
+    let starter = cluster.plan.startup.name;
+    let finding = Finding::new(
+        Severity::Error,
+        Code::MpiNoHome,
+        format!("{starter} does not hand on HOME, which the program's MPI needs"),
+    )
+    .effect("MPI_Init stops with \"Unable to get the user home directory\"")
+    .cured_by(Remedy::Forward("HOME"));
+    (needs_it && is_withheld).then_some(finding)
 }
 
 fn wrong_library(cluster: &Cluster) -> Option<Finding> {
@@ -39,7 +50,7 @@ fn wrong_library(cluster: &Cluster) -> Option<Finding> {
         let mut hosts = cluster.snapshot.all_reached();
         Some((program, hosts.find_map(|host| host.node.probe_at(Role::Program, program)?.libraries())?))
     });
-    let programs = job.program.as_ref().zip(linked(cluster)).into_iter().chain(others);
+    let programs = job.program.as_ref().zip(abi::linked(cluster.snapshot)).into_iter().chain(others);
     programs
         .filter_map(|(program, libraries)| built_for_another(cluster, program, libraries))
         .min_by_key(|it| it.severity)
@@ -96,7 +107,7 @@ fn built_for_another(cluster: &Cluster, program: &str, libraries: &Libraries) ->
 }
 
 fn not_inspected(cluster: &Cluster) -> Option<Finding> {
-    let program = cluster.snapshot.job.program.as_ref().filter(|_| linked(cluster).is_none())?;
+    let program = cluster.snapshot.job.program.as_ref().filter(|_| abi::linked(cluster.snapshot).is_none())?;
     let file = cluster.snapshot.workers().find_map(|host| host.node.probe(Role::Program)?.file())?;
 
     let what = match &file.format {
