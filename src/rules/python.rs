@@ -63,7 +63,15 @@ pub fn with_launch_hosts_program(cluster: &Cluster, finding: Finding, nodes: &[N
     }
     let starter = cluster.plan.startup.name;
     let finding = finding.fix(Fix::advice(format!("give {starter} the program's full path, {}", quote(&own.path))));
-    finding.cured_by(hosts().any(|host| cluster.plan.withholds(host, "PATH")).then_some(Remedy::Forward("PATH")))
+    let is_withheld = |variable: &str| hosts().any(|host| cluster.plan.withholds(host, variable));
+    // Whether that Python needs them shows only once it is the one that is asked.
+    let job = &cluster.snapshot.job;
+    let others = ["LD_LIBRARY_PATH", "PYTHONPATH"].into_iter();
+    let others = Vec::from_iter(others.filter(|it| job.rank.is_python && job.settings.is_given(it) && is_withheld(it)));
+    let more = format!("it may also need this shell's {}; `clustercheck env` finds all that it needs", list(&others));
+    finding
+        .fixes((!others.is_empty()).then(|| Fix::advice(more)))
+        .cured_by(is_withheld("PATH").then_some(Remedy::Forward("PATH")))
 }
 
 fn other_environment(cluster: &Cluster) -> Option<Finding> {
@@ -136,11 +144,13 @@ fn mpi_not_loaded(cluster: &Cluster) -> Option<Finding> {
         .about(Severity::Error, Code::PythonMpiNotLoaded, summary, seen)?
         .effect("the ranks there stop at `from mpi4py import MPI`");
     let works_here = cluster.snapshot.nodes[LAUNCH].python.seen().is_some_and(|python| python.mpi_error.is_none());
+    let prefix = cluster.snapshot.job.launcher().and_then(|launcher| launcher.directory.strip_suffix("/bin"));
+    let libraries = prefix.map_or("your MPI's lib directory".to_owned(), |it| format!("the lib directory under {it}"));
     let finding =
         forwarding(cluster, finding, "LD_LIBRARY_PATH", works_here || cluster.plan.startup.starts_local_ranks_remotely)
-            .fix(Fix::advice(
-                "put your MPI's lib directory on LD_LIBRARY_PATH for every host, or install mpi4py again for it",
-            ));
+            .fix(Fix::advice(format!(
+                "put {libraries} on LD_LIBRARY_PATH for every host, or install mpi4py again for it"
+            )));
     Some(if asked(cluster).any(|(_, python)| python.needs_mpi) { finding } else { finding.into_unknown() })
 }
 

@@ -266,7 +266,8 @@ impl Starter for OpenMpi<'_> {
     }
 
     fn forwarding_option(&self, variable: &str) -> Option<String> {
-        Some(format!("-x {variable}"))
+        // Version 4 refuses `-x` beside the list.
+        (self.is_5 || self.setup.settings.get(FORWARDED).is_none()).then(|| format!("-x {variable}"))
     }
 
     fn options_for(&self, assignment: &Assignment) -> Option<Vec<String>> {

@@ -113,6 +113,10 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
                     .map(|it| format!("{}: it is on {it}", cluster.name(LAUNCH))),
             )
             .effect(effect);
+        if path.trim().is_empty() && role.is_run() {
+            return finding
+                .fix(Fix::advice("a space is taken for the program; remove any that follows a `\\` at a line's end"));
+        }
         // What a bare name means depends on PATH.
         let finding = if role.is_run() && !path.contains('/') { finding } else { finding.concerning(path) };
         match cases[0]

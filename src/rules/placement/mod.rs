@@ -157,11 +157,15 @@ impl<'a> Layout<'a> {
             false => vec![forecast.ranks.div_ceil(host_count) as u32; host_count as usize],
         };
         let finding = finding.seen_all(is_bare.then(|| rule.to_owned())).effect(limit.symptom);
-        Some(
-            finding
-                .fix(more_room(job, &wanted, placement.threads))
-                .fix(Fix::advice(format!("or, to share cores on purpose, add {}", limit.waiver))),
-        )
+        // Slurm would queue for ever a request that no node can meet.
+        let cpus = |host: &RankHost| host.topology.cores.iter().map(|core| core.cpus.len() as u32).sum();
+        let cpus = forecast.hosts.iter().map(cpus).max().unwrap_or(u32::MAX);
+        let fits = wanted.iter().all(|ranks| ranks.saturating_mul(placement.threads.unwrap_or(1)) <= cpus);
+        let room = match fits || job.allocation.is_none() {
+            true => more_room(job, &wanted, placement.threads),
+            false => Fix::advice(format!("start fewer ranks, or ask for more nodes; these have {cpus} CPUs at most")),
+        };
+        Some(finding.fix(room).fix(Fix::advice(format!("or, to share cores on purpose, add {}", limit.waiver))))
     }
 
     fn unbindable(&self) -> Option<Finding> {

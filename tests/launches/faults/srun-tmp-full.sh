@@ -1,4 +1,4 @@
-# /tmp has no blocks left on node3, which a job under srun survives.
+# On node3 /tmp has no blocks left, which a job under srun survives.
 # area: system scheduler
 # culprit: node3
 # mpi: openmpi-4 openmpi-5
