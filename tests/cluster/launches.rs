@@ -64,8 +64,8 @@ fn a_script_that_cannot_be_followed_is_still_blocked_by_a_dead_host() {
         "printf '#!/bin/bash\\nmodule load mpi\\n{MPIRUN} solver\\n' >run.sh; clustercheck --format json -- bash run.sh"
     );
     let report = Lab::new("openmpi-4").nodes(3).fault("sshd-down").run(&script).report();
-    assert_eq!(alarms(&report), ["ssh.refused node3", "script.not-followed", "paths.missing node1,node2"]);
-    assert!(report.findings[2].inconclusive);
+    assert_eq!(alarms(&report), ["ssh.refused node3", "paths.missing node1,node2", "script.not-followed"]);
+    assert!(report.findings[1].inconclusive);
 }
 
 #[test]
