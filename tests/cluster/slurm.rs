@@ -27,12 +27,9 @@ fn a_refused_login_that_mpirun_would_not_make_is_unknown() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn the_agent_is_sent_through_srun_where_no_cache_is_shared() {
-    let report = Lab::new("openmpi-4")
-        .alone()
-        .fault("slurm")
-        .setup("on node1 'chmod 555 /home/user'")
-        .run(IN_ALLOCATION)
-        .report();
+    // A debug build is four times the size, and takes longer to send than a step is given.
+    let script = "salloc -Q -N 4 clustercheck --login-timeout 60s --format json -- ./ring";
+    let report = Lab::new("openmpi-4").fault("slurm").setup("on node1 'chmod 555 /home/user'").run(script).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));
 }
 

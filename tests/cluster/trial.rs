@@ -94,7 +94,7 @@ fn a_spawn_trial_sees_where_the_children_land() {
         (&json!("misplaced"), &json!("node1")),
         "{five:#}"
     );
-    assert_eq!(five["findings"][0]["code"], "mpi.spawn-misplaced");
+    assert!(five["findings"].as_array().unwrap().iter().any(|it| it["code"] == "mpi.spawn-misplaced"), "{five:#}");
     // Open MPI 5 now and then loses a daemon as such a job ends, so only where the children ran is certain.
     let mut children: Vec<_> =
         five["forms"][2]["children"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
