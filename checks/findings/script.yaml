@@ -40,5 +40,4 @@
   meaning: clustercheck reads a script and never runs it. So it does not know what `module load` or `$(…)` would give, or which nodes Slurm will choose. What does not depend on that is still checked.
   effect: The verdict is at best `unknown`.
   fixes:
-    - do: Put the check in the script, above the launch line
-      run: clustercheck -- {LINE} || [ $? -ne 2 ] || exit 2
+    - do: In the script, put `clustercheck run --` in front of the launcher. It checks the job as it starts

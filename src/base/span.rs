@@ -9,7 +9,7 @@ pub struct Span {
     pub file: String,
     /// Counted from 1.
     pub line: usize,
-    /// The whole line, without its ending.
+    /// The whole line, without its ending. Of a script, only the name of a command, a variable or an option.
     pub text: String,
     /// Characters of `text` before the stretch.
     pub column: usize,
@@ -19,6 +19,13 @@ pub struct Span {
 }
 
 impl Span {
+    /// A place in a script. It keeps only the name that `code` starts with, since any value may be a secret.
+    pub fn in_script(file: &str, line: usize, code: &str) -> Self {
+        let ends_name = |c: char| c.is_whitespace() || "=:@".contains(c);
+        let text = code.split(ends_name).next().unwrap_or_default().to_owned();
+        Self { file: file.to_owned(), line, column: 0, length: text.chars().count(), text, label: String::new() }
+    }
+
     /// Without the rest of its line.
     pub fn only_stretch(self) -> Self {
         Self { text: self.text.chars().skip(self.column).take(self.length).collect(), column: 0, ..self }

@@ -81,6 +81,20 @@ pub fn shorten(text: &str, characters: usize) -> String {
     }
 }
 
+/// `said` with "…" for each of these words, or each part of one, that it repeats.
+pub fn without_words(said: &str, private: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    /// A shorter word is no secret, and may well be one of the message's own.
+    const SHORTEST_SECRET: usize = 6;
+    let is_separator = |c: char| c.is_whitespace() || "=,;:@'\"".contains(c);
+    let mut shown = said.to_owned();
+    for word in private {
+        for part in word.as_ref().split(is_separator).filter(|part| part.len() >= SHORTEST_SECRET) {
+            shown = shown.replace(part, "…");
+        }
+    }
+    shown
+}
+
 /// `*` stands for any run of characters. No other character is special.
 pub fn wildcard_matches(pattern: &str, name: &str) -> bool {
     wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(name)

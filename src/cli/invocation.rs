@@ -134,7 +134,7 @@ impl Invocation {
                 starter_options: launch.starter_options(),
                 environment: found.environment,
                 command: launch.context.command,
-                launch_line: found.text,
+                is_guarded: found.is_guarded,
             },
             program: launch.context.program,
             rank: launch.context.rank,

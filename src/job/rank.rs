@@ -41,8 +41,8 @@ pub struct Unstored {
     /// Those of the launch line, for a starter that can be given them in a dry run.
     pub starter_options: Vec<String>,
     pub command: RankCommand,
-    /// As a script has it.
-    pub launch_line: Option<String>,
+    /// The script has `clustercheck run --` in front of the launcher.
+    pub is_guarded: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::job::PortRange;
 use crate::job::variables::is_modelled;
+use crate::job::{PortRange, torch};
 
 /// The endings of the settings that hold a command, or its arguments. A password may be among their words.
 const COMMANDS: [&str; 2] = ["_agent", "_EXEC"];
@@ -131,9 +131,14 @@ impl Settings {
         if !is_modelled(name) || self.values.get(name).is_some_and(|old| old.origin.rank() > origin.rank()) {
             return;
         }
-        let value = match name.ends_with("mca_base_env_list") {
-            true => value.split(';').map(without_secret).collect::<Vec<_>>().join(";"),
-            false => value.to_owned(),
+        let value = match name {
+            _ if name.ends_with("mca_base_env_list") => {
+                value.split(';').map(without_secret).collect::<Vec<_>>().join(";")
+            }
+            // The rest of it may hold the key of a store.
+            torch::CONFIGURATION if value.contains("is_host") => "is_host".to_owned(),
+            torch::CONFIGURATION => String::new(),
+            _ => value.to_owned(),
         };
         self.values.insert(name.to_owned(), Setting { value, origin });
     }

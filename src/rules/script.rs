@@ -3,7 +3,6 @@
 use crate::base::text::{operand, quote};
 use crate::facts::Snapshot;
 use crate::job::{Doubt, FaultIn, Premise, Script, ScriptFault, Severity};
-use crate::launch::line::command::past_guard;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -16,6 +15,9 @@ pub const RULES: &[Rule] = &[
         .explained_by(&[Code::ScriptStops, Code::SchedulerRequestRefused, Code::MpiBadOption])
         .always_shown(),
 ];
+
+/// The one advice for whatever is known only when a script runs.
+pub const GUARD: &str = "put `clustercheck run --` in front of the launcher. It checks the job as it starts";
 
 pub fn applies(snapshot: &Snapshot) -> bool {
     snapshot.job.script.is_some()
@@ -85,28 +87,16 @@ fn not_followed(cluster: &Cluster) -> Option<Finding> {
         });
     let line = job.script.as_ref().and_then(|script| script.launch_line.as_ref());
     let is_in_wrapper = |doubt: &&Doubt| doubt.span.as_ref().is_none_or(|span| job.rank.wrappers.contains(&span.file));
-    Some(finding.fix(match (line, &job.unstored.launch_line) {
+    Some(finding.fix(Fix::advice(match line {
         _ if !is_stand_in && is_in_wrapper(first) && !job.is_batch() => {
-            Fix::advice("set the environment up before the launch line, and name the program itself on that line")
+            "set the environment up before the launch line, and name the program itself on that line".to_owned()
         }
-        (Some(span), Some(text)) if is_guarded(text) => Fix::advice(format!(
-            "none is needed: `clustercheck run` on line {} checks the rest when the job starts",
-            span.line
-        )),
-        (Some(span), Some(text)) => Fix::run(
-            format!(
-                "to check the job as it starts, add this above line {} of {}. It ends the script if the job is blocked",
-                span.line, span.file
-            ),
-            format!("clustercheck -- {text} || [ $? -ne 2 ] || exit 2"),
-        ),
-        _ => Fix::advice("in the script, put `clustercheck --` and a copy of the launch line above that line"),
-    }))
-}
-
-fn is_guarded(line: &str) -> bool {
-    let words = Vec::from_iter(line.split_whitespace().map(str::to_owned));
-    past_guard(&words).len() < words.len()
+        Some(span) if job.unstored.is_guarded => {
+            format!("none is needed: `clustercheck run` on line {} checks the rest when the job starts", span.line)
+        }
+        Some(span) => format!("on line {} of {}, {GUARD}", span.line, span.file),
+        None => format!("in the script, {GUARD}"),
+    })))
 }
 
 fn placed(doubt: &Doubt) -> String {

@@ -23,6 +23,7 @@ mod one_node;
 mod placement;
 mod preflight;
 mod run;
+mod secrets;
 mod slurm;
 mod srun;
 mod survive;

@@ -42,6 +42,9 @@ impl Context {
                 break;
             }
         }
+        if let Some(program) = context.command.words.first_mut() {
+            hide_quoted_arguments(program, directory, system);
+        }
         let words = &context.command.words;
         if let Some(run) = container::Run::of(words) {
             context.torch = torch::Line::among(words);
@@ -203,6 +206,15 @@ impl Context {
         chosen.doubts.retain(|doubt| doubt.about != Premise::Reached);
         self.doubts.append(&mut chosen.doubts);
         Some(chosen)
+    }
+}
+
+/// Quotes around a whole command make its arguments a part of the program's name, which reports show.
+fn hide_quoted_arguments(program: &mut String, directory: &str, system: &dyn System) {
+    let Some((name, rest)) = program.split_once(' ') else { return };
+    let has_arguments = program.contains(" -") || rest.contains('=');
+    if has_arguments && !system.exists(Path::new(&locate(directory, program))) {
+        *program = format!("{name} …");
     }
 }
 

@@ -6,6 +6,7 @@ use super::command::file_name;
 use super::scripts::{Found, ShellScript, shell_for};
 use crate::base::process::Ending;
 use crate::base::span::Span;
+use crate::base::text::without_words;
 use crate::job::hosts::HostList;
 use crate::job::{Batch, Doubt, Premise, Script, ScriptFault};
 use crate::launch::System;
@@ -24,6 +25,9 @@ const VARIABLES: [(&str, [&str; 2]); 4] = [
     ("SLURM_NTASKS_PER_NODE", ["ntasks-per-node", "tasks-per-node"]),
     ("SLURM_JOB_NAME", ["J", "job-name"]),
 ];
+/// The options whose values a report may show.
+const PUBLIC: &str = "A account C constraint c cpus-per-task D chdir e error G gpus gres J job-name M clusters mem \
+    mem-per-cpu N nodes n ntasks ntasks-per-node o output p partition q qos reservation t time w nodelist x exclude";
 /// Complaints about the moment, and not about the request.
 const PASSING: [&str; 6] =
     ["DNS SRV", "Required node not available", "are busy", "Unable to contact", "timed out", "authentication"];
@@ -72,17 +76,17 @@ fn header(text: &str) -> impl Iterator<Item = &str> {
 fn directive_spans(file: &str, text: &str) -> Vec<Span> {
     let span = |(index, line): (usize, &str)| {
         let options = line.strip_prefix("#SBATCH")?.trim_start();
-        let (column, length) = (line.len() - options.len(), options.split([' ', '=']).next()?.chars().count());
-        Some(Span {
-            file: file.to_owned(),
-            line: index + 1,
-            text: line.to_owned(),
-            column,
-            length,
-            label: String::new(),
-        })
+        // A short option's value may follow its letter at once.
+        let option = if options.starts_with("--") { options } else { options.get(..2).unwrap_or_default() };
+        Some(Span::in_script(file, index + 1, option))
     };
     header(text).enumerate().filter_map(span).collect()
+}
+
+fn directives(text: &str) -> impl Iterator<Item = (Options, Vec<String>)> {
+    let lines = header(text).filter_map(|line| line.strip_prefix("#SBATCH"));
+    let words = |line: &str| shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(str::to_owned).collect());
+    lines.map(move |line| read_options(&words(line)))
 }
 
 fn value<'a>(options: &'a Options, names: &[&str]) -> Option<&'a str> {
@@ -102,8 +106,7 @@ impl Submission {
         let name = self.operands.first().map_or("--wrap", String::as_str);
         let text =
             wrapped.or_else(|| system.read_script(Path::new(&locate(&command.directory, self.operands.first()?))));
-        let directives = text.iter().flat_map(|text| header(text)).filter_map(|line| line.strip_prefix("#SBATCH"));
-        let in_script = directives.flat_map(|line| read_options(&shlex::split(line).unwrap_or_default()).0);
+        let in_script = text.iter().flat_map(|text| directives(text)).flat_map(|(options, _)| options);
         let options: Options = in_script.chain(self.typed.iter().cloned()).collect();
 
         let mut job = command.clone();
@@ -179,8 +182,21 @@ impl Submission {
         let lines = output.stderr.lines().map(|line| line.trim_start_matches("sbatch: ").trim_start_matches("error: "));
         let said = Vec::from_iter(lines.filter(|line| !line.starts_with("Try ")).take(3)).join("; ");
         let is_refused = matches!(output.ending, Ending::Exited(1 | 255));
-        (is_refused && !PASSING.iter().any(|it| said.contains(it)))
-            .then(|| ScriptFault::Refused(slurm::explain_refusal(&said, &[], system)))
+        if !is_refused || PASSING.iter().any(|it| said.contains(it)) {
+            return None;
+        }
+        let said = without_words(&said, self.private_words(text));
+        Some(ScriptFault::Refused(slurm::explain_refusal(&said, &[], system)))
+    }
+
+    /// The words of the request that may be secrets. sbatch repeats whatever it cannot read.
+    fn private_words(&self, text: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        for (options, strays) in directives(text).chain([(self.typed.clone(), Vec::new())]) {
+            let private = options.into_iter().filter(|(name, _)| !PUBLIC.split_whitespace().any(|it| it == name));
+            words.extend(private.filter_map(|(_, value)| value).chain(strays));
+        }
+        words
     }
 }
 

@@ -186,6 +186,11 @@ pub fn past_guard(command: &[String]) -> &[String] {
     command.iter().position(|word| is_guard && word == "--").map_or(command, |at| &command[at + 1..])
 }
 
+pub fn is_guarded(command: &[String]) -> bool {
+    let (_, inner) = past_wrappers(command);
+    past_guard(inner).len() < inner.len()
+}
+
 pub fn mentions_launcher(script: &str) -> bool {
     let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     code.flat_map(|line| possible_programs(line, &[' ', '\t', '\r', '=', '"', '\'', '(']))

@@ -353,7 +353,9 @@ fn keep_exported(settings: &mut Settings, line: &LaunchLine, environment: &Envir
     let inherited = [srun::EXPORT, "SLURM_EXPORT_ENV"].into_iter().find_map(|name| environment.get(name));
     let typed = line.value(&["export"]).map(|list| (list, Origin::LaunchLine));
     let Some((list, origin)) = typed.or(inherited.map(|list| (list.as_str(), Origin::Environment))) else { return };
-    let names = Vec::from_iter(list.split(',').filter_map(|item| item.split('=').next()));
+    // A comma inside quotes is part of a value.
+    let unquoted = String::from_iter(list.split(['"', '\'']).step_by(2));
+    let names = Vec::from_iter(unquoted.split(',').filter_map(|item| item.split('=').next()));
     settings.set(srun::EXPORT, &names.join(","), origin);
     let all = settings.clone();
     settings.retain(|name, origin| *origin != Origin::Environment || !is_for_ranks(name) || srun::exports(&all, name));

@@ -24,8 +24,8 @@ pub struct Found {
     pub inherited: Environment,
     pub directory: String,
     pub script: Option<Script>,
-    /// As the script has it.
-    pub text: Option<String>,
+    /// The script has `clustercheck run --` in front of it.
+    pub is_guarded: bool,
     pub doubts: Vec<Doubt>,
     /// The script's commands before it.
     pub(super) earlier: Vec<Invoked>,
@@ -114,7 +114,7 @@ impl Found {
             environment,
             directory,
             script: None,
-            text: None,
+            is_guarded: false,
             doubts: Vec::new(),
             earlier: Vec::new(),
         }
@@ -184,7 +184,7 @@ impl Found {
                 inherited: self.inherited.clone(),
                 directory: command.directory.clone(),
                 script: self.script.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
-                text: Some(command.text.clone()),
+                is_guarded: command::is_guarded(&command.words),
                 doubts: self.doubts.iter().chain(&command.doubts).chain(&reading.gap).cloned().collect(),
                 earlier: [&self.earlier, &reading.commands[..index]].concat(),
             };
@@ -203,7 +203,7 @@ impl Found {
                 break;
             }
         }
-        let mut nothing = Self { words: Vec::new(), text: None, ..self.clone() };
+        let mut nothing = Self { words: Vec::new(), is_guarded: false, ..self.clone() };
         let names_launcher = command::mentions_launcher(&script.text);
         if let Some(doubt) = reading.gap.or(hidden).filter(|_| names_launcher || !launches.is_empty() || is_batch) {
             launches.iter_mut().for_each(|it| it.doubts.push(Doubt { about: Premise::Ranks, ..doubt.clone() }));

@@ -141,10 +141,6 @@ impl Line {
             let Some((_, variable)) = VARIABLES.iter().find(|(name, _)| name == option) else { continue };
             settings.set(variable, &value.replace(UNKNOWN, &torch::OPEN.to_string()), Origin::LaunchLine);
         }
-        // The rest of it may hold the key of a store.
-        if let Some(setting) = settings.values.get_mut(torch::CONFIGURATION) {
-            setting.value = if setting.value.contains("is_host") { "is_host" } else { "" }.to_owned();
-        }
     }
 }
 

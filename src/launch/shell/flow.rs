@@ -81,7 +81,7 @@ impl Shell<'_> {
             Command::Compound(compound, redirections) => {
                 let writes = self.written(redirections.iter().flat_map(|list| &list.0))?;
                 if !writes.is_empty() {
-                    self.record(Vec::new(), String::new(), writes);
+                    self.record(Vec::new(), writes);
                 }
                 self.run_compound(compound)
             }
@@ -319,14 +319,13 @@ impl Shell<'_> {
         assignments.iter().filter(|_| !words.is_empty()).for_each(|it| self.shadow(&it.name.to_string()));
         assignments.iter().try_for_each(|assignment| self.assign(assignment, !words.is_empty()))?;
 
-        let written = prefix.iter().filter_map(word_of).chain(typed).map(|word| word.value.as_str());
-        let flow = self.call(words, Vec::from_iter(written).join(" "), writes);
+        let flow = self.call(words, writes);
         // That also ends the `local` variables of a function.
         self.restore(kept);
         flow
     }
 
-    fn call(&mut self, words: Vec<String>, text: String, writes: Vec<String>) -> Flow {
+    fn call(&mut self, words: Vec<String>, writes: Vec<String>) -> Flow {
         if let Some((source, body)) = words.first().and_then(|name| self.state.functions.get(name)).cloned() {
             return self.with_arguments(&words[1..], |shell| shell.within(source, |shell| shell.run_compound(&body)));
         }
@@ -339,12 +338,12 @@ impl Shell<'_> {
         match builtin {
             Some(flow) if writes.is_empty() => flow,
             Some(flow) => {
-                self.record(Vec::new(), text, writes);
+                self.record(Vec::new(), writes);
                 flow
             }
             None => {
                 self.output.push(UNKNOWN);
-                self.record(if is_exec { past_exec(&words[1..]) } else { &words }.to_vec(), text, writes);
+                self.record(if is_exec { past_exec(&words[1..]) } else { &words }.to_vec(), writes);
                 if is_exec { Err(Jump::Exit(None)) } else { Ok(Status::LikelySuccess) }
             }
         }

@@ -37,8 +37,6 @@ pub fn is_known(text: &str) -> bool {
 #[derive(Clone, Debug)]
 pub struct Invoked {
     pub words: Vec<String>,
-    /// As written, without its redirections.
-    pub text: String,
     /// Of its first word.
     pub span: Span,
     /// The exported variables whose values are known.
@@ -200,8 +198,8 @@ pub fn locate(directory: &str, path: &str) -> String {
 
 impl Source {
     fn span(&self, line: usize, column: usize, length: usize) -> Span {
-        let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().to_owned();
-        Span { file: self.name.clone(), line, text, column, length, label: String::new() }
+        let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        Span::in_script(&self.name, line, &String::from_iter(text.chars().skip(column).take(length)))
     }
 }
 
@@ -322,7 +320,7 @@ impl Shell<'_> {
         self.values(name).and_then(|values| values.into_iter().next()).unwrap_or_default()
     }
 
-    fn record(&mut self, words: Vec<String>, text: String, writes: Vec<String>) {
+    fn record(&mut self, words: Vec<String>, writes: Vec<String>) {
         let (mut environment, mut doubts) = (Environment::new(), self.state.doubts.clone());
         for (name, variable) in self.state.variables.iter().filter(|(_, it)| it.is_exported) {
             match variable.values.first() {
@@ -345,7 +343,7 @@ impl Shell<'_> {
         let condition = self.branch.clone();
         doubts.extend(condition.map(|span| Doubt::new(Premise::Reached, "the launch depends on a condition", span)));
         let (span, directory) = (self.at.clone(), self.state.directory.clone());
-        self.reading.commands.push(Invoked { words, text, span, environment, directory, doubts, writes });
+        self.reading.commands.push(Invoked { words, span, environment, directory, doubts, writes });
     }
 }
 

@@ -12,6 +12,7 @@ use crate::facts::Role;
 use crate::job::Severity;
 use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::script::GUARD;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -64,9 +65,7 @@ fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
                 Fix::run("give the hosts, and the program that runs on them", "clustercheck HOSTFILE -- PROGRAM")
                     .with_placeholder(),
             )
-            .fix(Fix::advice(
-                "in a job script, put `clustercheck --` and a copy of the mpirun or srun line above that line",
-            ))
+            .fix(Fix::advice(format!("in a job script, {GUARD}")))
             .fixes(
                 job.unknown_launcher
                     .is_none()
