@@ -81,7 +81,10 @@ impl Question for EnterContainer {
         settings.retain(|name, _| is_for_ranks(name));
         let (temporary_id, limit) = (identity(&self.temporary), self.limit / 2);
         let look = Look { command: entry.command.clone(), temporary: self.temporary, temporary_id, settings, limit };
-        let mut command = as_rank(&self.start);
+        let mut command = match as_rank(&self.start) {
+            Ok(command) => command,
+            Err(barred) => return Entering::Failed(barred.to_string()),
+        };
         command.args(entry.arguments()).arg(format!("--bind={}:{BOUND_AT}:ro", binary.display())).arg(entry.image);
         command.args([BOUND_AT, "agent", "--child", "container", &serde_json::to_string(&look).unwrap_or_default()]);
         command.env(WITNESS, "1").env_remove("APPTAINER_WRITABLE").env_remove("SINGULARITY_WRITABLE");

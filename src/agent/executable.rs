@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use object::elf::{FileHeader64, PT_DYNAMIC, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
 
+use super::gate;
 use crate::base::process;
 use crate::base::process::Ending;
 use crate::facts::{Format, Libraries, Library, is_mpi_library};
@@ -85,7 +85,7 @@ fn trace(loader: &str, program: &Path, library_path: Option<&str>) -> Option<Lib
     // Any loader but glibc's would ignore the variable, and run the program.
     let name = Path::new(loader).file_name()?.to_str()?;
     ["ld-linux", "ld64.so", "ld-lsb"].iter().any(|glibc| name.starts_with(glibc)).then_some(())?;
-    let mut command = Command::new(loader);
+    let mut command = gate::admit(loader).ok()?.command();
     command.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").env("LC_ALL", "C");
     command.envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)));
     // The caller's own deadline is shorter, and reports the hang.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::processes::Process;
-use super::{Question, processes};
+use super::{Question, gate, processes};
 use crate::base::process::{self, Output};
-use crate::launch::line::command;
+use crate::launch::line::{command, scripts};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launcher {
@@ -23,7 +23,16 @@ pub struct Launcher {
 
 /// As it would be typed.
 pub fn line_of(process: &Process) -> Option<Vec<String>> {
-    command::as_typed(&process.words()?, &process.environment().unwrap_or_default())
+    let line = command::as_typed(&process.words()?, &process.environment().unwrap_or_default())?;
+    (!is_users_script(process)).then_some(line)
+}
+
+/// A job script may be called `mpirun.case1`. The launcher is then the process that it starts.
+fn is_users_script(process: &Process) -> bool {
+    let words = process.words().unwrap_or_default();
+    let [shell, script, ..] = &words[..] else { return false };
+    let path = directory_of(process.pid).unwrap_or_default().join(script);
+    scripts::is_shell(shell) && path.is_file() && gate::admit(path).is_err()
 }
 
 pub fn directory_of(pid: u32) -> Option<PathBuf> {
@@ -90,7 +99,7 @@ impl Question for AskWhy {
     }
 
     fn answer(self) -> Output {
-        let mut command = std::process::Command::new("/proc/self/exe");
+        let mut command = process::ourselves();
         command.args(["why", "--format=json", &format!("--pid={}", self.pid), &format!("--hosts={}", self.hosts)]);
         process::run(&mut command, self.budget(), 8 << 20)
     }

@@ -94,7 +94,7 @@ fn driver_version(banner: &str) -> Option<String> {
 }
 
 fn user_name() -> String {
-    let id = crate::base::process::run(std::process::Command::new("id").arg("-un"), Duration::from_secs(2), 256);
+    let id = crate::base::process::run(crate::base::process::system_tool("id").arg("-un"), Duration::from_secs(2), 256);
     id.stdout.trim().to_owned()
 }
 

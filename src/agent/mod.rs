@@ -6,6 +6,7 @@ pub mod container;
 pub mod dial;
 pub mod digest;
 mod executable;
+pub mod gate;
 pub mod job;
 pub mod launchers;
 pub mod listen;

@@ -5,7 +5,6 @@ use std::io;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use rustix::fs::Access;
@@ -61,7 +60,7 @@ impl Question for Inspect {
         for query in &self.queries {
             query.token.iter().for_each(|token| token.remember(&base.join(&query.path)));
         }
-        let mut child = Command::new("/proc/self/exe");
+        let mut child = process::ourselves();
         child.args(["agent", "--child", "inspect"]).env(QUESTION_VARIABLE, serde_json::to_string(&self).ok()?);
         let output = process::run(&mut child, self.limit, 8 << 20);
         matches!(output.ending, Ending::Exited(0) | Ending::TimedOut).then_some(())?;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Question, executable};
+use super::gate::Barred;
+use super::{Question, executable, gate};
 use crate::base::process;
 use crate::base::process::{Ending, Output};
 use crate::base::text::shorten;
@@ -49,7 +50,7 @@ impl Question for AskPython {
 
     fn answer(self) -> Self::Answer {
         let run = Run::of(&self.start.words).ok_or("it is given no script")?;
-        let mut command = as_rank(&self.start);
+        let mut command = as_rank(&self.start).map_err(|barred| barred.to_string())?;
         let for_torch = if self.is_torch { include_str!("torch_probe.py") } else { "" };
         let source = [include_str!("python_probe.py"), for_torch, "print('\\n' + json.dumps(facts))"].join("\n");
         command.args(&run.flags).args(["-B", "-c", &source]);
@@ -73,8 +74,11 @@ impl Question for AskPython {
 }
 
 /// The rank's first word, in its directory and with its variables.
-pub(super) fn as_rank(start: &RankStart) -> Command {
-    let mut command = Command::new(start.words.first().map_or("", String::as_str));
+pub(super) fn as_rank(start: &RankStart) -> Result<Command, Barred> {
+    let program = start.words.first().map_or("", String::as_str);
+    let search_path = start.search.path.value(std::env::var("PATH").ok()).unwrap_or_default();
+    let found = process::which_on(search_path.as_ref(), program).filter(|_| !program.contains('/'));
+    let mut command = gate::admit(Path::new(&start.directory).join(found.unwrap_or(program.into())))?.command();
     for (name, value) in &start.variables {
         match value {
             Some(value) => command.env(name, value.replace(INHERITED, &std::env::var(name).unwrap_or_default())),
@@ -90,7 +94,7 @@ pub(super) fn as_rank(start: &RankStart) -> Command {
     if Path::new(&start.directory).is_dir() {
         command.current_dir(&start.directory);
     }
-    command
+    Ok(command)
 }
 
 /// The JSON that a child printed last, or else what went wrong.

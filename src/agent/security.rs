@@ -1,14 +1,13 @@
 //! Firewall and SELinux state, as far as it shows without root.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Duration;
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mprotect, munmap};
 use serde::{Deserialize, Serialize};
 
+use super::gate::load_without_running;
 use super::processes::Process;
 use super::{Question, read_small};
 use crate::facts::{Firewall, Security, Selinux};
@@ -60,23 +59,6 @@ pub fn vetoes_execution(program: &Path) -> bool {
         && load_without_running(program).is_err_and(|error| error.raw_os_error() == Some(libc::EPERM))
 }
 
-/// A traced child stops before the program's first instruction, and is killed there.
-fn load_without_running(program: &Path) -> std::io::Result<()> {
-    let mut command = Command::new(program.canonicalize()?);
-    // SAFETY: only system calls are made between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            let is_held = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) == 0
-                && libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut()) == 0
-                && libc::ptrace(libc::PTRACE_TRACEME, 0, 0usize, 0usize) == 0;
-            is_held.then_some(()).ok_or(std::io::Error::from_raw_os_error(libc::ENOTSUP))
-        });
-    }
-    let mut child = command.spawn()?;
-    child.kill()?;
-    child.wait().map(drop)
-}
-
 /// Makes a page of the C library writable, as Open MPI does to see every `munmap`. The page is a copy of our own.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PatchCode;
@@ -109,6 +91,8 @@ impl Question for PatchCode {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use std::fs;
 
     use super::*;

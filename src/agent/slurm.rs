@@ -2,13 +2,13 @@
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpStream};
-use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::resolve::Resolve;
 use super::{Question, dial, processes, read_small};
+use crate::agent::gate;
 use crate::base::process;
 use crate::base::process::Ending;
 use crate::facts::{Munge, Outcome, Reply, Services, Slurmd};
@@ -61,12 +61,11 @@ fn is_listened_on(port: u16) -> bool {
     })
 }
 
-/// Other users can read an argument, and not a variable.
+/// Other users can read an argument, and not the input.
 fn decode(credential: &str) -> Option<Munge> {
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", r#"printf %s "$CREDENTIAL" | unmunge"#]).env("CREDENTIAL", credential);
+    let mut unmunge = gate::admit("unmunge").ok()?.command();
     // The exit status is libmunge's error number.
-    match process::run(&mut shell, MUNGE_TIMEOUT, 4096).ending {
+    match process::feed(&mut unmunge, credential, MUNGE_TIMEOUT, 4096).ending {
         Ending::Exited(0 | 17) => Some(Munge::Accepts),
         Ending::Exited(6) => Some(Munge::NotRunning),
         Ending::Exited(14) => Some(Munge::OtherKey),

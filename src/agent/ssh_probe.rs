@@ -3,7 +3,6 @@
 use std::io;
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -67,9 +66,9 @@ impl Question for LoginKit {
 
     fn answer(self) -> String {
         // The fingerprint is compared during the run, and never stored.
-        let script = r#"id -u; ls -lnL "$(command -v ssh)" | cut -d' ' -f1-5
+        let script = r#"ssh=$(command -v ssh); PATH=/usr/bin:/bin:$PATH; id -u; ls -lnL "$ssh" | cut -d' ' -f1-5
             cksum ~/.ssh/* /etc/ssh/ssh_config /etc/ssh/ssh_config.d/* /etc/ssh/ssh_known_hosts; echo "${SSH_AUTH_SOCK:+agent}""#;
-        let output = process::run(Command::new("sh").args(["-c", script]), self.budget(), 1 << 20);
+        let output = process::run(process::shell().args(["-c", script]), self.budget(), 1 << 20);
         hex(&Sha256::digest(output.stdout))
     }
 }

@@ -2,15 +2,14 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Question;
 use super::container::{EnterContainer, Entering};
 use super::paths::{Inspect, Query};
 use super::python::AskPython;
+use super::{Question, gate};
 use crate::base::process::Output;
 use crate::base::{process, text};
 use crate::facts::{Libraries, Role};
@@ -24,15 +23,23 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 pub struct ThisMachine;
 
 impl System for ThisMachine {
-    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output {
-        let mut command = Command::new(program);
+    fn feed(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)], input: &str) -> Output {
+        let given = variables.iter().rfind(|(name, _)| *name == "PATH").and_then(|(_, value)| *value);
+        let mut command = match given.map_or_else(|| gate::admit(program), |it| gate::admit_on(it.as_ref(), program)) {
+            Ok(admitted) => admitted.command(),
+            Err(barred) => return Output::not_started(barred),
+        };
         for (name, value) in variables {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
-        process::run(command.args(arguments), QUERY_TIMEOUT, MAX_TEXT_BYTES)
+        process::feed(command.args(arguments), input, QUERY_TIMEOUT, MAX_TEXT_BYTES)
+    }
+
+    fn admits(&self, program: &Path) -> bool {
+        gate::admit(Path::new(".").join(program)).is_ok()
     }
 
     fn read(&self, path: &Path) -> Result<String> {

@@ -1,6 +1,7 @@
 //! Text, quantities, child processes and files. Nothing here knows of clusters.
 
 pub mod cpus;
+pub mod installed;
 pub mod mirror;
 pub mod output;
 pub mod process;

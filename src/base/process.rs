@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
-use std::io::Read;
+use std::io::{Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -17,6 +17,10 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Resource, Signal};
 use serde::{Deserialize, Serialize};
 
+use crate::base::installed;
+
+/// Each names files whose code a shell, or the loader, runs in every program that it starts.
+const HOOKS: [&str; 4] = ["BASH_ENV", "ENV", "LD_PRELOAD", "LD_AUDIT"];
 const MAX_THREADS: usize = 16;
 const SLOW_ITEM: Duration = Duration::from_millis(60);
 /// How long to wait for room under `ulimit -u`. Our other children and threads are short-lived.
@@ -48,6 +52,10 @@ impl Output {
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
     }
+
+    pub fn not_started(reason: impl ToString) -> Self {
+        Self { ending: Ending::NotStarted, stdout: String::new(), stderr: reason.to_string(), millis: 0 }
+    }
 }
 
 /// Our own variables, but for those that are not text.
@@ -61,11 +69,14 @@ pub fn which(name: &str) -> Option<PathBuf> {
 }
 
 pub fn which_on(path: &OsStr, name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    match name.contains('/') {
-        true => Some(PathBuf::from(name)).filter(is_program),
-        false => std::env::split_paths(path).map(|folder| folder.join(name)).find(is_program),
+    if name.contains('/') {
+        return Some(PathBuf::from(name)).filter(|it| is_executable(it));
     }
+    std::env::split_paths(path).map(|folder| folder.join(name)).find(|it| is_executable(it))
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// Makes a write past `ulimit -f` an error like any other. A handler, unlike ignoring the signal, is not inherited.
@@ -74,15 +85,51 @@ pub fn survive_file_size_limit() {
 }
 
 /// The system's own copy, whatever a module or a start-up file has put first on `PATH`.
-pub fn system_tool(name: &str) -> Command {
+pub fn system_tool(name: &'static str) -> Command {
     let mut command = Command::new(name);
     command.env("PATH", format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default()));
     command
 }
 
+/// For our own script, or a site's, under the `PATH` that we were given.
+pub fn shell() -> Command {
+    Command::new("/bin/sh")
+}
+
+/// This same binary.
+pub fn ourselves() -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("clustercheck");
+    command
+}
+
+/// A file with no name, which needs no room on any disk.
+pub fn memory_file(contents: &[u8]) -> io::Result<std::fs::File> {
+    let mut file = std::fs::File::from(rustix::fs::memfd_create("clustercheck", rustix::fs::MemfdFlags::CLOEXEC)?);
+    file.write_all(contents)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// Keeps in each of `HOOKS` only the files that came with the system or with a package.
+fn drop_own_hooks(command: &mut Command) {
+    for name in HOOKS {
+        let given = command.get_envs().find(|(key, _)| *key == name).map(|(_, value)| value.map(OsStr::to_owned));
+        let Some(value) = given.unwrap_or_else(|| std::env::var_os(name)) else { continue };
+        let value = value.to_string_lossy();
+        let kept = Vec::from_iter(value.split([' ', ':']).filter(|file| installed::is_packaged(Path::new(file))));
+        if kept.is_empty() {
+            command.env_remove(name);
+        } else {
+            command.env(name, kept.join(":"));
+        }
+    }
+}
+
 /// Gives the child a session of its own, so that it has no terminal to prompt on and can be killed with its
-/// descendants. It gets `on_our_death` when the calling thread ends.
+/// descendants. It gets `on_our_death` when the calling thread ends, and none of the user's code is loaded into it.
 pub fn detach(command: &mut Command, on_our_death: Option<Signal>) -> &mut Command {
+    drop_own_hooks(command);
     // SAFETY: both are bare system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -179,8 +226,17 @@ pub fn map_starting_with<T: Sync, R: Send>(threads: usize, items: &[T], work: im
 /// Runs `command` with no input, keeping at most `cap` bytes of each stream. A child that is stuck in the kernel
 /// is abandoned.
 pub fn run(command: &mut Command, limit: Duration, cap: usize) -> Output {
+    feed(command, "", limit, cap)
+}
+
+/// The same, with this text as its input.
+pub fn feed(command: &mut Command, input: &str, limit: Duration, cap: usize) -> Output {
     let started = Instant::now();
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let stdin = if input.is_empty() { Ok(Stdio::null()) } else { memory_file(input.as_bytes()).map(Stdio::from) };
+    match stdin {
+        Ok(stdin) => command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()),
+        Err(error) => return Output::not_started(error),
+    };
     let mut kept = [Vec::new(), Vec::new()];
     detach(command, Some(Signal::KILL));
     let ending = match when_there_is_room(|| command.spawn()) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::base::process::Output;
+use crate::base::process::{Ending, Output};
 use crate::facts::Libraries;
 use crate::job::Environment;
 use crate::launch::search::{RankStart, Search};
@@ -17,8 +17,11 @@ pub struct InsideContainer {
 }
 
 pub trait System {
-    /// Runs a program that only prints facts. A variable with no value is unset.
-    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output;
+    /// Runs a program that only prints facts, if it passes the gate. A variable with no value is unset.
+    fn feed(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)], input: &str) -> Output;
+
+    /// Whether this file is seen to be what its name says, and so may be run. Any other is the user's own.
+    fn admits(&self, program: &Path) -> bool;
 
     /// A small text file.
     fn read(&self, path: &Path) -> Result<String>;
@@ -53,10 +56,15 @@ pub trait System {
 
     fn is_root(&self) -> bool;
 
-    /// What a program prints, on both streams.
+    /// The same as `feed`, with no input.
+    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output {
+        self.feed(program, arguments, variables, "")
+    }
+
+    /// What a program prints, on both streams. It is empty if the program was not started.
     fn ask(&self, program: &Path, arguments: &[&str]) -> String {
         let output = self.run(program, arguments, &[]);
-        output.stdout + &output.stderr
+        if output.ending == Ending::NotStarted { String::new() } else { output.stdout + &output.stderr }
     }
 
     fn exists(&self, path: &Path) -> bool {
@@ -79,9 +87,13 @@ impl Within<'_> {
 }
 
 impl System for Within<'_> {
-    fn run(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)]) -> Output {
+    fn feed(&self, program: &Path, arguments: &[&str], variables: &[(&str, Option<&str>)], input: &str) -> Output {
         let own = self.environment.iter().map(|(name, value)| (name.as_str(), Some(value.as_str())));
-        self.system.run(program, arguments, &Vec::from_iter(own.chain(variables.iter().copied())))
+        self.system.feed(program, arguments, &Vec::from_iter(own.chain(variables.iter().copied())), input)
+    }
+
+    fn admits(&self, program: &Path) -> bool {
+        self.system.admits(program)
     }
 
     fn read(&self, path: &Path) -> Result<String> {

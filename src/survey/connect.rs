@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{Access, access};
 
 use super::{Options, Survey};
+use crate::agent::gate;
 use crate::agent::machine::{Describe, now};
 use crate::agent::ssh_probe::SendFullSize;
-use crate::base::process::which;
 use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
 use crate::job::hosts::{Host, Scheduler};
@@ -29,7 +29,7 @@ pub fn connector(job: &Job, via: Via, agent: Option<&str>) -> Result<Box<dyn Con
         }
         Via::Qrsh => {
             ensure!(has_qrsh(job), "--via qrsh works only inside a parallel job of Grid Engine");
-            Box::new(Qrsh { bootstrap })
+            Box::new(Qrsh { qrsh: gate::admit("qrsh")?, bootstrap })
         }
         Via::Srun => {
             let outside = "--via srun works only inside a Slurm allocation; run this under salloc or sbatch";
@@ -41,7 +41,7 @@ pub fn connector(job: &Job, via: Via, agent: Option<&str>) -> Result<Box<dyn Con
 }
 
 fn has_qrsh(job: &Job) -> bool {
-    job.allocation.as_ref().is_some_and(|it| it.scheduler == Scheduler::Sge) && which("qrsh").is_some()
+    job.allocation.as_ref().is_some_and(|it| it.scheduler == Scheduler::Sge) && gate::admit("qrsh").is_ok()
 }
 
 impl Survey {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Survey;
-use crate::agent::command::RunAll;
+use crate::agent::command::{Call, RunAll};
 use crate::agent::listen::random;
 use crate::agent::paths::{Inspect, Query};
 use crate::agent::token::{RemoveTokens, Token};
@@ -145,10 +145,8 @@ impl Survey {
                     None if matches!(daemon.state, crate::facts::PathState::Missing { .. }) => &launcher.directory,
                     None => return None,
                 };
-                Some((
-                    host.id,
-                    RunAll { commands: vec![vec![format!("{directory}/{name}"), "--version".to_owned()]], limit },
-                ))
+                let commands = vec![Call::tool(&format!("{directory}/{name}"), &["--version"])];
+                Some((host.id, RunAll { commands, limit }))
             })
             .collect();
         for (node, outputs) in self.ask("comparing MPIs", questions) {

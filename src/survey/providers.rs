@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Survey;
-use crate::agent::command::RunAll;
+use crate::agent::command::{Call, RunAll};
 use crate::base::process::{Ending, Output};
 use crate::facts::{LAUNCH, NodeId, Observation, Providers, ReachedHost, Snapshot};
 use crate::launch::{FABRIC_PROVIDERS, Launch, Plan, Transport};
@@ -15,7 +15,7 @@ const CONTROL: &str = "tcp";
 /// Those by which providers, and their devices, are found.
 const VARIABLES: [&str; 4] = ["LD_LIBRARY_PATH", "FI_PROVIDER_PATH", "UCX_TLS", "UCX_NET_DEVICES"];
 /// Under these, MPICH's `mpivars` lists the providers as `fi_info` does.
-const FOR_MPIVARS: [&str; 2] = ["MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_DEBUG_SUMMARY=1"];
+const FOR_MPIVARS: [(&str, &str); 2] = [("MPIR_CVAR_CH4_NETMOD", "ofi"), ("MPIR_CVAR_DEBUG_SUMMARY", "1")];
 
 impl Survey {
     pub(super) fn ask_for_providers(&mut self) {
@@ -52,8 +52,8 @@ impl Survey {
                 && plan.ucx_module(*host).is_none()
         };
         let question = |host: ReachedHost| {
-            let command =
-                environment(snapshot, &plan.launch, host).chain([ucx_info.clone(), "-d".to_owned()]).collect();
+            let variables = environment(snapshot, &plan.launch, host);
+            let command = Call::Tool { program: ucx_info.clone(), arguments: vec!["-d".to_owned()], variables };
             (host.id, RunAll { commands: vec![command], limit })
         };
         let questions: Vec<_> = snapshot.workers().filter(matters).map(question).collect();
@@ -78,15 +78,15 @@ fn rank_variable<'a>(snapshot: &'a Snapshot, launch: &Launch, host: ReachedHost<
     }
 }
 
-/// The start of a command that finds its libraries and devices as a rank would.
-fn environment(snapshot: &Snapshot, launch: &Launch, host: ReachedHost) -> impl Iterator<Item = String> + use<> {
-    let assignment = |name| Some(format!("{name}={}", rank_variable(snapshot, launch, host, name)?));
-    ["env".to_owned()].into_iter().chain(VARIABLES.map(assignment).into_iter().flatten())
+/// The variables under which a program finds its libraries and devices as a rank would.
+fn environment(snapshot: &Snapshot, launch: &Launch, host: ReachedHost) -> Vec<(String, String)> {
+    let variable = |name: &str| Some((name.to_owned(), rank_variable(snapshot, launch, host, name)?.to_owned()));
+    VARIABLES.into_iter().filter_map(variable).collect()
 }
 
 struct Query {
     list: String,
-    command: Vec<String>,
+    command: Call,
 }
 
 fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
@@ -99,9 +99,11 @@ fn queries(snapshot: &Snapshot) -> Option<BTreeMap<NodeId, Vec<Query>>> {
         let named = variables.iter().filter_map(|name| value(name));
         let lists: BTreeSet<&str> = named.chain([CONTROL]).chain(has_fabric.then_some(FABRIC_PROVIDERS)).collect();
         let query = |list: &str| {
-            let words = environment(snapshot, &launch, host).chain([format!("FI_PROVIDER={}", without_sm2(list)?)]);
-            let words = words.chain(FOR_MPIVARS.map(str::to_owned)).chain([lister.clone()]);
-            Some(Query { list: list.to_owned(), command: words.collect() })
+            let mut variables = environment(snapshot, &launch, host);
+            variables.push(("FI_PROVIDER".to_owned(), without_sm2(list)?));
+            variables.extend(FOR_MPIVARS.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            let command = Call::Tool { program: lister.clone(), arguments: Vec::new(), variables };
+            Some(Query { list: list.to_owned(), command })
         };
         let is_in_doubt = lists.len() > 1 || settings.may_miss_libfabric() || value("FI_PROVIDER_PATH").is_some();
         is_in_doubt.then(|| (host.id, lists.into_iter().filter_map(query).collect()))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Survey;
 use super::files::PATH_TIMEOUT;
-use crate::agent::command::RunAll;
+use crate::agent::command::{Call, RunAll};
 use crate::facts::{LAUNCH, Node, NodeId, Observation, PathProbe, ReachedHost, Role};
 use crate::job::Settings;
 use crate::launch::settings_files;
@@ -29,7 +29,7 @@ impl Survey {
         };
         let files: BTreeMap<NodeId, Vec<SettingsFile>> = hosts.map(present).collect();
         let questions = files.iter().map(|(&node, files)| {
-            (node, RunAll { commands: files.iter().map(|it| vec!["cat".to_owned(), it.path.clone()]).collect(), limit })
+            (node, RunAll { commands: files.iter().map(|it| Call::Read(it.path.clone())).collect(), limit })
         });
         for (node, outputs) in self.ask("reading MPI's settings", questions) {
             let mut settings = Settings::default();

@@ -1,16 +1,15 @@
 //! Looking at Slurm: why a step failed, whether the job's own would start, and whether the nodes' services run.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::time::Duration;
 
 use super::connectors::ssh::Target;
 use super::connectors::{Destination, Fleet, Limits};
 use super::{Survey, connect};
+use crate::agent::command::Call;
 use crate::agent::listen::Listen;
 use crate::agent::slurm::{CheckServices, Connect};
 use crate::agent::this_machine::ThisMachine;
-use crate::base::process;
 use crate::facts::{BrokenRelay, LAUNCH, NodeId, Rehearsal, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, Via};
 use crate::job::hosts::{Source, host_key};
 use crate::job::{PortRange, Scope};
@@ -47,7 +46,7 @@ impl Survey {
                 CONTROLLER_TIMEOUT
             };
             self.snapshot.slurm =
-                slurm::configuration(&process::run(Command::new("scontrol").args(["show", "config"]), limit, 1 << 20));
+                slurm::configuration(&Call::tool("scontrol", &["show", "config"]).run(limit, 1 << 20));
         }
         let Some(config) = self.snapshot.slurm.seen().cloned() else { return };
         self.learn_slurm_nodes(!is_watched);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::Survey;
-use crate::agent::command::RunAll;
+use crate::agent::command::{Call, RunAll};
 use crate::agent::ssh_probe::LoginKit;
 use crate::base::process::Output;
 use crate::facts::{NodeId, TreeLogin, Via};
@@ -64,7 +64,13 @@ impl Survey {
         let mut places: BTreeMap<NodeId, Vec<usize>> = BTreeMap::new();
         commands.iter().enumerate().for_each(|(place, (node, _))| places.entry(*node).or_default().push(place));
         let questions = places.iter().map(|(&node, places)| {
-            (node, RunAll { commands: places.iter().map(|&place| commands[place].1.clone()).collect(), limit })
+            (
+                node,
+                RunAll {
+                    commands: places.iter().map(|&place| Call::Login(commands[place].1.clone())).collect(),
+                    limit,
+                },
+            )
         });
         let answers = self.ask(label, questions);
         answers.into_iter().flat_map(|(node, outputs)| places[&node].iter().copied().zip(outputs)).collect()

@@ -3,7 +3,6 @@
 mod facts;
 mod sources;
 
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -84,7 +83,7 @@ impl Query {
     }
 
     fn look_in_child(&self) -> Reading {
-        let mut child = Command::new("/proc/self/exe");
+        let mut child = process::ourselves();
         child
             .args(["agent", "--child", "observe"])
             .env(QUERY_VARIABLE, serde_json::to_string(self).expect("queries have string keys"));
@@ -101,7 +100,7 @@ impl Query {
     }
 
     fn run(&self, line: &str) -> Reading {
-        let mut shell = Command::new("/bin/sh");
+        let mut shell = process::shell();
         // The launch host has the user's directory and language, and the others do not.
         shell.args(["-c", line]).current_dir("/").env("LC_ALL", "C");
         let output = process::run(&mut shell, self.limit, MAX_OUTPUT_BYTES);

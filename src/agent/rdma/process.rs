@@ -12,7 +12,6 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::MemfdFlags;
 use rustix::process::Signal;
 
 use super::orders::{LIBRARY_VARIABLE, MAX_WORDS, Order, Reply, bytes_of};
@@ -29,12 +28,11 @@ pub struct Helper {
 impl Helper {
     /// It leaves no file anywhere.
     pub fn start(library: &str, library_path: Option<&str>) -> io::Result<Self> {
-        let in_memory = |name| rustix::fs::memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
-        let (mut image, stderr) = (in_memory("clustercheck-verbs")?, in_memory("stderr")?);
-        image.write_all(IMAGE)?;
+        let (image, stderr) = (process::memory_file(IMAGE)?, process::memory_file(b"")?);
         let image = image.as_raw_fd();
         let mut command = process::system_tool("true");
         command.arg0("clustercheck-verbs").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone()?);
+        process::detach(&mut command, Some(Signal::KILL));
         // Before glibc 2.34, `dlopen` is in a library of its own.
         command.env("LD_PRELOAD", format!("libdl.so.2 /proc/self/fd/{image}"));
         command
@@ -48,7 +46,6 @@ impl Helper {
                 Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(image), rustix::io::FdFlags::empty())?)
             })
         };
-        process::detach(&mut command, Some(Signal::KILL));
         Ok(Self { child: process::when_there_is_room(|| command.spawn())?, stderr })
     }
 

@@ -173,9 +173,8 @@ impl Submission {
         let options = Vec::from_iter(self.typed.iter().flat_map(word));
         options.iter().all(|it| is_known(it)).then_some(())?;
         let stand_in = String::from_iter(header(text).chain(["true"]).map(|line| format!("{line}\n")));
-        let fixed = ["-c", r#"printf %s "$HEADER" | "$0" --test-only "$@""#, sbatch.to_str()?];
-        let arguments = Vec::from_iter(fixed.into_iter().chain(options.iter().map(String::as_str)));
-        let output = system.run(Path::new("/bin/sh"), &arguments, &[("HEADER", Some(&stand_in))]);
+        let arguments = Vec::from_iter(["--test-only"].into_iter().chain(options.iter().map(String::as_str)));
+        let output = system.feed(&sbatch, &arguments, &[], &stand_in);
         let lines = output.stderr.lines().map(|line| line.trim_start_matches("sbatch: ").trim_start_matches("error: "));
         let said = Vec::from_iter(lines.filter(|line| !line.starts_with("Try ")).take(3)).join("; ");
         let is_refused = matches!(output.ending, Ending::Exited(1 | 255));

@@ -45,7 +45,7 @@ pub fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// Debian's `mpirun.openmpi` and the like included, but not a user's `mpirun.sh`, which we must never run.
+/// Going by its name alone, as with Debian's `mpirun.openmpi`. Only the gate tells whether it may be run.
 fn is_launcher(word: &str) -> bool {
     let mut parts = file_name(word).split('.');
     parts.next().is_some_and(|name| ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&name))

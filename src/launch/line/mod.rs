@@ -93,6 +93,9 @@ impl JobCommand {
             found.doubts.iter().any(|it| it.about == Premise::Environment) && !wrapped.launcher.starts_with('/');
         let absent_launcher =
             (launcher.is_none() && found.script.is_some() && !is_in_doubt).then(|| wrapped.launcher.to_owned());
+        if launcher.as_ref().is_some_and(|path| !system.admits(path)) {
+            return Ok(Self::unknown(wrapped.launcher, None, environment));
+        }
         if Syntax::of(wrapped.launcher, None) == Syntax::Srun {
             let line = parse(wrapped, Syntax::Srun, None, launcher, system)?;
             let mpi = named.map(|_| find_mpi(named, None, environment, system)).transpose()?.flatten();

@@ -57,7 +57,7 @@ pub(super) fn shell_for(text: &str) -> Option<Vec<String>> {
     is_shell(words.first()?).then(|| words.into_iter().map(str::to_owned).collect())
 }
 
-pub(super) fn is_shell(program: &str) -> bool {
+pub fn is_shell(program: &str) -> bool {
     SHELLS.contains(&command::file_name(program))
 }
 
@@ -97,6 +97,10 @@ impl ShellScript {
             is_executed: false,
             path: Some(path),
         })
+    }
+
+    fn is_users_own(&self, system: &dyn System) -> bool {
+        self.is_executed && self.path.as_ref().is_some_and(|path| !system.admits(Path::new(path)))
     }
 
     fn faults(&self, system: &dyn System) -> Vec<ScriptFault> {
@@ -144,15 +148,18 @@ impl Found {
         command::apply(&variables, &mut inner.environment);
         if depth == MAX_DEPTH {
             return Vec::new();
-        } else if let Some(submission) = Submission::of(&inner) {
+        }
+        let script = ShellScript::of(words, &inner.environment, &inner.directory, system);
+        // A script of the user's is read, even if it is called `mpirun` or `sbatch`.
+        let is_own = script.as_ref().is_some_and(|script| script.is_users_own(system));
+        if let Some(submission) = Submission::of(&inner).filter(|_| !is_own) {
             let (outer, script) = submission.start(&inner, system);
             let launches = script.map(|script| outer.read(&script, depth, system)).unwrap_or_default();
             return if launches.is_empty() { vec![Self { words: Vec::new(), ..outer }] } else { launches };
-        } else if command::is_launch(&self.words) {
-            return vec![self.clone()];
         }
-        let Some(script) = ShellScript::of(words, &inner.environment, &inner.directory, system) else {
-            return Vec::new();
+        let is_launch = command::is_launch(&self.words);
+        let Some(script) = script.filter(|_| is_own || !is_launch) else {
+            return Vec::from_iter(is_launch.then(|| self.clone()));
         };
         let outer = inner.script.get_or_insert(Script {
             path: script.name.clone(),
@@ -161,7 +168,8 @@ impl Found {
             batch: None,
         });
         outer.add_faults(&script.name, script.faults(system));
-        inner.read(&script, depth, system)
+        let launches = inner.read(&script, depth, system);
+        if launches.is_empty() && is_launch { vec![self.clone()] } else { launches }
     }
 
     /// `self` has the environment and the directory that the script starts in.

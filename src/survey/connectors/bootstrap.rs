@@ -68,7 +68,7 @@ impl Bootstrap {
     /// Runs in sh, csh and fish. It announces itself and then reads `script`, whose `$1` is the options of a shell like sh.
     pub fn remote_command(&self, script: &str) -> String {
         let profile = if self.runs_profile { "test ! -r ./.profile || . ./.profile; " } else { "" };
-        let read_script = format!("eval \"$(PATH=$PATH:/usr/bin:/bin head -c {})\"", script.len());
+        let read_script = format!("eval \"$(PATH=/usr/bin:/bin:$PATH head -c {})\"", script.len());
         format!("{profile}exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}' sh `eval 'echo $-'`")
     }
 

@@ -2,7 +2,7 @@
 # Finds or receives the agent, and runs it. The variables come from bootstrap.rs.
 [ "$mode" != both ] || export CLUSTERCHECK_SHELL_OPTIONS="$1"
 login_path=$PATH
-PATH=$PATH:/usr/bin:/bin
+PATH=/usr/bin:/bin:$PATH
 say() { printf '\n%s %s %s\n' "$mark" "$tag" "$*"; }
 guard() { [ ! -e /run/fapolicyd.pid ] || echo ", where fapolicyd runs"; }
 start() {

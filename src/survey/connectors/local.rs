@@ -1,13 +1,11 @@
 //! This machine's agent, which needs no login.
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
 use rustix::process::{Resource, Rlimit};
 
 use super::stream::{Kind, Stream};
 use super::{Connector, Destination, Fleet};
 use crate::agent::wire::SOLE;
+use crate::base::process;
 use crate::facts::{Cause, Login, NodeId};
 
 pub struct Local;
@@ -15,8 +13,8 @@ pub struct Local;
 impl Connector for Local {
     fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)> {
         let start = |Destination { node, .. }| {
-            let (mut command, mut login) = (Command::new("/proc/self/exe"), Login::default());
-            command.arg0("clustercheck").arg("agent").envs(&fleet.exported);
+            let (mut command, mut login) = (process::ourselves(), Login::default());
+            command.arg("agent").envs(&fleet.exported);
             match Stream::spawn(command, Kind::Local) {
                 Ok(stream) => fleet.adopt(stream, [(node, SOLE.to_owned())]),
                 Err(error) => login.fail(Cause::AgentCannotRun, vec![error.to_string()]),

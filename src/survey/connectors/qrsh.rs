@@ -1,19 +1,20 @@
 //! Starting the agents as tasks of a Grid Engine job, as mpirun starts its daemons there.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::bootstrap::{Bootstrap, Mode};
 use super::stream::{Event, Kind, Stream};
 use super::timeouts::CALLBACK_TIMEOUT;
 use super::{Connector, Destination, Fleet, check_protocol, stream};
+use crate::agent::command::Call;
+use crate::agent::gate::Admitted;
 use crate::agent::wire;
 use crate::agent::wire::{Message, SOLE};
-use crate::base::process;
 use crate::base::text::shorten;
 use crate::facts::{Cause, FORBIDS_TASKS, Login, NodeId, Stage};
 
 pub struct Qrsh {
+    pub qrsh: Admitted,
     pub bootstrap: Bootstrap,
 }
 
@@ -32,7 +33,7 @@ impl Connector for Qrsh {
         let (mut tasks, mut logins): (Vec<Task>, Vec<(NodeId, Login)>) = Default::default();
         while !(destinations.is_empty() && tasks.is_empty()) {
             while let Some(Destination { node, target }) = destinations.pop_if(|_| tasks.len() < fleet.fanout) {
-                let mut command = Command::new("qrsh");
+                let mut command = self.qrsh.command();
                 command.envs(&fleet.exported).args([
                     "-inherit",
                     "-verbose",
@@ -87,7 +88,7 @@ impl Connector for Qrsh {
 /// qrsh says the same for this as for a host whose slots are all in use.
 fn forbids_tasks() -> bool {
     let name = std::env::var("PE").unwrap_or_default();
-    let listing = process::run(Command::new("qconf").args(["-sp", &name]), Duration::from_secs(4), 1 << 16).stdout;
+    let listing = Call::tool("qconf", &["-sp", &name]).run(Duration::from_secs(4), 1 << 16).stdout;
     listing.lines().any(|line| line.starts_with("control_slaves") && line.ends_with("FALSE"))
 }
 

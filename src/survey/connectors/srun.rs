@@ -1,7 +1,6 @@
 //! Starting the agents as one Slurm job step.
 
 use std::collections::{BTreeMap, HashMap};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::bootstrap::{Bootstrap, Mode};
@@ -9,8 +8,8 @@ use super::progress::Progress;
 use super::stream::{Event, Kind, Stream};
 use super::timeouts::CALLBACK_TIMEOUT;
 use super::{Fleet, check_protocol, stream};
-use crate::agent::wire;
 use crate::agent::wire::Message;
+use crate::agent::{gate, wire};
 use crate::base::process;
 use crate::base::text::shorten;
 use crate::facts::{Cause, Login, NodeId, Stage};
@@ -198,7 +197,7 @@ fn regroup(all: Members, is_shared: bool, log: &[String]) -> (Vec<Members>, Memb
 
 impl Step {
     fn start(members: &Members, request: Request, srun: &Srun, exported: &Environment) -> std::io::Result<Self> {
-        let mut command = Command::new("srun");
+        let mut command = gate::admit("srun").map_err(std::io::Error::other)?.command();
         let (count, names) = (members.len(), fold(members.keys()));
         command.args([format!("--nodes={count}"), format!("--ntasks={count}"), format!("--nodelist={names}")]);
         command.args(["--ntasks-per-node=1", "--mpi=none", "--kill-on-bad-exit=0", "--no-kill", "--mem=0"]);

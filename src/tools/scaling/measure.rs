@@ -1,12 +1,13 @@
 //! Times the user's command on each rank count.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::Timing;
 use super::render::duration;
+use crate::agent::gate;
 use crate::base::text::{command_line, printable};
 use crate::report::terminal;
 
@@ -19,7 +20,8 @@ pub fn run(command: &[String], ranks: u64) -> Result<Timing> {
     terminal::eprint(&format!("running {}\n", printable(&shown)));
     let started = Instant::now();
     // With no input, the first run cannot use up what the later ones would need.
-    let status = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).stdout(std::io::stderr()).status();
+    let status =
+        gate::requested(&words[0]).command().args(&words[1..]).stdin(Stdio::null()).stdout(std::io::stderr()).status();
     let seconds = started.elapsed().as_secs_f64();
     let status = status.with_context(|| format!("cannot run `{shown}`"))?;
     ensure!(status.success(), "`{shown}` failed ({status})");
