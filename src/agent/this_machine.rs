@@ -11,7 +11,7 @@ use super::paths::{Inspect, Query};
 use super::python::AskPython;
 use super::{Question, gate};
 use crate::base::process::Output;
-use crate::base::{process, text};
+use crate::base::{output, process, text};
 use crate::facts::{Libraries, Role};
 use crate::launch::search::{RankStart, Search};
 use crate::launch::{InsideContainer, System};
@@ -42,14 +42,23 @@ impl System for ThisMachine {
         gate::admit(Path::new(".").join(program)).is_ok()
     }
 
+    fn protect(&self, path: &Path) {
+        output::protect(path);
+    }
+
+    fn is_stream(&self, path: &Path) -> bool {
+        text::is_stream(path)
+    }
+
     fn read(&self, path: &Path) -> Result<String> {
-        text::read(path, MAX_TEXT_BYTES as u64)
+        text::read(text::of_job(path)?, MAX_TEXT_BYTES as u64)
     }
 
     fn read_script(&self, path: &Path) -> Option<String> {
         let mut head = [0; 256];
-        let length =
-            std::fs::File::open(Some(path).filter(|it| it.is_file())?).and_then(|mut it| it.read(&mut head)).ok()?;
+        let length = std::fs::File::open(Some(path).filter(|it| it.is_file() && !text::is_stream(it))?)
+            .and_then(|mut it| it.read(&mut head))
+            .ok()?;
         (!head[..length].contains(&0)).then(|| self.read(path).ok()).flatten()
     }
 

@@ -1,9 +1,11 @@
 //! Writing files: whole or not at all, and never over the user's input.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
@@ -11,8 +13,17 @@ use tempfile::NamedTempFile;
 use crate::base::scratch;
 use crate::base::scratch::Remover;
 
-/// Refuses an output that is, under any name, one of the inputs or another output.
+/// Every file that this process has read, or has seen a script name.
+static PROTECTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// From now on, `ensure_apart` takes this file for an input.
+pub fn protect(path: &Path) {
+    PROTECTED.lock().unwrap_or_else(PoisonError::into_inner).extend(std::path::absolute(path));
+}
+
+/// Refuses an output that is, under any name, one of the inputs, a protected file or another output.
 pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
+    let protected = PROTECTED.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| (file.dev(), file.ino()));
     let stdin = identity(Path::new("/dev/stdin"));
     for (index, output) in outputs.iter().enumerate() {
@@ -20,7 +31,7 @@ pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
             bail!("`-` is not a file to write; to print it, name /dev/stdout");
         }
         let own = identity(output);
-        if own.is_some() && (own == stdin || inputs.iter().any(|input| identity(input) == own)) {
+        if own.is_some() && (own == stdin || inputs.iter().chain(&protected).any(|input| identity(input) == own)) {
             bail!("{} is an input of this command, and will not be overwritten; name another file", output.display());
         }
         if own.is_some() && is_program(output) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,12 +13,30 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())
     } else {
+        super::output::protect(path);
         Box::new(File::open(path).with_context(cannot_read)?)
     };
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
     ensure!(bytes.len() as u64 <= limit, "{} is over the limit of {}", path.display(), size(limit));
     Ok(bytes)
+}
+
+/// Whether what we read of it may be lost to another reader, or is not what another process finds by that name.
+pub fn is_stream(path: &Path) -> bool {
+    const MAX_LINKS: usize = 8;
+    let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let mut names = std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS);
+    let is_descriptor = names
+        .any(|name| name.parent().is_some_and(|it| it == "/dev/fd" || (it.starts_with("/proc") && it.ends_with("fd"))));
+    let is_special = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+    is_descriptor || path == "-" || (is_special && path != "/dev/null")
+}
+
+/// The path of a file that the job will read too, if we may open it.
+pub fn of_job(path: &Path) -> Result<&Path> {
+    ensure!(!is_stream(path), "{} is not a plain file, so it is left for the job to read", path.display());
+    Ok(path)
 }
 
 /// UTF-8, or what a byte-order mark says.

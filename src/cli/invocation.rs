@@ -10,7 +10,7 @@ use super::target::{Hosts, Work};
 use crate::agent::machine::hostname;
 use crate::agent::this_machine::ThisMachine;
 use crate::base::process::{environment, which};
-use crate::base::text::shorten;
+use crate::base::text::{self, shorten};
 use crate::job::hosts::{HostList, Source, fold};
 use crate::job::rankfile::Rankfile;
 use crate::job::{
@@ -60,6 +60,7 @@ impl Invocation {
         let system = Within { system: &ThisMachine, directory: &moved, environment: found.environment.clone() };
         let mut launch = JobCommand::read(&mut found, typed.mpi.as_deref(), &system)?;
         let (mut doubts, environment) = (launch.doubts(&found), &found.environment);
+        allow_for_earlier_commands(&mut launch, &found, &mut doubts);
         settle_hostfile(&mut launch, &found, &moved, &mut doubts);
 
         let line = &launch.line;
@@ -67,7 +68,13 @@ impl Invocation {
         let mut placement = placement(&launch, work, environment, &moved)?;
         let partition = typed.partition.as_deref().map(|name| slurm::partition(name, &ThisMachine)).transpose()?;
         let (partition, out_of_service) = partition.unzip();
-        let mut hosts = host_list(typed, partition, &launch, allocated.as_ref(), &mut placement)?;
+        let mut hosts = host_list(typed, partition, &launch, allocated.as_ref(), &mut placement, &mut doubts)?;
+        if matches!(hosts.source, Source::Allocation(_)) {
+            match launch.hosts_in(&hosts.hosts, &placement, environment) {
+                Some(used) => hosts.hosts = used,
+                None => doubts.push(Doubt::new(Premise::Reached, "Slurm chooses which hosts the step runs on", None)),
+            }
+        }
         let is_stand_in = hosts.source == Source::ThisMachine;
         for doubt in &mut doubts {
             doubt.about = match doubt.about {
@@ -101,17 +108,20 @@ impl Invocation {
             work.paths.iter().chain(&context.files).filter(|path| seen.insert(*path)).cloned().collect();
         let image =
             if let Some(ContainerUse::Image { image, .. }) = &context.rank.container { Some(image) } else { None };
-        let programs =
-            context.program.iter().chain(&context.rank.wrappers).filter(|it| it.contains('/') && image.is_none());
-        let needed = programs.chain(&paths).chain(image).chain([&found.directory]);
-        let maker = needed.into_iter().find_map(|file| found.maker_of(file, &ThisMachine));
+        let others = line.other_programs.iter().map(|other| &other.name);
+        let programs = context.program.iter().chain(&context.rank.wrappers).chain(others).filter(|_| image.is_none());
+        let folders = [&found.directory].into_iter().chain(&line.working_directory);
+        let folders = folders.filter(|folder| found.is_named_earlier(folder) || !start.join(folder).exists());
+        let maker = programs.chain(&paths).chain(image).chain(folders).find_map(|file| found.maker_of(file));
         doubts.extend(
             maker.map(|span| Doubt::new(Premise::Files, "an earlier command may make the job's files", span.clone())),
         );
 
         let named = typed.reach.agent.iter().chain(&paths).chain(&context.program).map(String::as_str);
         let named = named.chain(HostList::allocation_files(environment));
-        let mut inputs = files_named(work.command.iter().chain(&found.words), named, &working_directory);
+        let of_app_file = line.options.iter().flat_map(|(_, values)| values).chain(&line.program);
+        let mut inputs =
+            files_named(work.command.iter().chain(&found.words).chain(of_app_file), named, &working_directory);
         inputs.extend(typed.hostfile.clone().into_iter().chain(hosts.path().map(PathBuf::from)));
         inputs.extend(placement.rankfile.as_ref().map(|file| PathBuf::from(&file.path)));
         inputs.extend(context.program.as_ref().and_then(|name| which(name)));
@@ -161,7 +171,7 @@ fn settle_hostfile(launch: &mut JobCommand, found: &Found, directory: &str, doub
     let Some(name) = launch.line.hostfile.take_if(|_| found.script.is_some()) else { return };
     let path = Path::new(directory).join(&name);
     let is_lost = doubts.iter().any(|doubt| doubt.about == Premise::Files) && !name.starts_with('/');
-    match found.maker_of(&name, &ThisMachine).filter(|_| !path.exists() || found.is_named_earlier(&name)) {
+    match found.maker_of(&name).filter(|_| !path.exists() || found.is_named_earlier(&name)) {
         Some(span) => doubts.push(Doubt::new(Premise::Hosts, format!("the script may write {name}"), span.clone())),
         None if is_lost => doubts.push(Doubt::new(Premise::Hosts, format!("it is not known where {name} is"), None)),
         None if path.exists() => launch.line.hostfile = Some(path.to_string_lossy().into_owned()),
@@ -169,6 +179,19 @@ fn settle_hostfile(launch: &mut JobCommand, found: &Found, directory: &str, doub
             launch.refusal.get_or_insert(Refusal::NoFile(path.to_string_lossy().into_owned()));
             doubts.push(Doubt::new(Premise::Hosts, format!("there is no {name} to name the hosts"), None));
         }
+    }
+}
+
+/// Takes back what was said of a missing launcher, file or folder that the script may make before it launches.
+fn allow_for_earlier_commands(launch: &mut JobCommand, found: &Found, doubts: &mut Vec<Doubt>) {
+    if let Some(Refusal::NoFile(path) | Refusal::NoOutputFolder(path)) = &launch.refusal
+        && found.maker_of(path).is_some()
+    {
+        launch.refusal = None;
+    }
+    if let Some(span) = launch.absent_launcher.as_ref().and_then(|name| found.maker_of(name)) {
+        doubts.push(Doubt::new(Premise::Environment, "an earlier command may install the launcher", span.clone()));
+        launch.absent_launcher = None;
     }
 }
 
@@ -184,8 +207,9 @@ fn locate(other: &OtherProgram, line: &LaunchLine, here: &Path) -> String {
 fn placement(launch: &JobCommand, work: &Work, environment: &Environment, directory: &str) -> Result<Placement> {
     let mut placement = launch.placement(environment);
     let named = launch.rankfile().filter(|_| work.rankfile.is_none());
-    let rankfile = work.rankfile.clone().or(named.map(|(path, _)| Path::new(directory).join(path)));
-    placement.rankfile = rankfile.as_deref().map(Rankfile::read).transpose()?;
+    let on_line = named.map(|(path, _)| Path::new(directory).join(path));
+    let rankfile = work.rankfile.as_deref().or(on_line.as_deref().map(text::of_job).transpose()?);
+    placement.rankfile = rankfile.map(Rankfile::read).transpose()?;
     placement.rankfile_option = named.map(|(_, option)| option);
     placement.allocated_cpus = allocated_cpus(environment)?;
     Ok(placement)
@@ -206,6 +230,7 @@ fn host_list(
     launch: &JobCommand,
     allocated: Option<&HostList>,
     placement: &mut Placement,
+    doubts: &mut Vec<Doubt>,
 ) -> Result<HostList> {
     let own = match (&typed.hostfile, &typed.list) {
         (Some(path), _) if !path.exists() && looks_like_hosts(path) => {
@@ -216,7 +241,7 @@ fn host_list(
     };
     let on_line = match (&launch.line.hosts, &launch.line.hostfile) {
         (Some(list), _) => Some(HostList::from_argument(list)?),
-        (None, path) => path.as_ref().map(|path| HostList::read(path.as_ref())).transpose()?,
+        (None, path) => path.as_ref().map(|path| HostList::read(text::of_job(path.as_ref())?)).transpose()?,
     };
     if let (Some(own), Some(on_line)) = (&own, &on_line) {
         let [ours, theirs] = [own, on_line].map(|list| fold(list.hosts.iter().map(|host| &host.name)));
@@ -231,6 +256,10 @@ fn host_list(
         return Ok(list);
     }
     if let Some(path) = launch.default_hostfile() {
+        if let Err(why) = text::of_job(path.as_ref()) {
+            doubts.push(Doubt::new(Premise::Hosts, why.to_string(), None));
+            return Ok(HostList::this_machine(&hostname()));
+        }
         placement.hosts_given = HostsGiven::Hostfile;
         return HostList::read(path.as_ref()).context("cannot take the hosts from the launcher's default hostfile");
     }

@@ -1,9 +1,12 @@
 //! The options that say how a report is given out.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use regex::Regex;
 use serde::Serialize;
 
 use crate::base::output;
@@ -48,6 +51,14 @@ struct WithChanges<'a> {
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<&'a Changes>,
+}
+
+/// Whether the file starts as a report does, in any format.
+pub fn is_report(path: &Path) -> bool {
+    const STARTS: &str = r#"(?s)\A(\d+ hosts?, \d+ slots? · |\{\s*"schema_version"[^{]*"verdict"|CLUSTERCHECK [A-Z]+: |\# HELP clustercheck_|<.*(<title>|<testsuites name=")clustercheck)"#;
+    let mut head = Vec::new();
+    let was_read = File::open(path).and_then(|file| file.take(512).read_to_end(&mut head)).is_ok();
+    was_read && Regex::new(STARTS).expect("the pattern is valid").is_match(&String::from_utf8_lossy(&head))
 }
 
 impl Present {

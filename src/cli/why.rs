@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::present::Present;
+use super::present::{Present, is_report};
 use super::target::{Hosts, Work};
 use super::usage::{enter, job_id};
 use crate::agent::launchers::{self, AskWhy, FindLaunchers, Launcher};
 use crate::agent::processes;
+use crate::base::output;
 use crate::base::process::environment;
-use crate::base::text::list;
+use crate::base::text::{self, list};
 use crate::cli::invocation::Invocation;
 use crate::facts::LAUNCH;
 use crate::job::hosts::{Source, fold};
@@ -54,8 +55,22 @@ pub fn run(mut args: Args) -> Result<u8> {
     for path in args.hosts.hostfile.iter_mut().chain(&mut args.present.output).filter(|it| *it != Path::new("-")) {
         *path = std::path::absolute(&path)?;
     }
-    let report = diagnose(&args).inspect_err(|error| args.present.failure(&format!("{error:#}")))?;
+    let report = ensure_replaceable(args.present.output.as_deref())
+        .and_then(|()| diagnose(&args))
+        .inspect_err(|error| args.present.failure(&format!("{error:#}")))?;
     args.present.report(&report)
+}
+
+/// Which files a running job uses cannot be told, least of all from another host. So only a report is replaced.
+fn ensure_replaceable(output: Option<&Path>) -> Result<()> {
+    let Some(path) = output else { return Ok(()) };
+    output::ensure_apart(&[path], &[])?;
+    ensure!(
+        text::is_stream(path) || !path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) || is_report(path),
+        "{} is not a report of clustercheck, and the job may need it; name another file",
+        path.display()
+    );
+    Ok(())
 }
 
 fn diagnose(args: &Args) -> Result<Report> {

@@ -77,6 +77,10 @@ impl Doubt {
         Self { about, what: what.into(), span: span.into() }
     }
 
+    pub fn goes_on_after(launch: impl Into<Option<Span>>) -> Self {
+        Self::new(Premise::Reached, "the script goes on if this launch fails", launch)
+    }
+
     /// For storing.
     pub fn without_secrets(self) -> Self {
         Self { span: self.span.map(Span::only_stretch), ..self }
@@ -85,7 +89,11 @@ impl Doubt {
 
 impl Script {
     pub fn add_faults(&mut self, script: &str, faults: impl IntoIterator<Item = ScriptFault>) {
-        self.faults.extend(faults.into_iter().map(|fault| FaultIn { script: script.to_owned(), fault }));
+        for fault in faults {
+            if !self.faults.iter().any(|known| known.script == script && known.fault == fault) {
+                self.faults.push(FaultIn { script: script.to_owned(), fault });
+            }
+        }
     }
 
     /// For storing. Any word of a script's line may be a secret.

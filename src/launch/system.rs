@@ -23,7 +23,13 @@ pub trait System {
     /// Whether this file is seen to be what its name says, and so may be run. Any other is the user's own.
     fn admits(&self, program: &Path) -> bool;
 
-    /// A small text file.
+    /// Notes a file that the job may use, so that no output of ours replaces it.
+    fn protect(&self, path: &Path);
+
+    /// Whether it is a pipe, a FIFO, a terminal or a name for stdin.
+    fn is_stream(&self, path: &Path) -> bool;
+
+    /// A small text file. A stream is never opened.
     fn read(&self, path: &Path) -> Result<String>;
 
     /// The text of a file, as it is; none if it is a program in machine code, or cannot be read.
@@ -94,6 +100,14 @@ impl System for Within<'_> {
 
     fn admits(&self, program: &Path) -> bool {
         self.system.admits(program)
+    }
+
+    fn protect(&self, path: &Path) {
+        self.system.protect(&self.place(path));
+    }
+
+    fn is_stream(&self, path: &Path) -> bool {
+        self.system.is_stream(&self.place(path))
     }
 
     fn read(&self, path: &Path) -> Result<String> {

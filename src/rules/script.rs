@@ -72,11 +72,12 @@ fn not_followed(cluster: &Cluster) -> Option<Finding> {
     let mut open = Vec::from_iter(job.doubts.iter().filter(|doubt| doubt.about.may_hide_faults()));
     open.dedup_by_key(|doubt| &doubt.what);
     let first = open.first()?;
+    let is_stand_in = open.iter().any(|doubt| doubt.about == Premise::Hosts);
     let summary = match &job.script {
         Some(script) => format!("not all of {} can be checked without running it", script.path),
+        None if is_stand_in => "the job's hosts are known only when it runs".to_owned(),
         None => "not all that the ranks run can be checked without running it".to_owned(),
     };
-    let is_stand_in = open.iter().any(|doubt| doubt.about == Premise::Hosts);
     let finding = Finding::unknown(Code::ScriptNotFollowed, summary)
         .at(open.iter().filter_map(|doubt| doubt.span.clone()))
         .seen_all(open.iter().take(6).map(|doubt| placed(doubt)))
@@ -95,6 +96,7 @@ fn not_followed(cluster: &Cluster) -> Option<Finding> {
             format!("none is needed: `clustercheck run` on line {} checks the rest when the job starts", span.line)
         }
         Some(span) => format!("on line {} of {}, {GUARD}", span.line, span.file),
+        None if job.script.is_none() => "to check the hosts too, give the launcher a plain file".to_owned(),
         None => format!("in the script, {GUARD}"),
     })))
 }

@@ -10,6 +10,7 @@ mod declared;
 mod earned;
 mod fabric;
 mod fixes;
+mod guest;
 mod guides;
 mod harness;
 mod hostfiles;

@@ -107,7 +107,7 @@ fn name_for_each_slot(tally: &mut Tally, names: &str, _: &Environment) -> Result
 }
 
 fn file_of_slots(tally: &mut Tally, path: &str, environment: &Environment) -> Result<()> {
-    name_for_each_slot(tally, &text::read(Path::new(path), LARGEST_FILE)?, environment)
+    name_for_each_slot(tally, &text::read(text::of_job(Path::new(path))?, LARGEST_FILE)?, environment)
 }
 
 /// `a 4 b 2`.
@@ -121,7 +121,7 @@ fn names_and_counts(tally: &mut Tally, pairs: &str, _: &Environment) -> Result<(
 
 /// Lines of `host slots queue processors`.
 fn grid_engine(tally: &mut Tally, path: &str, _: &Environment) -> Result<()> {
-    for mut words in text::read(Path::new(path), LARGEST_FILE)?.lines().map(str::split_whitespace) {
+    for mut words in text::read(text::of_job(Path::new(path))?, LARGEST_FILE)?.lines().map(str::split_whitespace) {
         if let Some(name) = words.next() {
             add_counted(tally, name, words.next())?;
         }

@@ -109,6 +109,9 @@ impl Submission {
         let in_script = text.iter().flat_map(|text| directives(text)).flat_map(|(options, _)| options);
         let options: Options = in_script.chain(self.typed.iter().cloned()).collect();
 
+        let values = options.iter().filter_map(|(_, value)| value.as_ref());
+        values.for_each(|value| system.protect(Path::new(&locate(&command.directory, value))));
+
         let mut job = command.clone();
         HostList::allocation_variables().for_each(|name| _ = job.environment.remove(name));
         let given = VARIABLES.iter().filter_map(|(name, option)| Some((*name, value(&options, option)?)));
@@ -130,9 +133,9 @@ impl Submission {
         let faults = match &text {
             Some(text) => (text.contains("\r\n").then_some(ScriptFault::WindowsLineEnds).into_iter())
                 .chain(self.refusal(command, text, system))
-                .chain(absent_folder(&options, &job.directory, system))
+                .chain(absent_folder(&options, &job, system))
                 .collect(),
-            None if is_known(name) && !self.operands.is_empty() && command.maker_of(name, system).is_none() => {
+            None if is_known(name) && !self.operands.is_empty() && command.maker_of(name).is_none() => {
                 vec![ScriptFault::Refused(format!("Unable to open file {name}"))]
             }
             None => Vec::new(),
@@ -175,6 +178,11 @@ impl Submission {
         };
         let options = Vec::from_iter(self.typed.iter().flat_map(word));
         options.iter().all(|it| is_known(it)).then_some(())?;
+        // sbatch would read a list of nodes from a file that the header names.
+        let mut named = directives(text).flat_map(|(options, _)| options).filter_map(|(_, value)| value);
+        if named.any(|value| system.is_stream(Path::new(&locate(&command.directory, &value)))) {
+            return None;
+        }
         let stand_in = String::from_iter(header(text).chain(["true"]).map(|line| format!("{line}\n")));
         let arguments = Vec::from_iter(["--test-only"].into_iter().chain(options.iter().map(String::as_str)));
         let output = system.feed(&sbatch, &arguments, &[], &stand_in);
@@ -200,11 +208,12 @@ impl Submission {
 }
 
 /// Slurm makes it only from release 23.02 on.
-fn absent_folder(options: &Options, directory: &str, system: &dyn System) -> Option<ScriptFault> {
+fn absent_folder(options: &Options, job: &Found, system: &dyn System) -> Option<ScriptFault> {
     let files = [["o", "output"], ["e", "error"]].into_iter().filter_map(|names| value(options, &names));
     let mut folders = files.filter_map(|file| Some(file.rsplit_once('/')?.0)).filter(|it| !it.starts_with('/'));
-    let folder =
-        folders.find(|it| !it.contains('%') && is_known(it) && !system.exists(Path::new(&locate(directory, it))))?;
+    let is_absent =
+        |folder: &str| !system.exists(Path::new(&locate(&job.directory, folder))) && job.maker_of(folder).is_none();
+    let folder = folders.find(|it| !it.contains('%') && is_known(it) && is_absent(it))?;
     let version = system.ask(Path::new("sbatch"), &["--version"]);
     let is_old = ([1, 0, 0]..[23, 2, 0]).contains(&release(version.strip_prefix("slurm")?.split_whitespace().last()?));
     is_old.then(|| ScriptFault::NoOutputFolder(folder.to_owned()))

@@ -7,6 +7,8 @@ pub mod options;
 mod placement;
 pub mod refusal;
 pub mod scripts;
+mod step;
+pub mod streams;
 pub mod torch;
 mod values;
 
@@ -25,7 +27,7 @@ use super::starters::{hydra, srun};
 use super::{abi, installation, queries, settings_files};
 use crate::base::text::list;
 use crate::facts::Libraries;
-use crate::job::hosts::HostList;
+use crate::job::hosts::{Host, HostList};
 use crate::job::torch::TorchLauncher;
 use crate::job::variables::is_for_ranks;
 use crate::job::{
@@ -237,8 +239,11 @@ impl JobCommand {
             _ => (Premise::Line, format!("the value of the option `{option}`")),
         };
         let own = self.line.unsettled.iter().map(doubt);
-        let own = own
-            .map(|(about, what)| Doubt::new(about, format!("{what} is known only when the script runs"), span.clone()));
+        let why = match found.script {
+            Some(_) => "is known only when the script runs",
+            None => "comes from a pipe or from stdin, which is left for the job to read",
+        };
+        let own = own.map(|(about, what)| Doubt::new(about, format!("{what} {why}"), span.clone()));
         found.doubts.iter().cloned().chain(own).chain(self.context.doubts.iter().cloned()).collect()
     }
 
@@ -284,6 +289,16 @@ impl JobCommand {
             (Some(family), Some(Syntax::Hydra), Some(ranks)) => hydra::most_hosts_used(list, family, placement, ranks),
             _ => list.hosts.len(),
         }
+    }
+
+    /// Those of its allocation that the job runs on. None if only the scheduler can tell.
+    pub fn hosts_in(&self, allocated: &[Host], placement: &Placement, environment: &Environment) -> Option<Vec<Host>> {
+        let is_one_step = self.syntax == Some(Syntax::Srun) && self.line.programs == 1;
+        if !is_one_step || environment.contains_key("SLURM_HOSTFILE") || self.line.has(&["F", "nodefile", "het-group"])
+        {
+            return Some(allocated.to_vec());
+        }
+        step::hosts(&self.line, allocated, &placement.allocated_cpus)
     }
 
     /// Whether it is a bare `torchrun` for one node, which needs no list of hosts.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::batch::Submission;
-use super::command;
+use super::{command, streams};
 use crate::base::span::Span;
 use crate::job::{Doubt, Environment, Premise, Script, ScriptFault};
 use crate::launch::System;
@@ -27,6 +27,8 @@ pub struct Found {
     /// The script has `clustercheck run --` in front of it.
     pub is_guarded: bool,
     pub doubts: Vec<Doubt>,
+    /// Whether its failure keeps the script's later launches from running.
+    is_vital: bool,
     /// The script's commands before it.
     pub(super) earlier: Vec<Invoked>,
 }
@@ -103,10 +105,15 @@ impl ShellScript {
         self.is_executed && self.path.as_ref().is_some_and(|path| !system.admits(Path::new(path)))
     }
 
-    fn faults(&self, system: &dyn System) -> Vec<ScriptFault> {
-        let is_barred = self.is_executed && self.path.as_ref().is_some_and(|path| system.which(path, None).is_none());
-        let line_ends = self.text.contains("\r\n").then_some(ScriptFault::WindowsLineEnds);
-        line_ends.into_iter().chain(is_barred.then_some(ScriptFault::NotExecutable)).collect()
+    /// What keeps the kernel from starting it.
+    fn faults(&self, caller: &Found, system: &dyn System) -> Vec<ScriptFault> {
+        let Some(path) = self.path.as_ref().filter(|_| self.is_executed) else { return Vec::new() };
+        let first_line = self.text.split('\n').next().unwrap_or_default();
+        let line_ends = first_line.starts_with("#!") && first_line.ends_with('\r');
+        let is_barred = system.which(path, None).is_none();
+        let faults = [(line_ends, ScriptFault::WindowsLineEnds), (is_barred, ScriptFault::NotExecutable)];
+        let may_be_mended = caller.maker_of(path).is_some();
+        faults.into_iter().filter(|(is_there, _)| *is_there && !may_be_mended).map(|(_, fault)| fault).collect()
     }
 }
 
@@ -119,13 +126,15 @@ impl Found {
             directory,
             script: None,
             is_guarded: false,
+            is_vital: false,
             doubts: Vec::new(),
             earlier: Vec::new(),
         }
     }
 
     /// At least one. A command that is no script, or a script that launches nothing, stands for itself.
-    pub fn launches(self, system: &dyn System) -> Vec<Self> {
+    pub fn launches(mut self, system: &dyn System) -> Vec<Self> {
+        streams::hide(&mut self.words, &self.directory, system);
         let mut found: Vec<Self> = Vec::new();
         for launch in self.follow(0, system) {
             let is_same = |other: &Self| {
@@ -138,6 +147,11 @@ impl Found {
             found.truncate(MAX_LAUNCHES);
             let what = format!("only the first {MAX_LAUNCHES} different launches were checked");
             found[MAX_LAUNCHES - 1].doubts.push(Doubt::new(Premise::Ranks, what, span));
+        }
+        // The last launch that is sure to be tried is work that an earlier one's failure need not cost.
+        let last = found.iter().rposition(|it| it.doubts.iter().all(|doubt| doubt.about != Premise::Reached));
+        for launch in found.iter_mut().take(last.unwrap_or(0)).filter(|it| !it.is_vital && !it.words.is_empty()) {
+            launch.doubts.push(Doubt::goes_on_after(launch.script.as_ref().and_then(|it| it.launch_line.clone())));
         }
         if found.is_empty() { vec![self] } else { found }
     }
@@ -167,7 +181,7 @@ impl Found {
             faults: Vec::new(),
             batch: None,
         });
-        outer.add_faults(&script.name, script.faults(system));
+        outer.add_faults(&script.name, script.faults(self, system));
         let launches = inner.read(&script, depth, system);
         if launches.is_empty() && is_launch { vec![self.clone()] } else { launches }
     }
@@ -184,6 +198,10 @@ impl Found {
             runs_elsewhere: is_batch,
         };
         let reading = shell::read(&script.name, &script.text, &start, system);
+        let mut outer = self.script.clone();
+        for file in &reading.broken_by_line_ends {
+            outer.iter_mut().for_each(|outer| outer.add_faults(file, [ScriptFault::WindowsLineEnds]));
+        }
         let (mut launches, mut hidden) = (Vec::new(), None);
         for (index, command) in reading.commands.iter().enumerate().filter(|(_, it)| !it.is_plain_tool()) {
             let inner = Self {
@@ -191,7 +209,8 @@ impl Found {
                 environment: command.environment.clone(),
                 inherited: self.inherited.clone(),
                 directory: command.directory.clone(),
-                script: self.script.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
+                script: outer.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
+                is_vital: self.is_vital || command.is_vital,
                 is_guarded: command::is_guarded(&command.words),
                 doubts: self.doubts.iter().chain(&command.doubts).chain(&reading.gap).cloned().collect(),
                 earlier: [&self.earlier, &reading.commands[..index]].concat(),
@@ -211,7 +230,7 @@ impl Found {
                 break;
             }
         }
-        let mut nothing = Self { words: Vec::new(), is_guarded: false, ..self.clone() };
+        let mut nothing = Self { words: Vec::new(), is_guarded: false, script: outer, ..self.clone() };
         let names_launcher = command::mentions_launcher(&script.text);
         if let Some(doubt) = reading.gap.or(hidden).filter(|_| names_launcher || !launches.is_empty() || is_batch) {
             launches.iter_mut().for_each(|it| it.doubts.push(Doubt { about: Premise::Ranks, ..doubt.clone() }));
@@ -232,14 +251,16 @@ impl Found {
     }
 
     /// The earlier command that may make or change this file.
-    pub fn maker_of(&self, file: &str, system: &dyn System) -> Option<&Span> {
-        let is_missing = !system.exists(Path::new(&locate(&self.directory, file)));
-        let is_launch = |command: &Invoked| command::is_launch(&command.words);
+    pub fn maker_of(&self, file: &str) -> Option<&Span> {
         let copies = |command: &Invoked| command.words.iter().any(|it| COPIERS.contains(&command::file_name(it)));
-        let may_make = |command: &&Invoked| match is_launch(command) {
-            true => copies(command) || command.writes.iter().any(|it| it.ends_with(file)),
-            false => copies(command) || command.names(file) || (is_missing && !command.is_plain_tool()),
+        let place = |words: &[String]| words.iter().position(|word| word == file);
+        // A launch that has the file in the same place needs it as this one does.
+        let needs_it_too = |command: &Invoked| {
+            command::is_launch(&command.words)
+                && place(&self.words).is_some()
+                && place(&command.words) == place(&self.words)
         };
+        let may_make = |command: &&Invoked| copies(command) || (command.may_make(file) && !needs_it_too(command));
         self.earlier.iter().rfind(may_make).map(|command| &command.span)
     }
 }

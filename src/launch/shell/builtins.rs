@@ -54,6 +54,8 @@ impl Shell<'_> {
             }
             ["source" | "pushd" | "popd", ..] if self.is_dash => Status::Failure,
             ["false", ..] => Status::Failure,
+            // No command's name has a Windows line end in it.
+            [name, ..] if name.contains('\r') => Status::Failure,
             ["test", ref test @ ..] | ["[", ref test @ .., "]"] => self.test(test),
             ["exit", ..] if matches!(number, Some(Some(1..))) => {
                 return Some(Err(self.failure("the script exits here")));
@@ -90,7 +92,7 @@ impl Shell<'_> {
             ["eval", ref rest @ ..] if rest.iter().all(|it| is_known(it)) => {
                 return Some(self.run_fragment(&rest.join(" ")));
             }
-            ["eval", ..] => self.lose_track("what this `eval` does is known only when the script runs"),
+            ["eval", ..] => self.run_unseen("what this `eval` does is known only when the script runs"),
             // Only a limit that is lowered far can stop MPI.
             ["ulimit", ..] if words.contains(&"-c") || operands.iter().all(|it| is_ample(it, &words)) => {
                 Status::LikelySuccess
@@ -187,8 +189,10 @@ impl Shell<'_> {
                 self.with_arguments(&given, |shell| shell.run_file(&located, &text))
             }
             // A bare name is also sought on PATH.
-            (Some(false), _) if path.contains('/') => Ok(Status::Failure),
-            _ => Ok(self.lose_track("the file that is read in here is known only when the script runs")),
+            (Some(false), _) if path.contains('/') && !self.system.is_stream(Path::new(&located)) => {
+                Ok(Status::Failure)
+            }
+            _ => Ok(self.run_unseen("the file that is read in here is known only when the script runs")),
         }
     }
 }

@@ -48,7 +48,7 @@ impl Shell<'_> {
                 _ => self.system.exists(Path::new(&located)) && (operator == "-e" || !is_directory),
             };
         let mut earlier = self.reading.commands.iter();
-        let may_change = earlier.any(|it| it.names(path) || (!is_there && !it.is_plain_tool()));
+        let may_change = earlier.any(|it| if is_there { it.names(path) } else { it.may_make(path) });
         (!may_change && (is_there || !self.runs_elsewhere)).then_some(is_there)
     }
 

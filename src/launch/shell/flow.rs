@@ -1,5 +1,7 @@
 //! The order in which commands run: lists, branches, loops and functions.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
 use brush_parser::ast;
@@ -9,6 +11,7 @@ use brush_parser::ast::{
 
 use super::{Flow, Jump, Shell, State, Status, UNKNOWN, is_known};
 use crate::base::span::Span;
+use crate::job::Doubt;
 use wildmatch::WildMatch;
 
 impl Shell<'_> {
@@ -28,7 +31,7 @@ impl Shell<'_> {
 
     /// `a && b || c`.
     fn run_chain(&mut self, chain: &ast::AndOrList) -> Flow {
-        let was_tested = self.is_tested;
+        let (was_tested, first) = (self.is_tested, self.reading.commands.len());
         self.is_tested |= !chain.additional.is_empty() || chain.first.bang;
         let mut flow = self.run_pipeline(&chain.first);
         let mut is_last = chain.additional.is_empty() && !chain.first.bang;
@@ -36,15 +39,24 @@ impl Shell<'_> {
             let Ok(status) = flow else { break };
             is_last = index + 1 == chain.additional.len();
             self.is_tested = was_tested || !is_last;
+            let tested = first..self.reading.commands.len();
             flow = match (link, status) {
-                (AndOr::And(next), Status::Success | Status::LikelySuccess) | (AndOr::Or(next), Status::Failure) => {
-                    self.run_pipeline(next)
+                (AndOr::And(next), Status::Success | Status::LikelySuccess) => {
+                    let flow = self.run_pipeline(next);
+                    let guards_work = self.reading.commands[tested.end..].iter().any(|it| !it.is_plain_tool());
+                    self.reading.commands[tested].iter_mut().for_each(|it| it.is_vital |= guards_work);
+                    flow
                 }
+                (AndOr::Or(next), Status::Failure) => self.run_pipeline(next),
                 (AndOr::And(_), Status::Failure) | (AndOr::Or(_), Status::Success) => {
                     is_last = false;
                     Ok(status)
                 }
-                (AndOr::And(next) | AndOr::Or(next), _) => {
+                (AndOr::Or(next), _) => {
+                    self.handle_failure(tested, next);
+                    Ok(status)
+                }
+                (AndOr::And(next), _) => {
                     self.perhaps(|shell| shell.run_pipeline(next));
                     Ok(status)
                 }
@@ -56,6 +68,23 @@ impl Shell<'_> {
                 Err(self.failure("this fails, and `set -e` then ends the script"))
             }
             status => Ok(status),
+        }
+    }
+
+    /// Follows what stands after `||`, which decides what a failure of the `tested` commands means.
+    fn handle_failure(&mut self, tested: Range<usize>, handler: &ast::Pipeline) {
+        let mut gives_up = false;
+        self.perhaps(|shell| {
+            let flow = shell.run_pipeline(handler);
+            gives_up = matches!(flow, Ok(Status::Failure) | Err(Jump::Exit(_) | Jump::Return(_)));
+            flow
+        });
+        for command in &mut self.reading.commands[tested] {
+            if gives_up {
+                command.is_vital = true;
+            } else {
+                command.doubts.push(Doubt::goes_on_after(command.span.clone()));
+            }
         }
     }
 
@@ -281,6 +310,7 @@ impl Shell<'_> {
                 redirection
             {
                 let path = self.text_of(&word.value)?;
+                self.protect(&path);
                 if self.has_file("-e", &path) == Some(false) {
                     return Ok(Some(format!("its input, {path}, does not exist")));
                 }
@@ -300,13 +330,14 @@ impl Shell<'_> {
             (_, Some(assignment)) => self.point_at(&assignment.loc, assignment.name.to_string().len()),
             _ => {}
         }
-        let typed = Vec::from_iter(command.word_or_name.iter().chain(suffix.iter().filter_map(word_of)));
+        let typed =
+            Vec::from_iter(command.word_or_name.iter().map(Cow::Borrowed).chain(suffix.iter().filter_map(word_of)));
         if let Some(name @ ("export" | "declare" | "typeset" | "local" | "readonly")) =
             typed.first().map(|it| &*it.value)
         {
             return self.declare(name, suffix);
         }
-        let words = self.fields(typed.iter().copied())?;
+        let words = self.fields(typed.iter().map(|word| &**word))?;
         let redirections =
             prefix.iter().chain(suffix).filter_map(|it| if let Item::IoRedirect(it) = it { Some(it) } else { None });
         let writes = self.written(redirections.clone())?;
@@ -363,8 +394,12 @@ fn assignment_of(item: &Item) -> Option<&ast::Assignment> {
     if let Item::AssignmentWord(assignment, _) = item { Some(assignment) } else { None }
 }
 
-fn word_of(item: &Item) -> Option<&ast::Word> {
-    if let Item::Word(word) | Item::AssignmentWord(_, word) = item { Some(word) } else { None }
+fn word_of(item: &Item) -> Option<Cow<'_, ast::Word>> {
+    match item {
+        Item::Word(word) | Item::AssignmentWord(_, word) => Some(Cow::Borrowed(word)),
+        Item::ProcessSubstitution(..) => Some(Cow::Owned(ast::Word { value: UNKNOWN.to_string(), loc: None })),
+        Item::IoRedirect(_) => None,
+    }
 }
 
 /// The command, past the options of `exec`.

@@ -2,22 +2,25 @@
 
 mod builtins;
 mod conditions;
+mod effects;
 mod flow;
+mod line_ends;
 #[cfg(test)]
 mod tests;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use brush_parser::{ParseError, Parser, ParserOptions, ast};
 
+use self::line_ends::Harm;
 use super::System;
 use crate::base::span::Span;
 use crate::job::variables::{is_modelled, steers_lookups};
 use crate::job::{Doubt, Environment, Premise};
-use crate::launch::line::command;
+use crate::launch::line::streams;
 
 /// Stands for text that is known only when the script runs. No real word can hold it.
 pub const UNKNOWN: char = '\0';
@@ -45,6 +48,8 @@ pub struct Invoked {
     pub doubts: Vec<Doubt>,
     /// The files that its output goes to.
     pub writes: Vec<String>,
+    /// Whether its failure keeps the commands after it from running.
+    pub is_vital: bool,
 }
 
 #[derive(Default)]
@@ -54,6 +59,10 @@ pub struct Reading {
     pub stop: Option<Span>,
     /// Why a part of it was not followed.
     pub gap: Option<Doubt>,
+    /// The files whose Windows line ends break the job. The rest of the reading is as if they had been converted.
+    pub broken_by_line_ends: Vec<String>,
+    /// The files that have such line ends at all.
+    from_windows: BTreeSet<String>,
 }
 
 pub struct Start<'a> {
@@ -120,6 +129,8 @@ struct Shell<'a> {
     system: &'a dyn System,
     may_be_set: fn(&str) -> bool,
     runs_elsewhere: bool,
+    /// The one file whose Windows line ends are not converted.
+    unconverted: Option<&'a str>,
     /// As `sh` is on Debian and Ubuntu.
     is_dash: bool,
     state: State,
@@ -140,6 +151,22 @@ struct Shell<'a> {
 }
 
 pub fn read(name: &str, text: &str, start: &Start, system: &dyn System) -> Reading {
+    let mut reading = follow(name, text, start, None, system);
+    for file in std::mem::take(&mut reading.from_windows) {
+        match line_ends::harm(&reading, &follow(name, text, start, Some(&file), system), system) {
+            Harm::Nothing => {}
+            Harm::ChangesValues => {
+                let what = format!("{file} has Windows line ends, which add a character to a value that the job gets");
+                let doubt = Doubt::new(Premise::Ranks, what, None);
+                reading.commands.iter_mut().for_each(|command| command.doubts.push(doubt.clone()));
+            }
+            Harm::BreaksJob => reading.broken_by_line_ends.push(file),
+        }
+    }
+    reading
+}
+
+fn follow(name: &str, text: &str, start: &Start, unconverted: Option<&str>, system: &dyn System) -> Reading {
     let exported = |value: &String| Variable { values: vec![value.clone()], is_exported: true, set_at: None };
     let state = State {
         variables: start.environment.iter().map(|(name, value)| (name.clone(), exported(value))).collect(),
@@ -156,6 +183,7 @@ pub fn read(name: &str, text: &str, start: &Start, system: &dyn System) -> Readi
         system,
         may_be_set: start.may_be_set,
         runs_elsewhere: start.runs_elsewhere,
+        unconverted,
         is_dash: system
             .which(&start.shell[0], None)
             .and_then(|it| system.real_path(&it))
@@ -221,7 +249,11 @@ fn parse(text: &str) -> Result<ast::Program, usize> {
 
 impl Shell<'_> {
     fn run_file(&mut self, name: &str, text: &str) -> Flow {
-        let source = Rc::new(Source { name: name.to_owned(), text: text.replace("\r\n", "\n") });
+        if text.contains("\r\n") {
+            self.reading.from_windows.insert(name.to_owned());
+        }
+        let text = if self.unconverted == Some(name) { text.to_owned() } else { text.replace("\r\n", "\n") };
+        let source = Rc::new(Source { name: name.to_owned(), text });
         match parse(&source.text) {
             Ok(program) => self.within(source, |shell| shell.run_program(&program)),
             Err(line) => {
@@ -265,6 +297,20 @@ impl Shell<'_> {
     fn lose_track(&mut self, what: impl Into<String>) -> Status {
         self.state.doubts.push(Doubt::new(Premise::Environment, what, self.at.clone()));
         Status::LikelySuccess
+    }
+
+    /// The same, for code that is not seen at all, and so may also write any file.
+    fn run_unseen(&mut self, what: &str) -> Status {
+        self.record(Vec::new(), vec![UNKNOWN.to_string()]);
+        self.lose_track(what)
+    }
+
+    /// Any word of a command may be a file, and so may what follows its `=`.
+    fn protect(&self, word: &str) {
+        let names = [word].into_iter().chain(word.split_once('=').map(|(_, value)| value));
+        for path in names.map(|name| locate(&self.state.directory, name)).filter(|path| is_known(path)) {
+            self.system.protect(Path::new(&path));
+        }
     }
 
     /// Notes a line that only bash can run.
@@ -320,7 +366,9 @@ impl Shell<'_> {
         self.values(name).and_then(|values| values.into_iter().next()).unwrap_or_default()
     }
 
-    fn record(&mut self, words: Vec<String>, writes: Vec<String>) {
+    fn record(&mut self, mut words: Vec<String>, writes: Vec<String>) {
+        words.iter().chain(&writes).for_each(|word| self.protect(word));
+        streams::hide(&mut words, &self.state.directory, self.system);
         let (mut environment, mut doubts) = (Environment::new(), self.state.doubts.clone());
         for (name, variable) in self.state.variables.iter().filter(|(_, it)| it.is_exported) {
             match variable.values.first() {
@@ -343,33 +391,7 @@ impl Shell<'_> {
         let condition = self.branch.clone();
         doubts.extend(condition.map(|span| Doubt::new(Premise::Reached, "the launch depends on a condition", span)));
         let (span, directory) = (self.at.clone(), self.state.directory.clone());
-        self.reading.commands.push(Invoked { words, span, environment, directory, doubts, writes });
-    }
-}
-
-impl Invoked {
-    pub fn name(&self) -> &str {
-        self.words.first().map_or("", |word| word.rsplit('/').next().unwrap_or(word))
-    }
-
-    /// Whether it is a tool that starts no job, and changes no file that it does not name.
-    pub fn is_plain_tool(&self) -> bool {
-        const TOOLS: &str = "awk basename bc cat chmod clustercheck cut date df dirname du echo expr find free getconf \
-            grep head hostname id ldd ln logger ls lscpu mkdir mktemp nproc nvidia-smi printenv printf ps pwd readlink \
-            realpath rm rmdir sacct scontrol sed seq sinfo sleep sort squeue stat sync tail tee touch tr uname uniq \
-            uptime wc which whoami cc c++ gcc g++ gfortran mpicc mpicxx mpic++ mpif77 mpif90 mpifort";
-        let only_prints = self.words.len() == 1 && ["env", "numactl"].contains(&self.name());
-        if command::past_guard(&self.words).len() < self.words.len() {
-            return false;
-        }
-        only_prints || self.words.is_empty() || TOOLS.split_whitespace().any(|tool| tool == self.name())
-    }
-
-    /// Whether it names a file of this name as one that it may write.
-    pub fn names(&self, file: &str) -> bool {
-        const READERS: &str = "awk cat clustercheck cut echo grep head ldd ls printf sort stat tail uniq wc which";
-        let name = Path::new(file).file_name().map_or(file.into(), |name| name.to_string_lossy());
-        let operands = self.words.iter().skip(1).filter(|_| !READERS.split(' ').any(|it| it == self.name()));
-        self.writes.iter().chain(operands).any(|word| word.split(['/', '=', ':']).any(|part| part == name))
+        let is_vital = self.state.exits_on_failure && !self.is_tested;
+        self.reading.commands.push(Invoked { words, span, environment, directory, doubts, writes, is_vital });
     }
 }
