@@ -48,12 +48,9 @@ impl Question for AskPython {
     }
 
     fn answer(self) -> Self::Answer {
-        let run = Run::of(&self.start.words).ok_or("it is given no script")?;
-        let mut command = as_rank(&self.start);
         let for_torch = if self.is_torch { include_str!("torch_probe.py") } else { "" };
-        let source = [include_str!("python_probe.py"), for_torch, "print('\\n' + json.dumps(facts))"].join("\n");
-        command.args(&run.flags).args(["-B", "-c", &source]);
-        command.env("CLUSTERCHECK_PYTHON", serde_json::to_string(&run).map_err(|error| error.to_string())?);
+        let tail = [include_str!("python_probe.py"), for_torch, "print('\\n' + json.dumps(facts))"].join("\n");
+        let mut command = command(&self.start, &tail)?;
         let output = process::run(&mut command, self.limit, 1 << 20);
         let fatal = output.stderr.lines().find(|line| line.starts_with(PYTHON_IS_BROKEN));
         let Printed { python, extension, loaded } =
@@ -70,6 +67,58 @@ impl Question for AskPython {
         });
         Ok(PythonAnswer { python, extension })
     }
+}
+
+/// What `python_reader.py` is told.
+#[derive(Serialize)]
+struct Request<'a> {
+    #[serde(flatten)]
+    run: &'a Run<'a>,
+    python_path: Option<String>,
+    uses_site: bool,
+    is_isolated: bool,
+    has_safe_path: bool,
+}
+
+/// The rank's interpreter, set to run `python_reader.py` and then `tail`. It starts with nothing of the user's in
+/// reach, and the reader is told where the job would look.
+pub fn command(start: &RankStart, tail: &str) -> Result<Command, String> {
+    let run = Run::of(&start.words).ok_or("it is given no script")?;
+    let has_flag = |flag: &str| run.flags.iter().any(|it| it == flag);
+    let mut command = as_rank(start);
+    // With -E or -I itself, Python would ignore our PYTHONSAFEPATH too.
+    if has_flag("-E") || has_flag("-I") {
+        for name in ["PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONNOUSERSITE", "PYTHONPLATLIBDIR"] {
+            command.env_remove(name);
+        }
+    }
+    let request = Request {
+        run: &run,
+        python_path: variable(&command, "PYTHONPATH"),
+        uses_site: !has_flag("-S"),
+        is_isolated: has_flag("-I"),
+        has_safe_path: has_flag("-P") || variable(&command, "PYTHONSAFEPATH").is_some(),
+    };
+    command.env("CLUSTERCHECK_PYTHON", serde_json::to_string(&request).map_err(|error| error.to_string())?);
+    // Python 3.13 imports a module before it runs `-c`, and would look for it in the working directory.
+    command.env("PYTHONSAFEPATH", "1");
+    for name in ["PYTHONPATH", "PYTHONINSPECT", "PYTHONWARNINGS"] {
+        command.env_remove(name);
+    }
+    if has_flag("-s") || has_flag("-I") {
+        command.arg("-s");
+    }
+    command.args(["-S", "-B", "-c", &[include_str!("python_reader.py"), tail].join("\n")]);
+    Ok(command)
+}
+
+/// The value that the command would get, unless it is empty.
+fn variable(command: &Command, name: &str) -> Option<String> {
+    let value = match command.get_envs().find(|(key, _)| *key == name) {
+        Some((_, value)) => value?.to_owned(),
+        None => std::env::var_os(name)?,
+    };
+    Some(value.to_string_lossy().into_owned()).filter(|it| !it.is_empty())
 }
 
 /// The rank's first word, in its directory and with its variables.

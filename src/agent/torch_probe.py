@@ -1,4 +1,4 @@
-"""Follows python_probe.py, whose names it uses. Importing PyTorch takes seconds, so it is only found."""
+"""Follows python_reader.py, whose names it uses. Importing PyTorch takes seconds, so it is only found."""
 
 import ctypes
 import re

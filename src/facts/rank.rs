@@ -20,7 +20,7 @@ pub struct Python {
     pub packages: BTreeMap<String, Option<String>>,
     /// What it imports as it starts, and was not found.
     pub missing: Vec<String>,
-    /// The script changes where modules are sought, so those may still be found.
+    /// Code with unknown effects, such as a change of `sys.path`, comes before those imports, so they may still work.
     pub edits_path: bool,
     pub syntax_error: Option<String>,
     /// Why mpi4py cannot load its MPI.

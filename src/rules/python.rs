@@ -131,8 +131,13 @@ fn missing(cluster: &Cluster) -> Option<Finding> {
                 false => "activate the environment that has those packages, or install them in this one",
             }),
         );
+    let is_part_of_own_module = lacking.iter().flat_map(|(_, python)| &python.missing).any(|name| name.contains('.'));
+    let rename = "if a file or folder of yours has the same name as a package, Python takes yours: rename it";
+    let finding = finding.fixes(is_part_of_own_module.then(|| Fix::advice(rename)));
     Some(match lacking.iter().all(|(_, python)| python.edits_path) {
-        true => finding.seen("the script changes sys.path, so it may still find them").into_unknown(),
+        true => finding
+            .seen("other code runs before that import, and may make the module or change sys.path")
+            .into_unknown(),
         false => finding,
     })
 }

@@ -22,6 +22,7 @@ mod monitoring;
 mod one_node;
 mod placement;
 mod preflight;
+mod python;
 mod run;
 mod slurm;
 mod srun;

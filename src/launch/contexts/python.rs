@@ -27,6 +27,20 @@ pub fn is_interpreter(program: &str) -> bool {
     version.is_some_and(|it| it.trim_end_matches(['m', 't']).chars().all(|c| c.is_ascii_digit() || c == '.'))
 }
 
+/// What the standard library's profilers are told to run.
+fn profiled<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Target<'a>> {
+    let mut is_module = false;
+    loop {
+        match words.next()? {
+            "-o" | "--outfile" | "-s" | "--sort" => _ = words.next(),
+            "-m" => is_module = true,
+            option if option.starts_with('-') => {}
+            module if is_module => return Some(Target::Module(module)),
+            script => return Some(Target::Script(script)),
+        }
+    }
+}
+
 impl<'a> Run<'a> {
     /// None if it is no Python, or one that reads its input.
     pub fn of(command: &'a [String]) -> Option<Self> {
@@ -51,6 +65,7 @@ impl<'a> Run<'a> {
                     through_mpi4py = true;
                     continue;
                 }
+                ("m", "cProfile" | "profile") => profiled(&mut words)?,
                 ("m", module) => Target::Module(module),
                 ("c", code) => Target::Code(code),
                 _ => continue,
@@ -74,6 +89,7 @@ mod tests {
             ("python3.12 -us -W ignore -m mpi4py a.py -m b", Some((Target::Script("a.py"), vec!["-s"], true))),
             ("/env/bin/python -Im pkg.tool a.py", Some((Target::Module("pkg.tool"), vec!["-I"], false))),
             ("python -Xdev -c 'import a'", Some((Target::Code("import a"), vec![], false))),
+            ("python -m cProfile -o out a.py", Some((Target::Script("a.py"), vec![], false))),
             ("python", None),
             ("python-config a.py", None),
         ] {
