@@ -436,3 +436,10 @@
       rank: consequence
       or: [iface.no-common-network]
       example: 'Fatal error in PMPI_Init: Other MPI error, error stack:'
+
+- code: mpi.lone-copies
+  title: the program uses no MPI, so its copies run alone
+  meaning: mpirun starts the program once for each rank, but the program loads no MPI library and does not read its rank.
+  effect: Each copy does all the work, and they may write over each other's files.
+  fixes:
+    - do: use the build of the program that has MPI, or start it once, with no launcher

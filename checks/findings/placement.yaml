@@ -246,3 +246,11 @@
   fixes:
     - do: Name the job's hostfile, or under Slurm its number
       run: clustercheck usage --job {ID}
+
+- code: placement.unchecked
+  title: it could not be checked where the ranks go
+  meaning: The hosts' cores were not counted, or srun did not say which values of `--mpi` it has.
+  effect: The ranks may not fit, or may not find each other.
+  fixes:
+    - do: see whether srun answers
+      run: srun --mpi=list

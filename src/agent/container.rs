@@ -2,10 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::gate::Barred;
 use super::paths::Query;
 use super::python::{AskPython, PythonAnswer, as_rank, last_line_of};
 use super::this_machine::ThisMachine;
@@ -17,11 +19,11 @@ use crate::facts::{Inside, PathProbe, Role};
 use crate::job::Environment;
 use crate::job::variables::is_for_ranks;
 use crate::launch::contexts::Context;
-use crate::launch::contexts::container::{Run, without_runscript};
+use crate::launch::contexts::container::{Entry, Run, without_runscript};
 use crate::launch::line::torch;
 use crate::launch::search::RankStart;
 
-const BOUND_AT: &str = "/.clustercheck";
+pub(super) const BOUND_AT: &str = "/.clustercheck";
 /// Named like those by which a rank finds its launcher.
 const WITNESS: &str = "PMIX_CLUSTERCHECK";
 
@@ -65,6 +67,14 @@ fn identity(path: &str) -> Option<(u64, u64)> {
     Path::new(path).metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
+/// The runtime's command up to the image, with this binary bound inside. It cannot change the image.
+pub(super) fn command(start: &RankStart, entry: &Entry, binary: &Path) -> Result<Command, Barred> {
+    let mut command = as_rank(start)?;
+    command.args(entry.arguments()).arg(format!("--bind={}:{BOUND_AT}:ro", binary.display())).arg(entry.image);
+    command.env_remove("APPTAINER_WRITABLE").env_remove("SINGULARITY_WRITABLE");
+    Ok(command)
+}
+
 impl Question for EnterContainer {
     type Answer = Entering;
 
@@ -81,13 +91,12 @@ impl Question for EnterContainer {
         settings.retain(|name, _| is_for_ranks(name));
         let (temporary_id, limit) = (identity(&self.temporary), self.limit / 2);
         let look = Look { command: entry.command.clone(), temporary: self.temporary, temporary_id, settings, limit };
-        let mut command = match as_rank(&self.start) {
+        let mut command = match command(&self.start, &entry, &binary) {
             Ok(command) => command,
             Err(barred) => return Entering::Failed(barred.to_string()),
         };
-        command.args(entry.arguments()).arg(format!("--bind={}:{BOUND_AT}:ro", binary.display())).arg(entry.image);
         command.args([BOUND_AT, "agent", "--child", "container", &serde_json::to_string(&look).unwrap_or_default()]);
-        command.env(WITNESS, "1").env_remove("APPTAINER_WRITABLE").env_remove("SINGULARITY_WRITABLE");
+        command.env(WITNESS, "1");
         let output = process::run(&mut command, self.limit, 1 << 20);
         let complaint =
             output.stderr.lines().find(|line| line.contains("FATAL:") || line.starts_with("Error for command"));

@@ -35,16 +35,15 @@ pub fn format(path: &Path, search_path: &str, library_path: Option<&str>, forwar
         None => return Format::Text,
     };
     let native = read_elf(Path::new("/proc/self/exe")).is_none_or(|own| own.machine == elf.machine);
-    // A shared library names no loader; the shell's is the system's.
-    let is_library = elf.dynamic && path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
-    let loader = elf.loader.or_else(|| read_elf(Path::new("/bin/sh")).filter(|_| is_library)?.loader);
-    let libraries = loader.filter(|_| native).and_then(|loader| {
-        let mut libraries = trace(&loader, path, library_path)?;
-        if !libraries.missing.is_empty() && forwarded.is_some() {
-            libraries.found_if_forwarded = trace(&loader, path, forwarded).is_some_and(|it| it.missing.is_empty());
-        }
-        Some(Box::new(libraries))
-    });
+    let list = |library_path| match trace(path, library_path) {
+        Trace::Listed(text) => Some(parse_trace(&text)),
+        Trace::Failed(how) => Some(Libraries { unasked: Some(how), ..Libraries::default() }),
+        Trace::NotDynamic => None,
+    };
+    let mut libraries = native.then(|| list(library_path)).flatten().map(Box::new);
+    if let Some(libraries) = libraries.as_mut().filter(|it| !it.missing.is_empty() && forwarded.is_some()) {
+        libraries.found_if_forwarded = list(forwarded).is_some_and(|it| it.missing.is_empty() && it.unasked.is_none());
+    }
     Format::Elf { native, libraries }
 }
 
@@ -78,22 +77,47 @@ fn read_elf(path: &Path) -> Option<Elf> {
     })
 }
 
-fn trace(loader: &str, program: &Path, library_path: Option<&str>) -> Option<Libraries> {
-    if !Path::new(loader).exists() {
-        return Some(Libraries { missing: vec![loader.to_owned()], ..Libraries::default() });
+/// What a program's loader says of it.
+pub(super) enum Trace {
+    Listed(String),
+    NotDynamic,
+    /// With the reason why the loader could not be asked.
+    Failed(String),
+}
+
+pub(super) fn trace(program: &Path, library_path: Option<&str>) -> Trace {
+    let Some(elf) = read_elf(program) else { return Trace::NotDynamic };
+    // A shared library names no loader; the shell's is the system's.
+    let is_library = elf.dynamic && program.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
+    let Some(loader) = elf.loader.or_else(|| read_elf(Path::new("/bin/sh")).filter(|_| is_library)?.loader) else {
+        return Trace::NotDynamic;
+    };
+    if !Path::new(&loader).exists() {
+        return Trace::Listed(format!("{loader} => not found"));
     }
     // Any loader but glibc's would ignore the variable, and run the program.
-    let name = Path::new(loader).file_name()?.to_str()?;
-    ["ld-linux", "ld64.so", "ld-lsb"].iter().any(|glibc| name.starts_with(glibc)).then_some(())?;
-    let mut command = gate::admit(loader).ok()?.command();
+    let Ok(admitted) = gate::admit(&loader) else {
+        return Trace::Failed(format!("its loader, {loader}, is not one that can be asked"));
+    };
+    let mut command = admitted.command();
     command.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").env("LC_ALL", "C");
     command.envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)));
     // The caller's own deadline is shorter, and reports the hang.
     let output = process::run(&mut command, Duration::from_secs(600), 1 << 20);
-    matches!(output.ending, Ending::Exited(0 | 1 | 127)).then(|| parse_trace(&(output.stdout + &output.stderr)))
+    match output.ending {
+        Ending::Exited(0 | 1 | 127) => Trace::Listed(output.stdout + &output.stderr),
+        _ => Trace::Failed(format!("its loader, {loader}, ended without an answer")),
+    }
 }
 
-fn parse_trace(trace: &str) -> Libraries {
+/// Each library's name, and the path at which the loader finds it.
+pub(super) fn found_in(trace: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = trace.lines().filter_map(|line| Some(line.trim().rsplit_once(" (0x")?.0));
+    // A library that the program names by its path has no arrow.
+    lines.map(|line| line.split_once(" => ").unwrap_or((line.rsplit('/').next().unwrap_or(line), line)))
+}
+
+pub(super) fn parse_trace(trace: &str) -> Libraries {
     let mut libraries = Libraries::default();
     for line in trace.lines().map(str::trim) {
         if let Some(name) = line.strip_suffix(" => not found") {
@@ -107,10 +131,9 @@ fn parse_trace(trace: &str) -> Libraries {
             libraries
                 .missing
                 .extend(rest.split_once("' not found").map(|(version, _)| format!("symbol version {version}")));
-        } else if let Some((name, rest)) = line.split_once(" => ") {
-            note_library(&mut libraries, name, Path::new(rest.rsplit_once(" (").map_or(rest, |(path, _)| path)));
         }
     }
+    found_in(trace).for_each(|(name, path)| note_library(&mut libraries, name, Path::new(path)));
     libraries.missing.sort();
     libraries.missing.dedup();
     libraries

@@ -11,6 +11,7 @@ use std::process::Command;
 
 use crate::base::text::wildcard_matches;
 use crate::base::{installed, process};
+use crate::launch::line::command::past_wrappers;
 
 /// A program that may be run. Only this file makes one.
 pub struct Admitted(PathBuf);
@@ -31,9 +32,9 @@ struct Kind {
     script_marks: &'static [&'static str],
 }
 
-const KINDS: [Kind; 9] = [
+const KINDS: [Kind; 10] = [
     Kind {
-        names: "mpirun mpiexec orterun prterun prte oshrun ompi_info prte_info mpichversion mpiname mpivars",
+        names: "mpirun mpiexec orterun prterun prte orted prted oshrun ompi_info prte_info mpichversion mpiname mpivars",
         companions: "orted prted hydra_pmi_proxy pmi_proxy ../libexec/prted ../lib/libopen-pal.so*",
         script_marks: &["Copyright", "Intel Corporation", "mpiexec.hydra", "I_MPI_"],
     },
@@ -53,8 +54,11 @@ const KINDS: [Kind; 9] = [
     Kind { names: "python*", companions: "../lib*/python* ../pyvenv.cfg", script_marks: &[] },
     // pip writes these two lines where the interpreter's path is too long for a first line.
     Kind { names: "torchrun accelerate deepspeed", companions: "python*", script_marks: &["'''exec'", "sys.exit("] },
-    Kind { names: "ld-*.so* ld64.so*", companions: "libc.so.6", script_marks: &[] },
+    Kind { names: "ld-linux* ld-2.* ld64.so* ld-lsb*", companions: "libc.so.6", script_marks: &[] },
+    Kind { names: PLAIN_WRAPPERS, companions: "ls numastat", script_marks: &[] },
 ];
+/// They only set limits, CPUs or variables, and then run the rest of their line.
+const PLAIN_WRAPPERS: &str = "env nice ionice stdbuf taskset numactl";
 /// Nothing shows that one of these is installed, so it passes only as a site's file.
 const SITE_LAUNCHERS: &str = "ibrun aprun jsrun lrun flux mpirun_rsh mpprun";
 /// Packagers add these to a launcher's name. Any other ending is a user's, as in `mpirun.case1`.
@@ -64,10 +68,6 @@ const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 impl Admitted {
     pub fn command(&self) -> Command {
         Command::new(&self.0)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
     }
 }
 
@@ -108,6 +108,26 @@ pub fn admit_on(search_path: &OsStr, program: &Path) -> Result<Admitted, Barred>
         }
     }
     Err(barred)
+}
+
+/// For a command that starts with `numactl`, `taskset` or the like: those wrappers, and the words that they would run.
+pub fn plain_wrappers(words: &[String]) -> Option<(Command, &[String])> {
+    let inner = past_wrappers(words).1;
+    let (first, rest) = words[..words.len() - inner.len()].split_first()?;
+    let is_wrapper = |word: &String| is_named(Path::new(word), PLAIN_WRAPPERS);
+    // A word that was taken for an option's value must not be a program, and `env -S` takes a whole command.
+    let may_run = |word: &String| {
+        let found = process::which(word).or_else(|| process::which(&format!("./{word}")));
+        found.map_or(word.starts_with("--s") || word.contains("-S") || word.starts_with("PATH="), |path| {
+            !is_wrapper(word) || !passes(&path)
+        })
+    };
+    if !is_wrapper(first) || rest.iter().any(may_run) {
+        return None;
+    }
+    let mut command = admit(first).ok()?.command();
+    command.args(rest);
+    Some((command, inner))
 }
 
 /// The ssh command that the launcher is set to use. Only that one tells whether the launcher's logins work.
@@ -221,6 +241,6 @@ mod tests {
         put(folder.path(), "slurm/scontrol", b"\x7fELF");
         let real = put(folder.path(), "slurm/srun", b"\x7fELF");
         let search_path = std::env::join_paths(["own", "slurm"].map(|name| folder.path().join(name))).unwrap();
-        assert_eq!(admit_on(&search_path, Path::new("srun")).unwrap().path(), real);
+        assert_eq!(admit_on(&search_path, Path::new("srun")).unwrap().0, real);
     }
 }

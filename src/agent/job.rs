@@ -101,7 +101,7 @@ impl Trace {
     pub fn of(pid: u32, age_seconds: f64, is_on_each_host: bool) -> Self {
         let (all, sockets) = (processes::all(), sockets::all().unwrap_or_default());
         let family = all.iter().filter(|it| processes::ancestry(&all, it.pid).any(|ancestor| ancestor == pid));
-        let own = family.flat_map(|process| Descriptors::of(process.pid).among(&sockets));
+        let own = family.flat_map(|process| sockets_of(process, &sockets));
         let ports = own.filter(|it| it.state == SocketState::Listening).map(|it| it.port).collect();
         Self { pid: Some(pid), ports, age_seconds, is_on_each_host }
     }
@@ -114,7 +114,7 @@ impl Trace {
             |port| format!("{} {port}", CALL_BACK_SIGNS[2]),
         );
         let mut numbers = told.split([' ', ':', ',']).filter_map(|word| word.parse().ok());
-        let calls = Descriptors::of(process.pid).among(sockets).iter().any(|it| self.ports.contains(&it.peer.port()));
+        let calls = sockets_of(process, sockets).iter().any(|it| self.ports.contains(&it.peer.port()));
         let is_ours = calls || numbers.any(|number| self.ports.contains(&number));
         (is_ours || CALL_BACK_SIGNS.iter().any(|sign| told.contains(sign))).then_some(is_ours)
     }
@@ -149,28 +149,9 @@ fn rank(process: &Process) -> Option<u32> {
     Some(rank_of(&process.name, &process.environment()?)?.1)
 }
 
-#[derive(Default)]
-struct Descriptors {
-    sockets: HashSet<u32>,
-    has_terminal: bool,
-}
-
-impl Descriptors {
-    fn of(pid: u32) -> Self {
-        let entries = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        let mut found = Self::default();
-        for target in entries.filter_map(|entry| entry.path().read_link().ok()?.into_os_string().into_string().ok()) {
-            found
-                .sockets
-                .extend(target.strip_prefix("socket:[").and_then(|it| it.trim_end_matches(']').parse::<u32>().ok()));
-            found.has_terminal |= target == "/dev/tty";
-        }
-        found
-    }
-
-    fn among<'s>(&self, sockets: &'s [Socket]) -> Vec<&'s Socket> {
-        sockets.iter().filter(|socket| self.sockets.contains(&socket.inode)).collect()
-    }
+fn sockets_of<'s>(process: &Process, all: &'s [Socket]) -> Vec<&'s Socket> {
+    let inodes: HashSet<u32> = process.sockets().into_iter().map(|(_, inode)| inode).collect();
+    all.iter().filter(|socket| inodes.contains(&socket.inode)).collect()
 }
 
 impl Question for WatchJob {
@@ -190,9 +171,9 @@ impl Question for WatchJob {
         let calling: HashSet<u32> =
             earlier.iter().filter(|it| it.state == SocketState::SynSent).map(|it| it.inode).collect();
         for process in members {
-            let (before, now, descriptors) =
-                (&before[&process.pid], Glance::at(process.pid), Descriptors::of(process.pid));
-            let (own, rank) = (descriptors.among(&sockets), rank(process));
+            let (before, now) = (&before[&process.pid], Glance::at(process.pid));
+            let has_terminal = || process.descriptors().iter().any(|(_, target)| target == "/dev/tty");
+            let (own, rank) = (sockets_of(process, &sockets), rank(process));
             let is_stuck = |it: &&&Socket| match it.state {
                 SocketState::SynSent => calling.contains(&it.inode),
                 _ => it.unacknowledged > 0 && it.retransmits > 1 && it.ms_since_acknowledgement > UNACKNOWLEDGED_MS,
@@ -202,7 +183,7 @@ impl Question for WatchJob {
             };
             let doing = match (before.state, now.state) {
                 (_, None | Some('Z')) => continue,
-                _ if process.name == "ssh" && descriptors.has_terminal => Doing::AtPrompt,
+                _ if process.name == "ssh" && has_terminal() => Doing::AtPrompt,
                 (Some('T' | 't'), Some('T' | 't')) if before.switches == now.switches => Doing::Stopped,
                 (Some('D'), Some('D')) if before.switches == now.switches => Doing::InFileSystem,
                 // On a crowded host a rank that yields while it waits gets next to no time.

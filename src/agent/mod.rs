@@ -1,6 +1,7 @@
 //! The half of clustercheck that runs on each host. It observes, and does not know what is good or bad.
 
 pub mod activity;
+pub mod attend;
 pub mod command;
 pub mod container;
 pub mod dial;
@@ -15,6 +16,7 @@ mod mounts;
 pub mod observe;
 pub mod paths;
 pub mod pingpong;
+mod preload;
 pub mod processes;
 pub mod python;
 pub mod rdma;
@@ -23,6 +25,7 @@ pub mod security;
 pub mod slurm;
 mod sockets;
 pub mod ssh_probe;
+pub mod stand_in;
 pub mod this_machine;
 pub mod token;
 pub mod topology;
@@ -78,6 +81,9 @@ macro_rules! requests {
 
 requests!(
     activity => Sample,
+    attend => OfferStandIn,
+    attend => SweepRehearsal,
+    attend => WatchRehearsal,
     command => RunAll,
     container => EnterContainer,
     dial => Dial,
@@ -150,6 +156,7 @@ fn start_thread(work: impl FnOnce() + Clone + Send + 'static) -> JoinHandle<()> 
 fn clean_up() {
     process::kill_all_running();
     token::RemoveTokens.answer();
+    attend::sweep();
 }
 
 /// A small file of `/proc`, `/sys` or `/etc`, trimmed.

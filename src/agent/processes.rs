@@ -15,6 +15,7 @@ pub struct Process {
     /// Of the children that it has waited for.
     pub reaped_seconds: f64,
     pub age_seconds: f64,
+    pub page_faults: u64,
 }
 
 impl Process {
@@ -41,6 +42,22 @@ impl Process {
                 .map(|(name, value)| (name.to_owned(), value.to_owned()))
                 .collect(),
         )
+    }
+
+    /// Each open descriptor, with what it leads to.
+    pub fn descriptors(&self) -> Vec<(u32, String)> {
+        let entries = std::fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
+        let descriptor = |entry: std::fs::DirEntry| {
+            let target = entry.path().read_link().ok()?.into_os_string().into_string().ok()?;
+            Some((entry.file_name().to_str()?.parse().ok()?, target))
+        };
+        entries.filter_map(descriptor).collect()
+    }
+
+    /// Each descriptor that is a socket, with the socket's inode.
+    pub fn sockets(&self) -> Vec<(u32, u32)> {
+        let inode = |target: &str| target.strip_prefix("socket:[")?.trim_end_matches(']').parse().ok();
+        self.descriptors().into_iter().filter_map(|(fd, target)| Some((fd, inode(&target)?))).collect()
     }
 
     /// Whether it has kept a core busy for most of its life, and for long enough to be more than a start-up.
@@ -91,5 +108,6 @@ fn parse(pid: u32, stat: &str, uptime: f64) -> Option<Process> {
         cpu_seconds: seconds(11)? + seconds(12)?,
         reaped_seconds: seconds(13)? + seconds(14)?,
         age_seconds: uptime - seconds(19)?,
+        page_faults: fields.get(7..=10)?.iter().filter_map(|it| it.parse::<u64>().ok()).sum(),
     })
 }

@@ -16,6 +16,5 @@ def load_mpi() -> None:
 
 
 facts.update(prefix=sys.prefix, version=sys.version.split()[0], loaded=[])
-mentions_mpi = any(it.split(".")[0] == "mpi4py" for tree in trees for node in ast.walk(tree) for it in imported(node))
 if (mentions_mpi or facts["needs_mpi"]) and find("mpi4py") and not is_own("mpi4py"):
     load_mpi()

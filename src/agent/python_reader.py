@@ -517,3 +517,4 @@ except ScriptEnds:
     pass
 facts["edits_path"] = bool(maybe_missing) and not facts["missing"]
 facts["missing"] = facts["missing"] or maybe_missing
+mentions_mpi = any(it.split(".")[0] == "mpi4py" for tree in trees for node in ast.walk(tree) for it in imported(node))

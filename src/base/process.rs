@@ -9,12 +9,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Pid, Resource, Signal};
+use rustix::process::{Pid, Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 
 use crate::base::installed;
@@ -174,6 +174,20 @@ pub fn poll(fds: &mut [PollFd], timeout: Duration) {
     let timeout = Timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
     // An interrupted wait is only a short one; callers loop.
     let _ = rustix::event::poll(fds, Some(&timeout));
+}
+
+static OPEN_FILES: LazyLock<Rlimit> = LazyLock::new(|| rustix::process::getrlimit(Resource::Nofile));
+
+/// Lifts this process's limit on open files as far as it may.
+pub fn raise_open_files() {
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: OPEN_FILES.maximum, ..*OPEN_FILES });
+}
+
+/// Gives a child the limit on open files that we were started with.
+pub fn restore_open_files(command: &mut Command) -> &mut Command {
+    let limit = *OPEN_FILES;
+    // SAFETY: a bare system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(move || Ok(rustix::process::setrlimit(Resource::Nofile, limit)?)) }
 }
 
 /// How many more descriptors this process can count on, beyond a few for itself.

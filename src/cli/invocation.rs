@@ -144,6 +144,7 @@ impl Invocation {
                 starter_options: launch.starter_options(),
                 environment: found.environment,
                 command: launch.context.command,
+                line: launch.typed,
                 is_guarded: found.is_guarded,
             },
             program: launch.context.program,

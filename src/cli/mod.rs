@@ -35,6 +35,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
 pub use self::limits::Allocator;
+use crate::agent::stand_in;
 use crate::report::terminal;
 use crate::rules::report::Verdict;
 
@@ -92,6 +93,11 @@ enum Format {
 }
 
 pub fn main() -> ExitCode {
+    // A stand-in runs once for each rank, and under the rank's limits, so it does without all that follows.
+    if std::env::args_os().nth(1).is_some_and(|word| word == stand_in::order::COMMAND) {
+        let arguments = Vec::from_iter(std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()));
+        return stand_in::main(&arguments).into();
+    }
     let unknown = Verdict::Unknown.exit_status(false);
     // clap's own 2 would read as `blocked`, and a panic's 101 as nothing that monitoring knows.
     let report_panic = std::panic::take_hook();

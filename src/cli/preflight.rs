@@ -23,6 +23,7 @@ use crate::rules::declared::assess::assess;
 use crate::rules::declared::library::Library;
 use crate::rules::report::{Report, Verdict};
 use crate::survey::Survey;
+use crate::tools::rehearse;
 use crate::tools::state::{Extent, State};
 
 const MAX_REMEASUREMENTS: usize = 2;
@@ -60,6 +61,10 @@ pub struct Args {
     /// Write the hosts that work as a hostfile for this launcher; with --dry-run, all the hosts
     #[arg(long, value_name = "FILE")]
     write_hostfile: Option<PathBuf>,
+
+    /// When to rehearse the launch; `run` sets it
+    #[arg(long, hide = true, value_enum, default_value_t)]
+    rehearse: rehearse::When,
 
     #[command(flatten)]
     pub(super) hosts: Hosts,
@@ -127,7 +132,8 @@ fn preflight(args: &mut Args) -> Result<u8> {
     if let Some(watch) = watch.as_ref().filter(|_| has_no_hosts) {
         watch.ensure_no_other_hosts()?;
     }
-    let (mut snapshot, mut report) = worst_of(invocations, &library, &terms, watch.as_ref().map(Watch::state))?;
+    let (mut snapshot, mut report) =
+        worst_of(invocations, &library, &terms, watch.as_ref().map(Watch::state), args.rehearse)?;
     let shortage = limits::take_blame(&mut report);
     let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
     let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
@@ -150,13 +156,14 @@ fn worst_of(
     library: &Library,
     terms: &Terms,
     state: Option<&State>,
+    when: rehearse::When,
 ) -> Result<(Snapshot, Report)> {
     let gravity = |report: &Report| {
         [Verdict::Degraded, Verdict::Unknown, Verdict::Blocked].iter().position(|it| *it == report.verdict)
     };
     let mut worst: Option<(Snapshot, Report)> = None;
     for invocation in invocations {
-        let snapshot = observe(invocation, library, terms.clone(), state)?;
+        let snapshot = observe(invocation, library, terms.clone(), state, when)?;
         let report = rules::judge(&snapshot).report;
         if report.verdict == Verdict::Blocked {
             return Ok((snapshot, report));
@@ -172,7 +179,13 @@ pub fn survey(invocation: Invocation) -> Result<Snapshot> {
     survey.finish()
 }
 
-fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Option<&State>) -> Result<Snapshot> {
+fn observe(
+    invocation: Invocation,
+    library: &Library,
+    terms: Terms,
+    state: Option<&State>,
+    when: rehearse::When,
+) -> Result<Snapshot> {
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
     (survey.snapshot.accepted, survey.snapshot.severities, survey.snapshot.scope) =
         (terms.accepted, terms.severities, terms.scope);
@@ -190,6 +203,7 @@ fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Optio
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
         }
     }
+    rehearse::if_due(&mut survey, when);
     // Last, so that a site's commands neither use up the others' time nor disturb the ping-pong.
     // The shipped checks read only the kernel's files and the root file system.
     let checks = Vec::from_iter(library.entries.iter().map(|entry| (&entry.check, entry.file.is_some())));

@@ -198,7 +198,7 @@ pub enum Format {
     Elf {
         /// Built for this host's processor.
         native: bool,
-        /// None for a static program, or a loader that cannot be questioned.
+        /// None for a static program.
         libraries: Option<Box<Libraries>>,
     },
 }
@@ -211,6 +211,9 @@ pub struct Libraries {
     /// What is wrong with the one in `missing`, if it is there but cannot be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub defect: Option<String>,
+    /// Why the loader could not be asked, so that nothing else here is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unasked: Option<String>,
     /// Nothing would be missing under the launching shell's `LD_LIBRARY_PATH`.
     pub found_if_forwarded: bool,
     /// MPI's own libraries.

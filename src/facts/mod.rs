@@ -11,6 +11,7 @@ mod observation;
 mod placement;
 mod rank;
 mod readings;
+mod rehearsal;
 mod slurm;
 mod stored;
 
@@ -28,6 +29,7 @@ pub use self::observation::*;
 pub use self::placement::*;
 pub use self::rank::*;
 pub use self::readings::*;
+pub use self::rehearsal::*;
 pub use self::slurm::*;
 use crate::job::declared::{Check, Selector};
 use crate::job::{Accepted, Areas, Job, PortRange, Refusal, Scope, Settings, Severity, Version};
@@ -62,6 +64,8 @@ pub struct Snapshot {
     pub all_pairs: bool,
     pub tree_logins: Observation<Vec<TreeLogin>>,
     pub speeds: Observation<Vec<Speed>>,
+    /// If it failed, that says why nothing could be launched.
+    pub rehearsal: Observation<Rehearsal>,
     /// For a listed name that does not resolve, a similar one that does.
     pub near_misses: BTreeMap<String, String>,
     /// The declared checks that were made, without their command lines.
@@ -173,18 +177,11 @@ impl Snapshot {
         self.job.refusal.as_ref().or_else(|| self.launcher.refusal.seen()?.as_ref())
     }
 
-    /// Why a round has no result for a host that was reached.
-    pub fn gap<'a>(&'a self, probe: Probe, node: &'a Node) -> Option<&'a str> {
-        match probe {
-            Probe::Names => node.names.gap(),
-            Probe::Paths => node.paths.gap(),
-            // It is asked for only where it matters, and a rule that misses it says so.
-            Probe::Components | Probe::Scheduler | Probe::Fabric => None,
-            Probe::Cores => node.topology.gap(),
-            Probe::TreeLogins => self.tree_logins.gap(),
-            Probe::Connections => node.dials.gap(),
-            Probe::Speeds => self.speeds.gap(),
-        }
+    /// Whether some login, or some task of ours, did not start.
+    pub fn has_failed_login(&self) -> bool {
+        let of_tree = self.tree_logins.iter().map(|it| &it.login);
+        let own = self.nodes.iter().flat_map(|node| node.login.iter().chain(&node.short_name_login));
+        own.chain(of_tree).chain(&self.steps.own_task).any(|login| login.failure.is_some())
     }
 
     /// Our tasks that srun did not start.

@@ -13,6 +13,8 @@ pub enum NotTried {
     /// No rule in use needed it, or the host was not there to ask.
     NotAsked,
     OutOfTime,
+    /// The release that saved the snapshot gave its verdict without it.
+    LeftOut,
 }
 
 /// The survey's rounds, as rules ask for them.
@@ -71,7 +73,7 @@ impl<T> Observation<T> {
         match self {
             Self::Seen(_) => None,
             Self::Failed(how) => Some(how),
-            Self::NotTried(NotTried::NotAsked) => Some("it was not tried"),
+            Self::NotTried(NotTried::NotAsked | NotTried::LeftOut) => Some("it was not tried"),
             Self::NotTried(NotTried::OutOfTime) => Some("the run's --timeout left no time for it"),
         }
     }

@@ -24,13 +24,13 @@ pub struct Steps {
     /// Our task on the launch host, if that is in the allocation.
     pub own_task: Option<Login>,
     /// `true`, started with the resources and the PMI that the launch line asks for.
-    pub rehearsal: Option<Rehearsal>,
+    pub test_step: Option<TestStep>,
     /// The connections that the PMI needs, and that failed.
     pub broken_relays: Vec<BrokenRelay>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Rehearsal {
+pub enum TestStep {
     Ran,
     /// With what srun said.
     Failed(Vec<String>),

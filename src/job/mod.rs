@@ -2,6 +2,7 @@
 
 pub mod declared;
 pub mod hosts;
+mod line;
 mod mpi;
 mod placement;
 mod ports;
@@ -16,6 +17,7 @@ pub mod variables;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use self::line::*;
 pub use self::mpi::*;
 pub use self::placement::*;
 pub use self::ports::PortRange;

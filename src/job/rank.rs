@@ -41,6 +41,7 @@ pub struct Unstored {
     /// Those of the launch line, for a starter that can be given them in a dry run.
     pub starter_options: Vec<String>,
     pub command: RankCommand,
+    pub line: super::TypedLine,
     /// The script has `clustercheck run --` in front of the launcher.
     pub is_guarded: bool,
 }

@@ -8,7 +8,7 @@ use crate::launch::{Remedy, Startup};
 
 /// Of each host. An amount is the least with which the lab's job ran, for a daemon and one rank.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Needs {
+pub struct Resources {
     pub open_files: u64,
     /// For each further rank of a host.
     pub open_files_per_rank: u64,
@@ -34,19 +34,19 @@ pub struct Needs {
     pub one_series: bool,
 }
 
-pub fn needs(launch: &Launch, startup: &Startup) -> Needs {
-    let of_mpich = Needs {
+pub fn resources(launch: &Launch, startup: &Startup) -> Resources {
+    let of_mpich = Resources {
         open_files: 14,
         address_bytes: 30 << 20,
         stack_bytes: 128 << 10,
         local_ports: 1,
         shared_memory_from: Some(2),
-        ..Needs::default()
+        ..Resources::default()
     };
-    let of_open_mpi = Needs { loopback: true, one_series: true, ..Needs::default() };
+    let of_open_mpi = Resources { loopback: true, one_series: true, ..Resources::default() };
     let mut needs = match (launch.flavor, launch.network_kind) {
-        (None, _) => Needs::default(),
-        (Some(Flavor::OpenMpi4), _) => Needs {
+        (None, _) => Resources::default(),
+        (Some(Flavor::OpenMpi4), _) => Resources {
             open_files: 24,
             address_bytes: 60 << 20,
             stack_bytes: 64 << 10,
@@ -56,7 +56,7 @@ pub fn needs(launch: &Launch, startup: &Startup) -> Needs {
             temporary_bytes: Some(8 << 20),
             ..of_open_mpi
         },
-        (Some(Flavor::OpenMpi5), _) => Needs {
+        (Some(Flavor::OpenMpi5), _) => Resources {
             open_files: 32,
             address_bytes: 90 << 20,
             stack_bytes: 32 << 10,
@@ -66,30 +66,30 @@ pub fn needs(launch: &Launch, startup: &Startup) -> Needs {
             shares_temporary: true,
             ..of_open_mpi
         },
-        (Some(Flavor::Intel2018), _) => Needs { stack_bytes: 1 << 20, ..of_mpich },
-        (Some(Flavor::Intel), _) => Needs {
+        (Some(Flavor::Intel2018), _) => Resources { stack_bytes: 1 << 20, ..of_mpich },
+        (Some(Flavor::Intel), _) => Resources {
             open_files: if launch.setup.has(Quirk::BundlesOldLibfabric) { 22 } else { 14 },
             address_bytes: 200 << 20,
             stack_bytes: 64 << 10,
             ..of_mpich
         },
-        (_, NetworkKind::Ucx) => Needs {
+        (_, NetworkKind::Ucx) => Resources {
             open_files: 28,
             address_bytes: 90 << 20,
             file_bytes: 4 << 20,
             shared_memory_files: true,
             ..of_mpich
         },
-        (_, NetworkKind::Libfabric(Provider::Sockets)) => Needs { open_files: 22, loopback: true, ..of_mpich },
+        (_, NetworkKind::Libfabric(Provider::Sockets)) => Resources { open_files: 22, loopback: true, ..of_mpich },
         _ => of_mpich,
     };
     if launch.network_kind != NetworkKind::Ch3 && launch.setup.has(Quirk::LoneRankNeedsSharedMemory) {
         (needs.shared_memory_files, needs.shared_memory_from) = (true, Some(1));
     }
     match startup.daemon {
-        Some(_) => Needs { open_files_per_rank: 3, ..needs },
+        Some(_) => Resources { open_files_per_rank: 3, ..needs },
         // Without a daemon, Open MPI needs its directory but no room in it, and a file only for shared memory.
-        None if needs.temporary_bytes.is_some() => Needs {
+        None if needs.temporary_bytes.is_some() => Resources {
             open_files: 20,
             file_bytes: 4 << 20,
             file_from_ranks: 2,

@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::forecast::Forecast;
+use super::needs::Need;
 use super::rendezvous::Rendezvous;
 use super::{Launch, Setup, components, library, rendezvous};
 use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, RelayPort, Role, Snapshot};
 use crate::job::torch::Backend;
 use crate::job::variables::{RANK_SETTINGS, torch_settings};
 use crate::job::{Family, Flavor, Job, Origin, PmiKind, PortRange, Settings};
-use crate::launch::{Flaw, Home, Layer, Logins, Needs, Startup, Temporary, Traffic, Transport};
+use crate::launch::{Flaw, Home, Layer, Logins, Resources, Startup, Temporary, Traffic, Transport};
 
 pub struct Plan<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -22,7 +23,8 @@ pub struct Plan<'a> {
     pub rendezvous: Option<Rendezvous<'a>>,
     pub traffic: Traffic,
     pub transport: Transport,
-    pub needs: Needs,
+    pub needs: Vec<Need>,
+    pub resources: Resources,
     pub flaws: Vec<Flaw>,
     /// Or what is not known.
     pub forecast: Result<Forecast<'a>, &'static str>,
@@ -105,7 +107,8 @@ impl<'a> Plan<'a> {
             rendezvous,
             tree,
             transport: Transport::Tcp,
-            needs: library::needs(&launch, &startup),
+            needs: Vec::new(),
+            resources: library::resources(&launch, &startup),
             flaws: launch.flaws(snapshot),
             forecast: Forecast::new(snapshot, &*launch.starter, &startup.placement),
             own_settings: own_settings.collect(),
@@ -113,7 +116,8 @@ impl<'a> Plan<'a> {
             traffic,
             launch,
         };
-        Self { transport: plan.settle_transport(), ..plan }
+        let plan = Self { transport: plan.settle_transport(), ..plan };
+        Self { needs: plan.list_needs(), ..plan }
     }
 
     /// The MPI that it supposes.
@@ -241,7 +245,7 @@ impl<'a> Plan<'a> {
 
     /// Where a host's session directory goes, if the job needs one.
     pub fn temporary(&self, machine: &Machine) -> Option<Temporary> {
-        self.needs.temporary_bytes.and_then(|_| self.launch.starter.temporary(machine))
+        self.resources.temporary_bytes.and_then(|_| self.launch.starter.temporary(machine))
     }
 
     pub fn searches_for_displays(&self, host: ReachedHost) -> bool {

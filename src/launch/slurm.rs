@@ -9,7 +9,7 @@ use super::System;
 use super::version::release;
 use crate::base::process::{Ending, Output};
 use crate::base::text::{shorten, suggestion};
-use crate::facts::{Observation, Rehearsal, SlurmConfig, SlurmNode};
+use crate::facts::{Observation, SlurmConfig, SlurmNode, TestStep};
 use crate::job::hosts::{HostList, fold, host_key};
 use crate::job::{Environment, Job, PortRange};
 
@@ -18,9 +18,9 @@ const CONFIGURATIONS: [&str; 4] =
 /// The starts of the states in which a node takes no new job, or is switched off.
 const OUT_OF_SERVICE: [&str; 8] = ["down", "drain", "fail", "future", "inval", "maint", "power", "reboot"];
 /// srun's options that ask for resources or a PMI. The others may write files, or run the user's own commands.
-const REHEARSED: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C constraint \
+const KEPT_IN_TEST_STEP: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C constraint \
     G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
-const REHEARSED_STARTS: [&str; 3] = ["ntasks-per-", "gpu", "mem"];
+const KEPT_IN_TEST_STEP_STARTS: [&str; 3] = ["ntasks-per-", "gpu", "mem"];
 
 /// Slurm says this of a request that is too large, and also of one for a node that is drained or down.
 pub const UNAVAILABLE: &str = "configuration is not available";
@@ -135,13 +135,14 @@ pub fn credential(uid: u32, system: &dyn System) -> Option<String> {
 }
 
 /// Starts `true` as the launch line would start its program.
-pub fn rehearse(job: &Job, system: &dyn System) -> Rehearsal {
-    let is_rehearsed = |option: &&str| {
+pub fn try_step(job: &Job, system: &dyn System) -> TestStep {
+    let is_kept = |option: &&str| {
         let name = option.strip_prefix("--").and_then(|it| it.split('=').next()).or(option.get(1..2)).unwrap_or("");
-        REHEARSED.split(' ').any(|it| it == name) || REHEARSED_STARTS.iter().any(|it| name.starts_with(it))
+        KEPT_IN_TEST_STEP.split(' ').any(|it| it == name)
+            || KEPT_IN_TEST_STEP_STARTS.iter().any(|it| name.starts_with(it))
     };
     let own = ["--job-name=clustercheck", "--input=none", "--output=none", "--chdir=/", "/bin/true"];
-    let options = job.unstored.starter_options.iter().map(String::as_str).filter(is_rehearsed).chain(own);
+    let options = job.unstored.starter_options.iter().map(String::as_str).filter(is_kept).chain(own);
     let environment =
         job.unstored.environment.iter().filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"));
     let environment = environment.map(|(name, value)| (name.as_str(), Some(value.as_str())));
@@ -154,9 +155,9 @@ pub fn rehearse(job: &Job, system: &dyn System) -> Rehearsal {
     let said = output.stderr.lines().take(20).map(|line| shorten(line, 200)).collect();
     match output.ending {
         // srun exits 0 if the tasks that did start have ended by then.
-        Ending::Exited(0) if !output.stderr.contains("launch failed") => Rehearsal::Ran,
-        Ending::Exited(_) => Rehearsal::Failed(said),
-        _ => Rehearsal::TimedOut(said),
+        Ending::Exited(0) if !output.stderr.contains("launch failed") => TestStep::Ran,
+        Ending::Exited(_) => TestStep::Failed(said),
+        _ => TestStep::TimedOut(said),
     }
 }
 

@@ -43,7 +43,8 @@ impl Version {
     pub fn flavor(&self, device: Option<&str>) -> Option<Flavor> {
         match (self.family, self.series(), device) {
             (Family::OpenMpi, (4, _), _) => Some(Flavor::OpenMpi4),
-            (Family::OpenMpi, (5, _), _) => Some(Flavor::OpenMpi5),
+            // A later release is explained as the nearest one that we know.
+            (Family::OpenMpi, (5.., _), _) => Some(Flavor::OpenMpi5),
             (Family::OpenMpi, ..) => None,
             (Family::Intel, (..2019, _), _) => Some(Flavor::Intel2018),
             (Family::Intel, ..) => Some(Flavor::Intel),

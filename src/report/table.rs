@@ -51,7 +51,9 @@ pub fn left_out(report: &Report) -> String {
     if report.left_out.is_empty() {
         String::new()
     } else {
-        printable(&format!("; left out: {}", report.left_out.join(", ")))
+        let is_predicted = report.left_out.iter().any(|area| area == "launch");
+        let meaning = if is_predicted { ", so this is a prediction" } else { "" };
+        printable(&format!("; left out: {}{meaning}", report.left_out.join(", ")))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::rules::finding::Fix;
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks/findings");
 
 /// In the order in which a launch meets them.
-pub const AREAS: [&str; 18] = [
+pub const AREAS: [&str; 19] = [
     "script",
     "hostfile",
     "dns",
@@ -30,6 +30,7 @@ pub const AREAS: [&str; 18] = [
     "system",
     "pingpong",
     "placement",
+    "launch",
     "hang",
 ];
 

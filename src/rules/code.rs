@@ -169,6 +169,7 @@ codes! {
     MpiIgnoresAllocation = "mpi.ignores-allocation",
     MpiNoHome = "mpi.no-home",
     MpiNotInspected = "mpi.not-inspected",
+    MpiLoneCopies = "mpi.lone-copies",
     MpiUnknownLaunch = "mpi.unknown-launch",
     MpiTrialFailed = "mpi.trial-failed",
     MpiTrialIncomplete = "mpi.trial-incomplete",
@@ -248,6 +249,7 @@ codes! {
     PingpongSlowerThanBefore = "pingpong.slower-than-before",
     PingpongUnmeasured = "pingpong.unmeasured",
 
+    PlacementUnchecked = "placement.unchecked",
     PlacementNoPmi = "placement.no-pmi",
     PlacementTooFewSlots = "placement.too-few-slots",
     PlacementRankfile = "placement.rankfile",
@@ -264,6 +266,11 @@ codes! {
     PlacementAsleep = "placement.asleep",
     PlacementIoWait = "placement.io-wait",
     PlacementNoJob = "placement.no-job",
+
+    LaunchFailed = "launch.failed",
+    LaunchStalled = "launch.stalled",
+    LaunchUnchecked = "launch.unchecked",
+    LaunchSecondTry = "launch.second-try",
 }
 
 impl Code {

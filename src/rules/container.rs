@@ -86,7 +86,7 @@ fn isolated(cluster: &Cluster) -> Option<Finding> {
     ))
     .effect("MPI_Init fails")
     .fix(Fix::advice("remove --contain or --no-mount, or add `--bind /tmp`"));
-    (cluster.plan.needs.shares_temporary && entered(cluster).any(|(_, inside)| !inside.shares_temporary))
+    (cluster.plan.resources.shares_temporary && entered(cluster).any(|(_, inside)| !inside.shares_temporary))
         .then_some(finding)
 }
 
@@ -99,7 +99,6 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
         ),
         ContainerUse::Image { .. } => {
             let seen = cluster.rank_hosts().filter_map(|host| match &host.node.container {
-                Observation::Failed(how) => Some((host.id, how.clone())),
                 Observation::Seen(Container::Entered(inside)) => {
                     let is_new = |(name, value): &(&String, &String)| {
                         job.settings.values.get(*name).is_none_or(|it| it.value != **value)

@@ -18,13 +18,16 @@ pub mod finding;
 pub mod grouping;
 mod hostfile;
 mod iface;
+pub mod log;
 mod mpi;
 mod networks;
 mod paths;
 mod pingpong;
 mod placement;
 mod ports;
+mod proof;
 mod python;
+pub mod rehearsal;
 pub mod report;
 mod rows;
 mod scheduler;
@@ -58,8 +61,6 @@ pub struct Area {
     pub id: &'static str,
     pub title: &'static str,
     rules: &'static [&'static [Rule]],
-    /// The round without which the row is not `ok`.
-    rests_on: Option<Probe>,
     /// What was seen, for the table; or why nothing could be.
     describe: fn(&Cluster) -> Result<String, String>,
     /// Otherwise it has no row, unless it has a finding.
@@ -72,7 +73,6 @@ pub const AREAS: &[Area] = &[
         id: "script",
         title: "The script comes to its launch line",
         rules: &[script::RULES],
-        rests_on: None,
         describe: script::describe,
         applies: script::applies,
     },
@@ -80,7 +80,6 @@ pub const AREAS: &[Area] = &[
         id: "hostfile",
         title: "The launcher reads the host list as it was meant",
         rules: &[hostfile::RULES],
-        rests_on: None,
         describe: hostfile::describe,
         applies: |_| true,
     },
@@ -88,7 +87,6 @@ pub const AREAS: &[Area] = &[
         id: "dns",
         title: "Every host resolves every name, to the right machine",
         rules: dns::ALL_RULES,
-        rests_on: Some(Probe::Names),
         describe: dns::describe,
         applies: |_| true,
     },
@@ -96,7 +94,6 @@ pub const AREAS: &[Area] = &[
         id: "ssh",
         title: "The launcher's logins work without a prompt",
         rules: ssh::ALL_RULES,
-        rests_on: None,
         describe: ssh::describe,
         applies: |_| true,
     },
@@ -104,7 +101,6 @@ pub const AREAS: &[Area] = &[
         id: "scheduler",
         title: "Slurm grants the request, and starts a task on every node",
         rules: scheduler::ALL_RULES,
-        rests_on: None,
         describe: scheduler::describe,
         applies: scheduler::applies,
     },
@@ -112,7 +108,6 @@ pub const AREAS: &[Area] = &[
         id: "paths",
         title: "The directories, the program and its libraries are everywhere",
         rules: paths::ALL_RULES,
-        rests_on: Some(Probe::Paths),
         describe: paths::describe,
         applies: |_| true,
     },
@@ -120,7 +115,6 @@ pub const AREAS: &[Area] = &[
         id: "container",
         title: "The container starts everywhere, and holds the program",
         rules: &[container::RULES],
-        rests_on: Some(Probe::Paths),
         describe: container::describe,
         applies: container::applies,
     },
@@ -128,7 +122,6 @@ pub const AREAS: &[Area] = &[
         id: "python",
         title: "Every host's Python finds what the script imports",
         rules: &[python::RULES],
-        rests_on: Some(Probe::Paths),
         describe: python::describe,
         applies: python::applies,
     },
@@ -136,7 +129,6 @@ pub const AREAS: &[Area] = &[
         id: "torch",
         title: "PyTorch's hosts can meet, and agree on what NCCL needs",
         rules: torch::ALL_RULES,
-        rests_on: Some(Probe::Paths),
         describe: torch::describe,
         applies: torch::applies,
     },
@@ -144,7 +136,6 @@ pub const AREAS: &[Area] = &[
         id: "mpi",
         title: "One MPI is everywhere, and the program was built for it",
         rules: mpi::ALL_RULES,
-        rests_on: Some(Probe::Paths),
         describe: mpi::describe,
         applies: |snapshot| !torch::applies(snapshot),
     },
@@ -152,7 +143,6 @@ pub const AREAS: &[Area] = &[
         id: "iface",
         title: "The networks that the job would use join all hosts",
         rules: iface::ALL_RULES,
-        rests_on: Some(Probe::Connections),
         describe: iface::describe,
         applies: |_| true,
     },
@@ -160,7 +150,6 @@ pub const AREAS: &[Area] = &[
         id: "ports",
         title: "Every host connects to every other on the job's ports",
         rules: ports::ALL_RULES,
-        rests_on: Some(Probe::Connections),
         describe: ports::describe,
         applies: |_| true,
     },
@@ -168,7 +157,6 @@ pub const AREAS: &[Area] = &[
         id: "fabric",
         title: "RDMA messages pass between the hosts, on the ports that the job would use",
         rules: fabric::ALL_RULES,
-        rests_on: None,
         describe: fabric::describe,
         applies: fabric::applies,
     },
@@ -176,7 +164,6 @@ pub const AREAS: &[Area] = &[
         id: "security",
         title: "Firewalls, SELinux and fapolicyd, where they explain a failure",
         rules: &[security::RULES],
-        rests_on: None,
         describe: security::describe,
         applies: |_| true,
     },
@@ -184,7 +171,6 @@ pub const AREAS: &[Area] = &[
         id: "system",
         title: "Temporary space, limits, clocks and the shipped checks",
         rules: system::ALL_RULES,
-        rests_on: Some(Probe::Paths),
         describe: system::describe,
         applies: |_| true,
     },
@@ -192,7 +178,6 @@ pub const AREAS: &[Area] = &[
         id: "pingpong",
         title: "No host or link is slow or lossy",
         rules: &[pingpong::RULES],
-        rests_on: Some(Probe::Speeds),
         describe: pingpong::describe,
         applies: |_| true,
     },
@@ -200,9 +185,15 @@ pub const AREAS: &[Area] = &[
         id: "placement",
         title: "The ranks fit the hosts, and land where they were meant to",
         rules: placement::ALL_RULES,
-        rests_on: Some(Probe::Cores),
         describe: placement::describe,
         applies: |_| true,
+    },
+    Area {
+        id: "launch",
+        title: "The real launcher starts a stand-in for each rank, and the ranks exchange messages",
+        rules: &[rehearsal::RULES],
+        describe: rehearsal::describe,
+        applies: rehearsal::applies,
     },
 ];
 
@@ -231,15 +222,18 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
     let plans = Plan::all(snapshot);
     let clusters: Vec<Cluster> = plans.par_iter().map(|plan| Cluster::new(snapshot, plan)).collect();
     let cluster = &clusters[0];
+    let under = |cluster: &Cluster| rehearsal::overrule(snapshot, doubt::under_either_transport(cluster));
     let (mut findings, remedies) = if clusters.len() == 1 {
-        let findings = doubt::under_either_transport(cluster);
+        let findings = rehearsal::explain(cluster, under(cluster));
         let alarms = findings.iter().filter(|it| it.severity != Severity::Note);
         let remedies = alarms.filter_map(|it| Some((it.code.built_in()?, it.remedy.clone()?))).collect();
         (findings.into_iter().map(|finding| cluster.with_cure(finding)).collect(), remedies)
     } else {
-        let by_mpi = clusters.par_iter().map(|it| (it.plan.title(), doubt::under_either_transport(it)));
-        (doubt::under_any_mpi(snapshot, by_mpi.collect()), Vec::new())
+        let by_mpi = clusters.par_iter().map(|it| (it.plan.title(), under(it)));
+        (rehearsal::explain(cluster, doubt::under_any_mpi(snapshot, by_mpi.collect())), Vec::new())
     };
+    let proofs = proof::all(cluster);
+    findings.extend(proof::unaccounted(cluster, &proofs, &findings));
     // These are the same under any MPI, and leave out the hosts that the findings so far explain.
     let assessments = declared::assess_all(snapshot);
     findings.extend(drift::judge(cluster, &findings));
@@ -248,7 +242,7 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
         script::weigh(snapshot, findings).into_iter().map(|it| accepted::apply(it, snapshot)).collect();
     // A suspected fault says more than the doubt that it rests on.
     findings.sort_by_key(|it| (it.gravity(), it.code == Code::ScriptNotFollowed));
-    let rows = rows::all(cluster, &findings, &assessments);
+    let rows = rows::all(cluster, &proofs, &findings, &assessments);
     Judgement { report: summary::report(cluster, findings, rows), remedies }
 }
 

@@ -22,7 +22,7 @@ pub const RULES: &[Rule] = &[
     ]),
     Rule::one(&[Code::PythonBadSyntax], bad_syntax).needs(&[Probe::Paths]).explained_by(OTHER_ENVIRONMENT),
     Rule::one(&[Code::PythonVersionsDiffer], versions_differ).needs(&[Probe::Paths]),
-    Rule::many(&[Code::PythonCannotStart, Code::PythonUnchecked], unasked).needs(&[Probe::Paths]),
+    Rule::one(&[Code::PythonCannotStart], cannot_start).needs(&[Probe::Paths]),
 ];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
@@ -194,26 +194,13 @@ fn versions_differ(cluster: &Cluster) -> Option<Finding> {
     Some(finding.fix(Fix::advice("use one environment, in a directory that all hosts share")))
 }
 
-fn unasked(cluster: &Cluster) -> Vec<Finding> {
-    let how = |host: ReachedHost| {
-        if let Observation::Failed(how) = &host.node.python { Some((host.id, how.clone())) } else { None }
-    };
-    let (fatal, others): (Vec<_>, Vec<_>) =
-        cluster.rank_hosts().filter_map(how).partition(|(_, how)| how.starts_with(PYTHON_IS_BROKEN));
-    let broken = cluster.about(
-        Severity::Error,
-        Code::PythonCannotStart,
-        |hosts| format!("Python cannot start on {hosts}"),
-        fatal,
-    );
-    let broken = broken.map(|it| {
-        it.effect("the ranks there stop at once")
-            .fix(Fix::advice("unset PYTHONHOME if it is set; otherwise install that Python again"))
+fn cannot_start(cluster: &Cluster) -> Option<Finding> {
+    let fatal = cluster.rank_hosts().filter_map(|host| match &host.node.python {
+        Observation::Failed(how) if how.starts_with(PYTHON_IS_BROKEN) => Some((host.id, how.clone())),
+        _ => None,
     });
-    let summary = |hosts: &str| format!("Python could not be asked about its packages on {hosts}");
-    let unchecked = cluster.about(Severity::Warning, Code::PythonUnchecked, summary, others).map(|it| {
-        let advice = "see that this interpreter starts there, and that it is Python 3.6 or later";
-        it.effect("the script's imports may fail there").fix(Fix::advice(advice)).into_unknown()
-    });
-    broken.into_iter().chain(unchecked).collect()
+    let summary = |hosts: &str| format!("Python cannot start on {hosts}");
+    let finding = cluster.about(Severity::Error, Code::PythonCannotStart, summary, fatal)?;
+    let advice = "unset PYTHONHOME if it is set; otherwise install that Python again";
+    Some(finding.effect("the ranks there stop at once").fix(Fix::advice(advice)))
 }

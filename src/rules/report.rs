@@ -49,6 +49,9 @@ pub struct Check {
     /// The `AREA` of its findings' codes.
     pub id: String,
     pub status: Status,
+    /// Why the status is `skipped`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<SkipReason>,
     pub detail: String,
     /// The hosts that were examined, but to which none of a site's checks in this area applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -63,6 +66,17 @@ pub enum Status {
     Fail,
     Unknown,
     Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipReason {
+    /// This launch has no such need.
+    DoesNotApply,
+    /// `--only` or `--skip` left it out.
+    LeftOut,
+    /// A fault, or the run's deadline, kept it from being checked.
+    NotChecked,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::declared::assess::Assessment;
-use super::report::{Check, Status};
+use super::proof::{self, Proof, Proofs};
+use super::report::{Check, SkipReason, Status};
 use super::{AREAS, Cluster, declared};
 use crate::base::text::shorten;
-use crate::facts::{Node, Probe};
 use crate::job::hosts::fold;
 use crate::job::{Premise, Severity};
 use crate::rules::finding::Finding;
 
-pub fn all(cluster: &Cluster, findings: &[Finding], assessments: &[Assessment]) -> Vec<Check> {
+pub fn all(cluster: &Cluster, proofs: &Proofs, findings: &[Finding], assessments: &[Assessment]) -> Vec<Check> {
     let snapshot = cluster.snapshot;
     let is_declared = |id: &str| snapshot.declared.iter().any(|check| check.area() == id);
     let has_findings = |id: &str| findings.iter().any(|finding| finding.area() == id);
@@ -22,10 +22,10 @@ pub fn all(cluster: &Cluster, findings: &[Finding], assessments: &[Assessment]) 
             return None;
         }
         match AREAS.iter().find(|area| area.id == id && (area.applies)(snapshot)) {
-            Some(area) => Some(row(cluster, id, area.rests_on, findings, || (area.describe)(cluster))),
+            Some(area) => Some(row(cluster, id, proofs, findings, || (area.describe)(cluster))),
             None => (is_declared(id) || has_findings(id)).then(|| {
                 let (detail, left_out) = declared::describe(snapshot, assessments, id);
-                Check { left_out, ..row(cluster, id, None, findings, || detail) }
+                Check { left_out, ..row(cluster, id, proofs, findings, || detail) }
             }),
         }
     });
@@ -35,48 +35,53 @@ pub fn all(cluster: &Cluster, findings: &[Finding], assessments: &[Assessment]) 
 fn row(
     cluster: &Cluster,
     id: &str,
-    rests_on: Option<Probe>,
+    proofs: &Proofs,
     findings: &[Finding],
     describe: impl FnOnce() -> Result<String, String>,
 ) -> Check {
     let own = findings.iter().filter(|finding| finding.area() == id);
-    let (status, detail) = match Status::of(own.clone()) {
-        Status::Ok if !cluster.snapshot.areas.includes(id) => (Status::Skipped, "not asked for".to_owned()),
-        Status::Ok => match as_far_as_seen(cluster, id, rests_on, describe()) {
-            Ok(detail) => (Status::Ok, detail),
-            Err(reason) => (Status::Skipped, reason),
+    let row = |status, detail, reason| Check { id: id.to_owned(), status, reason, detail, left_out: Vec::new() };
+    match Status::of(own.clone()) {
+        Status::Ok if !cluster.snapshot.areas.includes(id) => {
+            row(Status::Skipped, "not asked for".to_owned(), Some(SkipReason::LeftOut))
+        }
+        Status::Ok => match as_far_as_seen(cluster, id, proofs, describe()) {
+            Ok(detail) => row(Status::Ok, detail, None),
+            Err((reason, detail)) => row(Status::Skipped, detail, Some(reason)),
         },
-        status => (status, culprits(own)),
-    };
-    Check { id: id.to_owned(), status, detail, left_out: Vec::new() }
+        status => row(status, culprits(own), None),
+    }
 }
 
 /// Adds the hosts on which nothing was seen, or says why that is all of them.
 fn as_far_as_seen(
     cluster: &Cluster,
     id: &str,
-    rests_on: Option<Probe>,
+    proofs: &Proofs,
     detail: Result<String, String>,
-) -> Result<String, String> {
+) -> Result<String, (SkipReason, String)> {
     let snapshot = cluster.snapshot;
-    let gap = |node| snapshot.gap(rests_on?, node);
-    let mut workers = snapshot.workers().map(|host| gap(host.node));
-    let everywhere = workers.next().flatten().filter(|_| workers.all(|gap| gap.is_some()));
-    let detail = match (detail, everywhere) {
-        (Err(reason), _) if everywhere.is_none() || !snapshot.out_of_time => return Err(reason),
-        (_, Some(gap)) => return Err(gap.to_owned()),
-        (detail, None) => detail?,
+    let open = proof::of_area(proofs, id).filter_map(|it| if let Proof::Open(gaps) = it { Some(gaps) } else { None });
+    let gaps = Vec::from_iter(open.flatten());
+    let mut unseen = BTreeSet::from_iter(gaps.iter().filter_map(|gap| gap.node));
+    let is_everywhere =
+        gaps.iter().any(|gap| gap.node.is_none()) || snapshot.workers().all(|it| unseen.contains(&it.id));
+    unseen.extend((0..snapshot.nodes.len()).filter(|&node| !snapshot.nodes[node].is_reached()));
+    let is_cut_off = !gaps.is_empty() || !unseen.is_empty() || !cluster.faults.is_empty() || snapshot.out_of_time;
+    let detail = match (detail, gaps.first().filter(|_| is_everywhere)) {
+        (Err(detail), gap) if gap.is_none() || !snapshot.out_of_time => {
+            return Err((if is_cut_off { SkipReason::NotChecked } else { SkipReason::DoesNotApply }, detail));
+        }
+        (_, Some(gap)) => return Err((SkipReason::NotChecked, gap.reason.clone())),
+        (detail, None) => detail.unwrap_or_default(),
     };
-    let is_unseen = |node: &&Node| {
-        !node.is_reached() || (!node.listed.is_empty() && rests_on.is_some_and(|it| snapshot.gap(it, node).is_some()))
-    };
-    let unseen = fold(snapshot.nodes.iter().filter(is_unseen).map(|node| &node.name));
     if unseen.is_empty() || ["script", "hostfile", "ssh"].contains(&id) {
         Ok(detail)
     } else if snapshot.remotes().next().is_none() {
-        Err("no other host was reached".to_owned())
+        Err((SkipReason::NotChecked, "no other host was reached".to_owned()))
     } else {
-        Ok(format!("{detail}; not checked on {}", shorten(&unseen, 40)))
+        let names = fold(unseen.into_iter().map(|node| cluster.name(node)));
+        Ok(format!("{detail}; not checked on {}", shorten(&names, 40)))
     }
 }
 

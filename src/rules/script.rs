@@ -138,7 +138,7 @@ fn standing(finding: &Finding, premise: Premise) -> Standing {
             ["ssh", "scheduler"].contains(&area) || is(&[DnsUnresolvable]) || path.is_some()
         }
         Premise::Ranks => area != "placement" || is(&[PlacementNoPmi]),
-        Premise::Files => !is_about_files && !is(&[MpiWrongLibrary, PlacementNoPmi]),
+        Premise::Files => !is_about_files && area != "launch" && !is(&[MpiWrongLibrary, PlacementNoPmi]),
         Premise::Reached => false,
     };
     if holds { Standing::Holds } else { Standing::InDoubt }

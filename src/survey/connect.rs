@@ -88,6 +88,15 @@ impl Survey {
         Ok(())
     }
 
+    /// After `Fleet::end_steps`. A host that does not come back is only not swept.
+    pub(super) fn start_agents_again(&mut self) {
+        let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
+        let Ok(connector) = connector(job, snapshot.via, self.agent.as_deref()) else { return };
+        let hosts = snapshot.remotes().map(|host| (host.id, &job.hosts.hosts[host.node.listed[0]]));
+        let destinations = hosts.map(|(node, host)| Destination { node, target: Target::from_here(host, &host.name) });
+        connector.start(&mut self.fleet, destinations.collect());
+    }
+
     fn sort_hosts(&mut self) -> Result<()> {
         let launch = self.snapshot.reached(LAUNCH).context("the agent on this machine did not answer")?;
         let job = &self.snapshot.job;

@@ -13,6 +13,7 @@ pub mod outliers;
 mod port_search;
 mod providers;
 mod ranks;
+pub mod rehearsal;
 mod settings_files;
 #[cfg(test)]
 mod simulation;
@@ -106,6 +107,7 @@ impl Survey {
             endpoints: Vec::new(),
             tree_logins: Default::default(),
             speeds: Default::default(),
+            rehearsal: Default::default(),
             near_misses: BTreeMap::new(),
             declared: Vec::new(),
             accepted: Vec::new(),

@@ -10,7 +10,7 @@ use crate::agent::command::Call;
 use crate::agent::listen::Listen;
 use crate::agent::slurm::{CheckServices, Connect};
 use crate::agent::this_machine::ThisMachine;
-use crate::facts::{BrokenRelay, LAUNCH, NodeId, Rehearsal, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, Via};
+use crate::facts::{BrokenRelay, LAUNCH, NodeId, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, TestStep, Via};
 use crate::job::hosts::{Source, host_key};
 use crate::job::{PortRange, Scope};
 use crate::launch::{Plan, slurm};
@@ -68,11 +68,11 @@ impl Survey {
         } else if is_step && self.snapshot.refusal().is_none() {
             self.try_relays(&config);
             let job = &self.snapshot.job;
-            if !matches!(self.snapshot.steps.rehearsal, Some(Rehearsal::Ran))
+            if !matches!(self.snapshot.steps.test_step, Some(TestStep::Ran))
                 && job.other_programs.is_empty()
                 && !job.unstored.is_running
             {
-                self.snapshot.steps.rehearsal = Some(slurm::rehearse(job, &ThisMachine));
+                self.snapshot.steps.test_step = Some(slurm::try_step(job, &ThisMachine));
             }
         }
     }

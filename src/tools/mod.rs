@@ -4,6 +4,7 @@ pub mod bench;
 pub mod cure;
 pub mod explain;
 pub mod place;
+pub mod rehearse;
 pub mod run;
 pub mod scaling;
 pub mod since;

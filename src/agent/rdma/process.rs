@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::io::{Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
@@ -15,6 +14,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
 use super::orders::{LIBRARY_VARIABLE, MAX_WORDS, Order, Reply, bytes_of};
+use crate::agent::preload;
 use crate::base::process;
 use crate::base::text::shorten;
 
@@ -28,24 +28,16 @@ pub struct Helper {
 impl Helper {
     /// It leaves no file anywhere.
     pub fn start(library: &str, library_path: Option<&str>) -> io::Result<Self> {
-        let (image, stderr) = (process::memory_file(IMAGE)?, process::memory_file(b"")?);
-        let image = image.as_raw_fd();
-        let mut command = process::system_tool("true");
+        let (mut command, stderr) = (preload::host(), process::memory_file(b"")?);
         command.arg0("clustercheck-verbs").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone()?);
-        process::detach(&mut command, Some(Signal::KILL));
-        // Before glibc 2.34, `dlopen` is in a library of its own.
-        command.env("LD_PRELOAD", format!("libdl.so.2 /proc/self/fd/{image}"));
+        process::detach(&mut command, Some(Signal::KILL)).env_remove("LD_PRELOAD");
+        let image = preload::Image::for_child(IMAGE, &mut command)?;
+        image.preload(&mut command);
         command
             .env(OsStr::from_bytes(LIBRARY_VARIABLE.to_bytes()), library)
             .env("LD_LIBRARY_PATH", library_path.unwrap_or(""));
         // UCX is loaded only to lead to its libibverbs.
         command.envs([("UCX_HANDLE_ERRORS", "none"), ("UCX_MEM_EVENTS", "no"), ("UCX_VFS_ENABLE", "no")]);
-        // SAFETY: a bare system call, on a descriptor that is open until the child has started.
-        unsafe {
-            command.pre_exec(move || {
-                Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(image), rustix::io::FdFlags::empty())?)
-            })
-        };
         Ok(Self { child: process::when_there_is_room(|| command.spawn())?, stderr })
     }
 

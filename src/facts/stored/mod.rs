@@ -1,6 +1,7 @@
 //! Saved snapshots: the versions of their format, and the way to and from the live types.
 
 mod v1;
+mod v2;
 
 use std::ops::Range;
 use std::path::Path;
@@ -32,9 +33,10 @@ struct Outline<'a> {
 }
 
 /// Nearly all of a large snapshot is its hosts. They are parsed from the end, so that the text shrinks as they grow.
-fn parse(mut json: String, nodes: &[Range<usize>]) -> serde_json::Result<v1::Snapshot> {
+fn parse(mut json: String, nodes: &[Range<usize>]) -> serde_json::Result<Snapshot> {
     let (start, end) = nodes.first().zip(nodes.last()).map_or((0, 0), |(first, last)| (first.start, last.end));
-    let mut snapshot: v1::Snapshot = serde_json::from_str(&[&json[..start], &json[end..]].concat())?;
+    let rest = [&json[..start], &json[end..]].concat();
+    let mut snapshot: v1::Snapshot = serde_json::from_str(&rest)?;
     for batch in nodes.rchunks(BATCH) {
         let parsed = batch.par_iter().rev().map(|node| serde_json::from_str(&json[node.clone()]));
         snapshot.nodes.extend(parsed.collect::<Result<Vec<_>, _>>()?);
@@ -42,7 +44,14 @@ fn parse(mut json: String, nodes: &[Range<usize>]) -> serde_json::Result<v1::Sna
         json.shrink_to_fit();
     }
     snapshot.nodes.reverse();
-    Ok(snapshot)
+    let is_first_version = snapshot.format_version <= v1::FORMAT_VERSION;
+    let mut live = snapshot.load();
+    if is_first_version {
+        v1::leave_out_what_it_lacks(&mut live);
+    } else {
+        serde_json::from_str::<v2::Additions>(&rest)?.add_to(&mut live);
+    }
+    Ok(live)
 }
 
 impl Snapshot {
@@ -56,7 +65,7 @@ impl Snapshot {
             Err(_) => serde_json::from_str::<Header>(&json).ok().map(|header| header.format_version),
         };
         ensure!(
-            version.is_none_or(|version| version <= v1::FORMAT_VERSION),
+            version.is_none_or(|version| version <= v2::FORMAT_VERSION),
             "{} was saved by a later clustercheck; upgrade to read it",
             path.display()
         );
@@ -66,15 +75,14 @@ impl Snapshot {
         };
         let nodes = outline.map(|it| Vec::from_iter(it.nodes.into_iter().map(place)));
         let parsed = nodes.and_then(|nodes| parse(json, &nodes));
-        let snapshot =
-            parsed.with_context(|| format!("{} is not a snapshot written by --save", path.display()))?.load();
+        let snapshot = parsed.with_context(|| format!("{} is not a snapshot written by --save", path.display()))?;
         ensure!(snapshot.is_consistent(), "{} is damaged: it refers to hosts that it does not hold", path.display());
         Ok(snapshot)
     }
 
     /// As `--save` writes it.
     pub fn to_json(&self) -> Result<Vec<u8>> {
-        Ok(serde_json::to_vec(&v1::Snapshot::store(self.clone()))?)
+        Ok(serde_json::to_vec(&v2::Snapshot::store(self.clone()))?)
     }
 
     /// Whether every index is in range, as the checks take for granted.
@@ -86,6 +94,7 @@ impl Snapshot {
             && self.endpoints.iter().all(|endpoint| is_node(endpoint.node))
             && self.speeds.iter().all(|speed| is_node(speed.from) && is_node(speed.to))
             && self.steps.broken_relays.iter().all(|relay| is_node(relay.from) && is_node(relay.to))
+            && self.rehearsal.seen().is_none_or(|it| it.stuck.iter().all(|call| is_node(call.from)))
             && self.tree_logins.iter().all(|login| is_node(login.parent) && is_node(login.child))
             && self.nodes.iter().all(|node| {
                 node.listed.iter().all(|&entry| entry < self.job.hosts.hosts.len())

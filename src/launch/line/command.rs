@@ -23,7 +23,8 @@ const REMOTE: [&str; 5] = ["ssh", "pdsh", "clush", "pssh", "parallel-ssh"];
 /// They take a program's name to find or end its processes, as in `pkill mpirun`.
 const PROCESS_TOOLS: [&str; 6] = ["pkill", "killall", "pgrep", "pidof", "ps", "grep"];
 /// Launchers that we have no model of, and that run only where they are typed.
-const UNKNOWN: &str = "sbatch salloc qsub bsub aprun jsrun lrun ibrun mpirun_rsh charmrun upcrun oshrun flux poe prun";
+const UNKNOWN: &str =
+    "sbatch salloc qsub bsub aprun jsrun lrun ibrun mpirun_rsh mpprun charmrun upcrun oshrun flux poe prun";
 /// Likewise, but each host needs them too.
 const UNKNOWN_ON_EVERY_HOST: &str = "horovodrun colossalai ray";
 const SCRIPT_ENDINGS: [&str; 9] = ["sh", "bash", "csh", "py", "pl", "slurm", "sbatch", "pbs", "job"];

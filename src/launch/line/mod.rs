@@ -7,6 +7,7 @@ pub mod options;
 mod placement;
 pub mod refusal;
 pub mod scripts;
+mod site;
 mod step;
 pub mod streams;
 pub mod torch;
@@ -31,8 +32,8 @@ use crate::job::hosts::{Host, HostList};
 use crate::job::torch::TorchLauncher;
 use crate::job::variables::is_for_ranks;
 use crate::job::{
-    ContainerUse, Doubt, Environment, Family, Flavor, Installation, Origin, Placement, Premise, RankfileOption,
-    Refusal, Settings, StarterKind,
+    ContainerUse, Doubt, Environment, Family, Flavor, Installation, LinePart, Origin, Placement, Premise,
+    RankfileOption, Refusal, Settings, StarterKind, TypedLauncher, TypedLine,
 };
 use crate::launch::System;
 
@@ -50,12 +51,18 @@ pub struct JobCommand {
     /// A script's launcher, if it is not on `PATH`.
     pub absent_launcher: Option<String>,
     pub torch: Option<TorchLauncher>,
+    pub typed: TypedLine,
 }
 
 impl JobCommand {
     /// `named` is the value of `--mpi`. What the line itself sets is added to the environment.
     pub fn read(found: &mut Found, named: Option<&str>, system: &dyn System) -> Result<Self> {
         let words = found.words.clone();
+        if matches!(command::launch_line(&words), Ok(None))
+            && let Some(command) = Self::of_site_launcher(found, system)?
+        {
+            return Ok(command);
+        }
         if let Some(unknown) = command::unknown_launcher(&words) {
             let mut command = Self::unknown(unknown.name, unknown.program, &found.environment);
             if unknown.name == "horovodrun" {
@@ -75,18 +82,42 @@ impl JobCommand {
         let mut command = match command::launch_line(&words)? {
             Some(wrapped) => {
                 command::apply(&wrapped.variables, &mut found.environment);
-                Self::of_launcher(&wrapped, found, named, system)?
+                let mut command = Self::of_launcher(&wrapped, found, named, system)?;
+                if command.unknown_launcher.is_some() {
+                    return Ok(Self::of_site_launcher(found, system)?.unwrap_or(command));
+                }
+                command.typed.wrappers = words[..words.len() - wrapped.arguments.len() - 1].to_vec();
+                command.typed.launcher = TypedLauncher::Named(wrapped.launcher.to_owned());
+                command
             }
             None => {
                 let mpi = find_mpi(named, None, &found.environment, system)?;
-                Self { mpi, line: LaunchLine { program: words.clone(), ..LaunchLine::default() }, ..Self::default() }
+                let parts = vec![LinePart { options: Vec::new(), program: words.clone() }];
+                Self {
+                    mpi,
+                    line: LaunchLine { program: words.clone(), parts, ..LaunchLine::default() },
+                    ..Self::default()
+                }
             }
         };
-        if command.unknown_launcher.is_none() {
-            command.look_at_rank(found, named.is_some(), system)?;
-            command.judge_line(&words, system);
-        }
+        (command.typed.environment, command.typed.directory) = (found.environment.clone(), found.directory.clone());
+        command.look_at_rank(found, named.is_some(), system)?;
+        command.judge_line(&words, system);
+        command.typed.parts = command.line.parts.clone();
+        command.typed.programs_by_rank = command.line.programs_by_rank.clone();
         Ok(command)
+    }
+
+    /// A launcher that we have no model of, but may run: a site's own, or one that the user has asked us to try.
+    fn of_site_launcher(found: &mut Found, system: &dyn System) -> Result<Option<Self>> {
+        let Some(typed) = site::read(found, system) else { return Ok(None) };
+        let (TypedLauncher::Named(name) | TypedLauncher::Requested(name)) = &typed.launcher else { return Ok(None) };
+        let line = LaunchLine { program: typed.parts[0].program.clone(), ..LaunchLine::default() };
+        let unknown_launcher = Some(command::file_name(name).to_owned());
+        found.environment.clone_from(&typed.environment);
+        let mut command = Self { line, typed, ..Self::default() };
+        command.look_at_rank(found, false, system)?;
+        Ok(Some(Self { unknown_launcher, torch: None, ..command }))
     }
 
     fn of_launcher(wrapped: &Wrapped, found: &Found, named: Option<&str>, system: &dyn System) -> Result<Self> {

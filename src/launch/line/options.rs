@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::job::{Family, Flavor, Origin, Refusal, Settings};
+use crate::job::{Family, Flavor, LinePart, Origin, Refusal, Settings, TypedOption};
 use crate::launch::shell::{UNKNOWN, is_known};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,10 @@ pub struct LaunchLine {
     /// The options that were left out, since a script gives them their values only when it runs. An empty name
     /// stands for words that may be anything.
     pub unsettled: Vec<String>,
+    /// The same words as they were typed, for the rehearsal.
+    pub parts: Vec<LinePart>,
+    /// The text of srun's `--multi-prog` file.
+    pub programs_by_rank: Option<String>,
     /// The first word that the launcher cannot read.
     pub refusal: Option<Refusal>,
 }
@@ -124,7 +128,7 @@ impl LaunchLine {
         for segment in arguments.split(|word| word == ":") {
             line.programs += 1;
             let (first_option, earlier_ranks) = (line.options.len(), line.ranks.take());
-            let mut words = segment.iter().peekable();
+            let (mut words, mut typed) = (segment.iter().peekable(), Vec::new());
             while let Some(word) = words.next_if(|word| word.starts_with('-')) {
                 let option = word.trim_start_matches('-');
                 if option.is_empty() {
@@ -138,14 +142,17 @@ impl LaunchLine {
                     Some((option, value)) => (option, vec![value.to_owned()]),
                     None => (option, Vec::new()),
                 };
-                let wanted = line.admit(word, option, syntax, ask);
+                let (wanted, joined) = (line.admit(word, option, syntax, ask), values.len());
                 // Hydra takes both `-genv A B` and `-genv A=B`.
                 while values.len() < wanted && !(syntax == Syntax::Hydra && values.iter().any(|it| it.contains('='))) {
                     let Some(value) = words.next() else { bail!("`{word}` on the launch line lacks its value") };
                     values.push(value.clone());
                 }
+                let words = [word].into_iter().chain(&values[joined..]).cloned().collect();
+                typed.push(TypedOption { name: option.to_owned(), values: values.clone(), words });
                 line.take(syntax, option, values)?;
             }
+            line.parts.push(LinePart { options: typed, program: words.clone().cloned().collect() });
             line.ranks = line.ranks.into_iter().chain(earlier_ranks).reduce(u32::saturating_add);
             let is_directory =
                 |option: &str| ["wdir", "wd", "chdir"].contains(&option) || (option, syntax) == ("D", Syntax::Srun);
@@ -201,6 +208,7 @@ impl LaunchLine {
 
     /// `file` is that of srun's `--multi-prog`, with ranks and a program on each line.
     pub fn take_programs_by_rank(&mut self, file: &str) {
+        self.programs_by_rank = Some(file.to_owned());
         let lines = file.lines().filter_map(shlex::split).filter_map(|words| Some(words.get(1..)?.to_vec()));
         // A name with `%t` in it is another for each rank.
         let mut programs = lines.filter(|words| words.first().is_some_and(|name| !name.contains('%')));

@@ -27,6 +27,8 @@ pub struct Found {
     /// The script has `clustercheck run --` in front of it.
     pub is_guarded: bool,
     pub doubts: Vec<Doubt>,
+    /// The user has asked for its launcher to be run, whatever that is.
+    pub trusts_launcher: bool,
     /// Whether its failure keeps the script's later launches from running.
     is_vital: bool,
     /// The script's commands before it.
@@ -128,6 +130,7 @@ impl Found {
             is_guarded: false,
             is_vital: false,
             doubts: Vec::new(),
+            trusts_launcher: false,
             earlier: Vec::new(),
         }
     }
@@ -208,6 +211,7 @@ impl Found {
                 words: command::past_guard(&command.words).to_vec(),
                 environment: command.environment.clone(),
                 inherited: self.inherited.clone(),
+                trusts_launcher: self.trusts_launcher,
                 directory: command.directory.clone(),
                 script: outer.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
                 is_vital: self.is_vital || command.is_vital,

@@ -7,7 +7,7 @@ mod messages;
 use std::collections::BTreeSet;
 
 use crate::base::text::{list, shorten};
-use crate::facts::{Observation, Probe, ReachedHost, Snapshot};
+use crate::facts::{Probe, ReachedHost, Snapshot};
 use crate::job::Severity;
 use crate::launch::Transport;
 use crate::rules::finding::{Finding, Fix};
@@ -18,10 +18,7 @@ pub use self::memory::RULES as MEMORY_RULES;
 
 const NEEDS: &[Probe] = &[Probe::Paths, Probe::Components, Probe::Fabric];
 
-const RULES: &[Rule] = &[
-    Rule::one(&[Code::FabricUnchecked], unchecked).needs(NEEDS),
-    Rule::one(&[Code::IfaceFabricNotExercised], not_exercised).needs(NEEDS),
-];
+const RULES: &[Rule] = &[Rule::one(&[Code::IfaceFabricNotExercised], not_exercised).needs(NEEDS)];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
     snapshot.has_some_fabric() || snapshot.job.unstored.measures_rdma
@@ -62,22 +59,6 @@ fn if_taken(cluster: &Cluster, finding: Finding) -> Finding {
     finding.effect(effect).fix(trial(cluster)).into_unknown()
 }
 
-fn unchecked(cluster: &Cluster) -> Option<Finding> {
-    let failure = |host: ReachedHost| match &host.node.rdma {
-        Observation::Failed(how) => Some((host.id, how.clone())),
-        _ => None,
-    };
-    let summary = |hosts: &str| format!("RDMA could not be tested on {hosts}");
-    let finding =
-        cluster.about(Severity::Warning, Code::FabricUnchecked, summary, users(cluster).filter_map(failure))?;
-    let look = Fix::run(
-        "see whether the adapter answers; if this hangs too, the host needs a restart",
-        "timeout 10 ibv_devinfo",
-    );
-    let look = look.on(&finding.hosts);
-    Some(finding.effect("if the adapter or its driver is stuck, the job hangs as it starts").fix(look).into_unknown())
-}
-
 fn not_exercised(cluster: &Cluster) -> Option<Finding> {
     let host = users(cluster).next().filter(|_| cluster.plan.transport != Transport::Tcp)?;
     let used = cluster.plan.rdma(host);
@@ -94,8 +75,6 @@ fn not_exercised(cluster: &Cluster) -> Option<Finding> {
             finding(kind.title()).effect("everything else was checked, but a fault in this fabric would not be seen"),
         ),
         (None, Some(doubt)) => Some(finding("RDMA").effect(doubt)),
-        (None, None) => (!host.node.rdma.was_tried()).then(|| {
-            finding("RDMA").into_note("every host has an active port; `clustercheck trial` sends real messages over it")
-        }),
+        (None, None) => None,
     }
 }

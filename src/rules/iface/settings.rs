@@ -64,7 +64,7 @@ fn offered_loopback(cluster: &Cluster) -> Option<Finding> {
 fn no_loopback(cluster: &Cluster) -> Option<Finding> {
     let lacks_it = |host: &ReachedHost| !host.machine.interfaces.is_empty() && host.machine.interface("lo").is_none();
     let nodes = distinct(cluster.snapshot.workers().filter(lacks_it).map(|host| host.id));
-    nodes.first().filter(|_| cluster.plan.needs.loopback)?;
+    nodes.first().filter(|_| cluster.plan.resources.loopback)?;
     let finding = cluster
         .finding(
             Severity::Error,

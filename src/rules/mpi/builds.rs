@@ -137,7 +137,7 @@ fn mixed_libraries(cluster: &Cluster) -> Option<Finding> {
             |path: &str| Some(path.rsplit_once(".so.")?.1.split('.').take(numbers).collect::<Vec<_>>().join("."));
         Some(minority(loaded.clone().filter_map(|(node, path)| Some((node, release(path)?))))?.1)
     };
-    let (severity, code, effect, nodes) = match differing(2).filter(|_| cluster.plan.needs.one_series) {
+    let (severity, code, effect, nodes) = match differing(2).filter(|_| cluster.plan.resources.one_series) {
         Some(nodes) => {
             (Severity::Error, Code::MpiVersionDiffers, "ranks of the two releases cannot reach each other", nodes)
         }
@@ -156,6 +156,6 @@ fn mixed_libraries(cluster: &Cluster) -> Option<Finding> {
         .fix(Fix::advice("take the other MPI off LD_LIBRARY_PATH in the start-up files there"));
     // With no daemon to compare, this is the only sign of two releases of one series.
     let is_in_doubt =
-        severity != Severity::Error && cluster.plan.needs.one_series && cluster.plan.startup.daemon.is_none();
+        severity != Severity::Error && cluster.plan.resources.one_series && cluster.plan.startup.daemon.is_none();
     Some(if is_in_doubt { finding.into_unknown() } else { finding })
 }

@@ -11,13 +11,9 @@ use crate::base::text::quote;
 use crate::facts::{Entry, LAUNCH, NO_CHILD, NodeId, Observation, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
-use crate::rules::grouping::distinct;
 use crate::rules::{Cluster, Code, Rule};
 
-pub const RULES: &[Rule] = &[
-    Rule::one(&[Code::PathsHung], hung).needs(&[Probe::Paths]),
-    Rule::one(&[Code::PathsUnchecked], unseen).needs(&[Probe::Paths]),
-];
+pub const RULES: &[Rule] = &[Rule::one(&[Code::PathsHung], hung).needs(&[Probe::Paths])];
 
 pub const ALL_RULES: &[&[Rule]] = &[RULES, obstacles::RULES, sharing::RULES, program::RULES, libraries::RULES];
 
@@ -80,20 +76,4 @@ fn copy_to(cluster: &Cluster, path: &str, original: &Entry, nodes: &[NodeId]) ->
     );
     let command = format!("for h in {hosts}; do tar {options} - {} | ssh \"$h\" tar -xPf -; done", quote(&source));
     Fix::run("use a directory that all hosts share, or copy the file from this machine", command)
-}
-
-fn unseen(cluster: &Cluster) -> Option<Finding> {
-    let nodes = distinct(
-        cluster.snapshot.workers().filter(|host| matches!(host.node.paths, Observation::Failed(_))).map(|host| host.id),
-    );
-    (!nodes.is_empty()).then(|| {
-        cluster
-            .unknown(Code::PathsUnchecked, format!("files could not be looked at on {}", cluster.names(&nodes)), &nodes)
-            .seen(NO_CHILD)
-            .effect("a limit on processes, memory or open files would stop the job too")
-            .fix(Fix::run(
-                "see the limits of a login",
-                format!("ssh {} 'sh -c \"ulimit -a\"'", quote(cluster.name(nodes[0]))),
-            ))
-    })
 }

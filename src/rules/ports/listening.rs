@@ -22,7 +22,7 @@ const ALLOW_LOOPBACK: &str =
 
 fn loopback_blocked(cluster: &Cluster) -> Option<Finding> {
     let is_blocked = |host: &ReachedHost| host.machine.loopback_fails && host.machine.interface("lo").is_some();
-    let hosts = cluster.rank_hosts().filter(is_blocked).filter(|_| cluster.plan.needs.loopback);
+    let hosts = cluster.rank_hosts().filter(is_blocked).filter(|_| cluster.plan.resources.loopback);
     let seen = hosts.map(|host| (host.id, "a connection to a listener of its own at 127.0.0.1 fails".to_owned()));
     let summary = |hosts: &str| format!("connections over loopback are blocked on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PortsLoopbackBlocked, summary, seen)?;
@@ -93,7 +93,7 @@ fn range_too_small(cluster: &Cluster) -> Option<Finding> {
 
 fn few_local_ports(cluster: &Cluster) -> Option<Finding> {
     let seen = cluster.rank_hosts().filter_map(|host| {
-        let ports = host.machine.local_ports.filter(|&ports| ports < cluster.plan.needs.local_ports)?;
+        let ports = host.machine.local_ports.filter(|&ports| ports < cluster.plan.resources.local_ports)?;
         Some((host.id, format!("net.ipv4.ip_local_port_range holds {}", count(ports as usize, "port"))))
     });
     let summary = |hosts: &str| format!("the kernel has too few ports to choose from on {hosts}");

@@ -26,12 +26,6 @@ pub const RULES: &[Rule] = &[
         Probe::Components,
         Probe::Connections,
     ]),
-    Rule::one(&[Code::PortsUnchecked], unchecked).needs(&[
-        Probe::Names,
-        Probe::Paths,
-        Probe::Components,
-        Probe::Connections,
-    ]),
 ];
 
 const UNPRIVILEGED: PortRange = PortRange { low: 1024, high: u16::MAX };
@@ -185,13 +179,6 @@ fn unreachable(cluster: &Cluster) -> Option<Finding> {
         .seen_all(iface::evidence(cluster, &faults))
         .effect(iface::symptom(cluster, &faults));
     Some(finding.fix(Fix::advice(format!("run this again with the area `{area}`, which names the cause"))))
-}
-
-fn unchecked(cluster: &Cluster) -> Option<Finding> {
-    let nodes = Some(&cluster.undialled).filter(|nodes| !nodes.is_empty() && !cluster.snapshot.out_of_time)?;
-    let summary = format!("connections that this job would make to {} were never tried", cluster.names(nodes));
-    let finding = cluster.unknown(Code::PortsUnchecked, summary, nodes).effect("the job hangs if they are blocked");
-    Some(finding.fix(Fix::advice("check the hosts themselves, with these settings, and not a snapshot")))
 }
 
 /// Whether every blocked pair of ranks could still connect the other way round.

@@ -7,7 +7,7 @@ mod requests;
 
 pub use self::requests::ask_for_other_nodes;
 use crate::base::text::count;
-use crate::facts::{Rehearsal, Snapshot};
+use crate::facts::{Snapshot, TestStep};
 use crate::rules::{Cluster, Rule};
 
 pub const ALL_RULES: &[&[Rule]] = &[nodes::RULES, requests::RULES, relays::RULES, grid_engine::RULES];
@@ -20,8 +20,8 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let snapshot = cluster.snapshot;
     let services = Vec::from_iter(snapshot.nodes.iter().filter_map(|node| node.slurm.as_ref()?.services.as_ref()));
     let nodes = count(services.len(), "node");
-    match snapshot.steps.rehearsal {
-        Some(Rehearsal::Ran) => Ok(format!("a step like this job's starts on {nodes}")),
+    match snapshot.steps.test_step {
+        Some(TestStep::Ran) => Ok(format!("a step like this job's starts on {nodes}")),
         _ if services.is_empty() => Err("no node could be asked".to_owned()),
         _ if services.iter().all(|it| it.munge.is_some()) => Ok(format!("slurmd and munge work on {nodes}")),
         _ => Ok(format!("slurmd runs on {nodes}")),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use crate::base::text::{quote, shorten};
 use crate::facts::{
-    Cause, LAUNCH, Login, Munge, NodeId, Observation, Outcome, Probe, Rehearsal, Reply, SlurmNode, Slurmd, Snapshot,
-    Stage, Via,
+    Cause, LAUNCH, Login, Munge, NodeId, Observation, Outcome, Probe, Reply, SlurmNode, Slurmd, Snapshot, Stage,
+    TestStep, Via,
 };
 use crate::job::hosts::{Source, fold};
 use crate::job::{PortRange, Scope, Severity};
@@ -104,8 +104,8 @@ fn of_task(cluster: &Cluster, task: &Login, node: &SlurmNode) -> Trouble {
 }
 
 /// What srun said of a node on which the job's own kind of step failed.
-pub fn blame_in_rehearsal<'a>(cluster: &Cluster<'a>, node: NodeId) -> Option<&'a String> {
-    let Some(Rehearsal::Failed(said) | Rehearsal::TimedOut(said)) = &cluster.snapshot.steps.rehearsal else {
+pub fn blame_in_test_step<'a>(cluster: &Cluster<'a>, node: NodeId) -> Option<&'a String> {
+    let Some(TestStep::Failed(said) | TestStep::TimedOut(said)) = &cluster.snapshot.steps.test_step else {
         return None;
     };
     let name = cluster.name(node);
@@ -116,14 +116,14 @@ pub fn blame_in_rehearsal<'a>(cluster: &Cluster<'a>, node: NodeId) -> Option<&'a
 fn broken_nodes(cluster: &Cluster) -> Vec<Finding> {
     let (snapshot, unknown) = (cluster.snapshot, SlurmNode::default());
     let tasks: HashMap<NodeId, &Login> = snapshot.failed_tasks().collect();
-    let is_rehearsed = matches!(snapshot.steps.rehearsal, Some(Rehearsal::Ran));
+    let is_kept = matches!(snapshot.steps.test_step, Some(TestStep::Ran));
     let troubles = snapshot.nodes.iter().enumerate().filter_map(|(id, node)| {
         let (slurm, task) = (node.slurm.as_ref().unwrap_or(&unknown), tasks.get(&id));
         if snapshot.via != Via::Srun && slurm.out_of_service.is_some() {
             return None;
         }
-        let blame = blame_in_rehearsal(cluster, id);
-        let trouble = of_services(slurm, !is_rehearsed)
+        let blame = blame_in_test_step(cluster, id);
+        let trouble = of_services(slurm, !is_kept)
             .or_else(|| Some(of_task(cluster, task?, slurm)))
             .or(blame.map(|_| Trouble::Failed(true)))?;
         let words = |task: &&Login| match last_words(task) {

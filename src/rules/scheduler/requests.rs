@@ -1,7 +1,7 @@
 //! What the job asks Slurm for, against what Slurm would grant.
 
 use crate::base::span::Span;
-use crate::facts::{Probe, Rehearsal};
+use crate::facts::{Probe, TestStep};
 use crate::job::{ScriptFault, Severity};
 use crate::launch::slurm;
 use crate::rules::finding::{Finding, Fix};
@@ -71,12 +71,12 @@ fn more_nodes_than_requested(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn step_refused(cluster: &Cluster) -> Option<Finding> {
-    let (said, has_ended) = match cluster.snapshot.steps.rehearsal.as_ref()? {
-        Rehearsal::Ran => return None,
-        Rehearsal::Failed(said) => (said, true),
-        Rehearsal::TimedOut(said) => (said, false),
+    let (said, has_ended) = match cluster.snapshot.steps.test_step.as_ref()? {
+        TestStep::Ran => return None,
+        TestStep::Failed(said) => (said, true),
+        TestStep::TimedOut(said) => (said, false),
     };
-    if (0..cluster.snapshot.nodes.len()).any(|node| super::nodes::blame_in_rehearsal(cluster, node).is_some()) {
+    if (0..cluster.snapshot.nodes.len()).any(|node| super::nodes::blame_in_test_step(cluster, node).is_some()) {
         return None;
     }
     let seen = said.iter().filter(|line| line.contains("error") || !has_ended).take(2).cloned();

@@ -18,7 +18,7 @@ const STEP_LIMITS: &str = "raise the limit with `ulimit` in this shell, since sr
 
 /// Limits under which MPI itself cannot start, whatever the program.
 fn too_tight(cluster: &Cluster) -> Option<Finding> {
-    let needs = cluster.plan.needs;
+    let needs = cluster.plan.resources;
     let obstacle = |host: ReachedHost| {
         let machine = host.machine;
         let limits: [(&str, &str, Limit, u64); 3] = [
@@ -53,7 +53,7 @@ fn too_tight(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn open_files(cluster: &Cluster) -> Vec<Finding> {
-    let (snapshot, needs) = (cluster.snapshot, cluster.plan.needs);
+    let (snapshot, needs) = (cluster.snapshot, cluster.plan.resources);
     let all_ranks = snapshot
         .job
         .ranks

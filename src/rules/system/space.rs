@@ -42,7 +42,7 @@ fn lack(probe: &PathProbe, bytes: u64) -> Option<String> {
 }
 
 fn temporary(cluster: &Cluster) -> Option<Finding> {
-    let needed = cluster.plan.needs.temporary_bytes;
+    let needed = cluster.plan.resources.temporary_bytes;
     let bytes = needed.unwrap_or(1);
     let chosen = |host: ReachedHost| cluster.plan.temporary(host.machine);
     // Where the scheduler makes the session directory, it does so as root.
@@ -90,7 +90,7 @@ fn shared_memory(cluster: &Cluster) -> Vec<Finding> {
         let bytes = |host| u64::from(cluster.ranks_on(host)) * SHARED_BYTES_PER_RANK;
         hosts.filter_map(|host| Some((host.id, lack(host.node.probe(Role::SharedMemory)?, bytes(host))?))).collect()
     };
-    let needs = cluster.plan.needs;
+    let needs = cluster.plan.resources;
     let fatal = cluster.snapshot.workers().filter_map(|host| {
         let (probe, ranks) = (host.node.probe(Role::SharedMemory)?, cluster.ranks_on(host));
         let why = match lack(probe, 0) {

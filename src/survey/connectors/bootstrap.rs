@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use crc::{CRC_32_CKSUM, Crc, Table};
 use sha2::{Digest, Sha256};
 
 use crate::agent::wire::{MARK, SOLE};
-use crate::base::scratch;
 use crate::base::text::{hex, quote};
+use crate::base::{process, scratch};
 
 const UNUSED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -72,10 +72,17 @@ impl Bootstrap {
         format!("{profile}exec /bin/sh -c 'echo; echo {MARK} {SOLE} shell; {read_script}' sh `eval 'echo $-'`")
     }
 
+    /// Whether this host has a copy at the path of another host's agent. A copy's name holds its checksum.
+    pub fn is_own_cached_copy(path: &str) -> bool {
+        let (path, size) = (Path::new(path), fs::metadata("/proc/self/exe").map(|it| it.len()).ok());
+        let is_whole =
+            |file: fs::Metadata| file.uid() == rustix::process::geteuid().as_raw() && Some(file.len()) == size;
+        path.parent() == own_cache().as_deref() && process::is_executable(path) && path.metadata().is_ok_and(is_whole)
+    }
+
     /// Where home is shared, one write here spares every node an upload.
     fn fill_own_cache(&self) -> Option<()> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("clustercheck");
+        let cache = own_cache()?;
         let is_ours = |file: fs::Metadata| file.is_dir() && file.uid() == rustix::process::geteuid().as_raw();
         // Under sudo, HOME may still be someone else's.
         is_ours(cache.ancestors().skip(1).find_map(|parent| parent.metadata().ok())?).then_some(())?;
@@ -104,6 +111,11 @@ impl Bootstrap {
         // On NFS a copy may be there unseen, and replacing it would kill the agents that run it on other nodes.
         if length.is_none() { part.persist_noclobber(agent).ok() } else { part.persist(agent).ok() }
     }
+}
+
+fn own_cache() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("clustercheck"))
 }
 
 /// What `cksum` prints. Nodes compute it many times faster than SHA-256, and they do so on every run.

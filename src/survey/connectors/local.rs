@@ -1,7 +1,5 @@
 //! This machine's agent, which needs no login.
 
-use rustix::process::{Resource, Rlimit};
-
 use super::stream::{Kind, Stream};
 use super::{Connector, Destination, Fleet};
 use crate::agent::wire::SOLE;
@@ -14,7 +12,8 @@ impl Connector for Local {
     fn start(&self, fleet: &mut Fleet, destinations: Vec<Destination>) -> Vec<(NodeId, Login)> {
         let start = |Destination { node, .. }| {
             let (mut command, mut login) = (process::ourselves(), Login::default());
-            command.arg("agent").envs(&fleet.exported);
+            // This machine's agent must see the limit that mpirun would have.
+            process::restore_open_files(&mut command).arg("agent").envs(&fleet.exported);
             match Stream::spawn(command, Kind::Local) {
                 Ok(stream) => fleet.adopt(stream, [(node, SOLE.to_owned())]),
                 Err(error) => login.fail(Cause::AgentCannotRun, vec![error.to_string()]),
@@ -22,9 +21,7 @@ impl Connector for Local {
             (node, login)
         };
         let logins = destinations.into_iter().map(start).collect();
-        // Raised only now, so that this machine's agent sees the limit that mpirun would have.
-        let most = rustix::process::getrlimit(Resource::Nofile).maximum;
-        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        process::raise_open_files();
         logins
     }
 }

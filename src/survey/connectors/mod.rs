@@ -21,6 +21,7 @@ use anyhow::Result;
 
 pub use self::bootstrap::Bootstrap;
 pub use self::local::Local;
+pub use self::progress::Progress;
 pub use self::qrsh::Qrsh;
 pub use self::srun::{OWN_TASK, Srun};
 pub use self::ssh::Ssh;
@@ -111,6 +112,30 @@ impl Fleet {
         self.cut_short
     }
 
+    /// For a round that must be made even after the run's deadline, such as one that cleans up.
+    pub fn without_deadline<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (deadline, cut_short) = (self.deadline.take(), std::mem::take(&mut self.cut_short));
+        let result = work(self);
+        (self.deadline, self.cut_short) = (deadline, cut_short);
+        result
+    }
+
+    /// Ends the agents that a scheduler has started. They get a moment to end themselves, since a task that lingers
+    /// holds a slot which the job is about to need.
+    pub fn end_steps(&mut self) {
+        self.end(Kind::Step);
+    }
+
+    fn end(&mut self, kind: Kind) {
+        let ending = Vec::from_iter(self.streams.extract_if(.., |_, stream| stream.kind() == kind).map(|(_, it)| it));
+        self.agents.retain(|_, agent| self.streams.contains_key(&agent.stream));
+        ending.iter().for_each(Stream::hang_up);
+        let started = Instant::now();
+        while !ending.iter().all(Stream::has_exited) && started.elapsed() < Duration::from_secs(4) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     fn is_too_late_to_log_in(&self) -> bool {
         self.last_login.is_some_and(|last| Instant::now() >= last)
     }
@@ -130,13 +155,10 @@ impl Fleet {
 impl Drop for Fleet {
     fn drop(&mut self) {
         self.streams.values().for_each(Stream::hang_up);
-        // A killed ssh closes its connection, which ends its agent. The others get a moment to end themselves,
-        // since a task that lingers holds a slot which the job is about to need.
+        // A killed ssh closes its connection, which ends its agent.
         self.streams.retain(|_, stream| stream.kind() != Kind::Login);
-        let started = Instant::now();
-        while !self.streams.values().all(Stream::has_exited) && started.elapsed() < Duration::from_secs(4) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.end(Kind::Step);
+        self.end(Kind::Local);
     }
 }
 

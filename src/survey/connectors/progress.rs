@@ -20,6 +20,12 @@ impl Progress {
         Self { label, total, next_draw: wanted.then(|| Instant::now() + REDRAW), drawn: false }
     }
 
+    /// For work whose size shows only as it goes on.
+    pub fn show_of(&mut self, done: usize, total: usize) {
+        self.total = total;
+        self.show(done);
+    }
+
     pub fn show(&mut self, done: usize) {
         if self.next_draw.is_some_and(|next| Instant::now() >= next) {
             let bar = "#".repeat((done * CELLS / self.total.max(1)).min(CELLS));

@@ -3,8 +3,8 @@
 use aho_corasick::AhoCorasick;
 use serde::Serialize;
 
-use super::log::Log;
 use crate::rules::catalog;
+use crate::rules::log::lines::Log;
 
 #[derive(Serialize)]
 pub struct Harmless {

@@ -1,14 +1,10 @@
 //! Reads the output of a failed launch, and teaches what each finding means. Does no I/O.
 
-mod causes;
 mod confirm;
 mod harmless;
-mod log;
 pub mod manual;
-mod pattern;
-mod scan;
 
-pub use causes::causes;
+pub use crate::rules::log::causes;
 pub use confirm::confirm;
 pub use harmless::{Harmless, harmless};
 

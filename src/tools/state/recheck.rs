@@ -8,7 +8,7 @@ use crate::job::{Job, Severity};
 use crate::report::changes::{Absence, Alarm};
 use crate::rules::declared::assess::assess;
 use crate::rules::finding::Finding;
-use crate::rules::report::{Report, Status};
+use crate::rules::report::{Report, SkipReason};
 use crate::rules::{AREAS, Code, FindingCode};
 
 /// The conditions under which an alarm was last seen.
@@ -146,9 +146,8 @@ impl<'a> Recheck<'a> {
             return false;
         }
         let has_lost_launcher = sighting.had_launcher && !has_launcher(snapshot);
-        let is_skipped = self.report.checks.iter().any(|it| it.id == area && it.status == Status::Skipped);
-        let has_failures = is_about_connections(alarm) && !self.report.connectivity.failed.is_empty();
-        let is_blocked_off = is_skipped && (has_failures || (0..snapshot.nodes.len()).any(is_down));
+        let is_blocked_off =
+            self.report.checks.iter().any(|it| it.id == area && it.reason == Some(SkipReason::NotChecked));
         let mut witnesses = sighting.witnesses.iter().filter_map(|host| self.nodes.get(host.as_str())).peekable();
         let has_lost_witnesses = witnesses.peek().is_some() && witnesses.all(|&id| is_down(id));
         // No bandwidth is measured on a host that is busy.

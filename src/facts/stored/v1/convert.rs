@@ -16,6 +16,7 @@ fn observation<T>(value: Option<T>, field: &str, gaps: &mut Gaps) -> Observation
         (Some(value), _) => Observation::Seen(value),
         (None, Some(Gap::Failed(how))) => Observation::Failed(how),
         (None, Some(Gap::OutOfTime)) => Observation::NotTried(NotTried::OutOfTime),
+        (None, Some(Gap::LeftOut)) => Observation::NotTried(NotTried::LeftOut),
         (None, Some(Gap::Nothing) | None) => Observation::default(),
     }
 }
@@ -30,6 +31,7 @@ fn stored<T, S: Mirror<T>>(observation: Observation<T>, field: &str, gaps: &mut 
         Observation::Seen(value) => return Some(S::store(value)),
         Observation::Failed(how) => Gap::Failed(how),
         Observation::NotTried(NotTried::OutOfTime) => Gap::OutOfTime,
+        Observation::NotTried(NotTried::LeftOut) => Gap::LeftOut,
         Observation::NotTried(NotTried::NotAsked) => return None,
     };
     gaps.insert(field.to_owned(), gap);
@@ -62,6 +64,19 @@ impl Snapshot {
     }
 }
 
+/// A file of version 1 holds no rehearsal, so its models decide, as they did when it was saved.
+pub fn leave_out_what_it_lacks(snapshot: &mut facts::Snapshot) {
+    snapshot.areas.skip.push("launch".to_owned());
+    if matches!(snapshot.launcher.pmi, Observation::Failed(_)) {
+        snapshot.launcher.pmi = Observation::NotTried(NotTried::LeftOut);
+    }
+    // Before RDMA was tried, a host's devices were known only by their names.
+    let has_names_only = |machine: &facts::Machine| !machine.fabric.is_empty() && machine.rdma_ports.is_empty();
+    for node in snapshot.nodes.iter_mut().filter(|node| node.machine.as_ref().is_some_and(has_names_only)) {
+        node.rdma = Observation::NotTried(NotTried::LeftOut);
+    }
+}
+
 impl Mirror<facts::Snapshot> for Snapshot {
     fn load(mut self) -> facts::Snapshot {
         let mut gaps = self.gaps.take().unwrap_or_else(|| self.infer_gaps());
@@ -80,6 +95,7 @@ impl Mirror<facts::Snapshot> for Snapshot {
             severities: self.severities.load(),
             tree_logins: list_observation(self.tree_logins.load(), "tree_logins", &mut gaps),
             speeds: list_observation(self.speeds.load(), "speeds", &mut gaps),
+            rehearsal: Observation::default(),
             started: self.started,
             seconds: self.seconds,
             out_of_time: self.out_of_time,

@@ -83,6 +83,8 @@ mirror! {
     struct Libraries = facts::Libraries {
         missing: Vec<String>,
         #[serde(skip_serializing_if = "Option::is_none")] defect: Option<String>,
+        /// Only from version 2 on.
+        #[serde(skip_serializing_if = "Option::is_none")] unasked: Option<String>,
         found_if_forwarded: bool,
         mpi: Vec<Library>,
         #[serde(skip_serializing_if = "Vec::is_empty")] networks: Vec<String>,

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::convert::leave_out_what_it_lacks;
 use self::fabric::Rdma;
 use self::facts::*;
 use self::files::PathProbe;
@@ -66,6 +67,8 @@ enum Gap {
     Nothing,
     Failed(String),
     OutOfTime,
+    /// Only from version 2 on.
+    LeftOut,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -16,10 +16,10 @@ mirror! {
     }
 
     #[derive(Default)]
-    struct Steps = facts::Steps { own_task: Option<Login>, rehearsal: Option<Rehearsal>, broken_relays: Vec<BrokenRelay> }
+    struct Steps = facts::Steps { own_task: Option<Login>, #[serde(rename = "rehearsal")] test_step: Option<TestStep>, broken_relays: Vec<BrokenRelay> }
 
     #[serde(rename_all = "snake_case")]
-    enum Rehearsal = facts::Rehearsal { Ran, Failed(value: Vec<String>), TimedOut(value: Vec<String>) }
+    enum TestStep = facts::TestStep { Ran, Failed(value: Vec<String>), TimedOut(value: Vec<String>) }
 
     struct BrokenRelay = facts::BrokenRelay { from: usize, to: usize, port: RelayPort, reply: Reply }
 

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::{Captures, Regex};
 
-use super::log::Log;
+use super::lines::Log;
 use super::pattern;
 use crate::rules::catalog;
 use crate::rules::catalog::{Entry, Message};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::log::Log;
+use super::lines::Log;
 use super::scan::{Sighting, sightings};
 use crate::base::text::{count, list, shorten};
 use crate::job::Severity;
@@ -77,6 +77,12 @@ pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// The likeliest cause, unless the log shows only consequences, from which it would be a guess.
+pub fn certain_cause(log: &str, file_name: &str) -> Option<Finding> {
+    let is_telling = |found: &Sighting| matches!(found.message.rank, Rank::Cause | Rank::Symptom);
+    sightings(&Log::new(log)).iter().any(is_telling).then(|| causes(log, file_name).into_iter().next())?
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Vec<String> {

@@ -1,0 +1,69 @@
+//! A model explains a failure; it never overrules a rehearsal.
+
+use crate::facts::{Showing, Snapshot};
+use crate::job::{Refusal, Severity};
+use crate::rules::Code;
+use crate::rules::finding::Finding;
+
+/// What an error, or a doubt, rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// Something that stops this launch was seen, and a rehearsal could add nothing.
+    Seen,
+    /// Our model of the launcher or the MPI says so, and a rehearsal settles it.
+    Predicted,
+    /// The same, but a longer or larger job may meet it even if the rehearsal did not.
+    Chance,
+}
+
+pub fn basis(snapshot: &Snapshot, finding: &Finding) -> Basis {
+    use Code::*;
+    let Some(code) = finding.code.built_in() else { return Basis::Seen };
+    match (code, code.area()) {
+        (HostfileSyntax | DnsUnresolvable | MpiNoAllocation | MpiNotFound | SystemOutOfTime, _) => Basis::Seen,
+        (MpiBadOption, _) if !snapshot.refusal().is_some_and(is_from_our_tables) => Basis::Seen,
+        // A made-up line does not place the ranks as the user's will, and does not use the ports that were named.
+        (_, "placement") if !snapshot.job.has_launch_line() => Basis::Seen,
+        (_, "ports") if !snapshot.job.ports.is_empty() => Basis::Seen,
+        (PortsUnchecked | FabricUnchecked | IfaceUnchecked, _) => Basis::Predicted,
+        (DnsSameName | IfaceLargePacketsLost | IfaceBrokenNetwork | IfacePartialNetwork, _) => Basis::Chance,
+        (SystemShmUnusable | SystemOpenFiles | SystemTightLimit | SystemLockedMemory | SystemProcessLimit, _) => {
+            Basis::Chance
+        }
+        (_, "ports" | "fabric") => Basis::Chance,
+        (SchedulerRequestRefused | SchedulerStepFailed, _) if snapshot.failed_tasks().next().is_none() => {
+            Basis::Predicted
+        }
+        (SchedulerPmiBlocked | ContainerIsolated | PathsLibraryNotForwarded, _) => Basis::Predicted,
+        (_, "hostfile" | "dns" | "mpi" | "iface" | "security" | "system" | "placement") => Basis::Predicted,
+        _ => Basis::Seen,
+    }
+}
+
+fn is_from_our_tables(refusal: &Refusal) -> bool {
+    use Refusal::*;
+    matches!(refusal, UnknownPolicy { .. } | BadValue { .. } | Repeated(_) | Conflict(_) | HostRange)
+}
+
+/// After a rehearsal that passed, a prediction is a note, or a warning if the job may still meet it.
+pub fn overrule(snapshot: &Snapshot, findings: Vec<Finding>) -> Vec<Finding> {
+    if snapshot.rehearsal.seen().is_none_or(|rehearsal| rehearsal.showing() != Showing::Passed) {
+        return findings;
+    }
+    let overrule = |finding: Finding| {
+        let is_prediction = finding.severity == Severity::Error || finding.inconclusive;
+        match basis(snapshot, &finding) {
+            // These say only what the models could not see, and the rehearsal has now seen it.
+            _ if finding.code == Code::MpiNotInspected || finding.code == Code::MpiUnknownLaunch => None,
+            Basis::Predicted | Basis::Chance if finding.inconclusive => None,
+            Basis::Predicted if is_prediction => Some(finding.into_note("none; a rehearsal of this launch passed")),
+            Basis::Chance if is_prediction => {
+                let effect =
+                    format!("a rehearsal passed, but the real job may still meet this. Then {}", finding.effect);
+                Some(Finding { severity: Severity::Warning, ..finding }.effect(effect))
+            }
+            _ => Some(finding),
+        }
+    };
+    findings.into_iter().filter_map(overrule).collect()
+}

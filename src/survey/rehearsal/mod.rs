@@ -1,0 +1,247 @@
+//! Rehearsing a launch under its real launcher, while the agents watch and afterwards sweep up.
+
+mod launcher;
+mod transcript;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use self::launcher::Launcher;
+use self::transcript::Transcript;
+use super::Survey;
+use super::connectors::{Bootstrap, Progress};
+use crate::agent::attend::{OfferStandIn, SweepRehearsal, Traces, WatchRehearsal};
+use crate::agent::listen::random;
+use crate::agent::stand_in::WIRING_MARK;
+use crate::agent::stand_in::order::{Order, Task, Wiring};
+use crate::agent::stand_in::terms::ALL_PAIRS_UP_TO;
+use crate::agent::this_machine::ThisMachine;
+use crate::base::text::hex;
+use crate::facts::{LAUNCH, LaunchEnd, NodeId, RankStage, Rehearsal, StuckCall, Via};
+use crate::job::TypedLauncher;
+use crate::launch::line::command::file_name;
+use crate::launch::rehearsal::{self, Line, Word};
+
+/// A start that goes on making progress is waited for this long, unless the run has a `--timeout`.
+const LONGEST: Duration = Duration::from_secs(300);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(400);
+/// After a rank has failed, its launcher gets this long to say why.
+const LAST_WORDS: Duration = Duration::from_millis(700);
+/// TCP has by then sent a call three times.
+const UNANSWERED: Duration = Duration::from_millis(3200);
+/// A process that only retries something touches a few pages each time.
+const PAGE_FAULTS_OF_PROGRESS: u64 = 64;
+
+pub struct Request {
+    pub task: Task,
+    /// It has stalled when nothing has moved for this long, at the pace of a quick cluster.
+    pub patience: Duration,
+    /// Have each rank tell how it is joined to its launcher.
+    pub shows_wiring: bool,
+}
+
+pub struct Performance {
+    pub rehearsal: Rehearsal,
+    /// The launcher and its options.
+    pub command: Vec<String>,
+    pub wirings: Vec<Wiring>,
+    /// The hosts from which spawned children have answered.
+    pub children: Vec<String>,
+}
+
+/// The stand-in that every host has been offered.
+pub struct Stage {
+    binary: String,
+    traces: Traces,
+    began: Instant,
+    order: Order,
+}
+
+impl Stage {
+    /// The words that start a stand-in with this task.
+    pub fn stand_in(&self, task: Task) -> Vec<String> {
+        Order { task, ..self.order.clone() }.words(&self.binary, &self.traces.mark)
+    }
+
+    fn traces(&self) -> Traces {
+        Traces { age: self.began.elapsed(), ..self.traces.clone() }
+    }
+}
+
+/// What the agents have seen of the rehearsal's processes.
+#[derive(Default)]
+struct Watch {
+    page_faults: BTreeMap<NodeId, u64>,
+    present: Vec<NodeId>,
+    unanswered_since: BTreeMap<StuckCall, Instant>,
+}
+
+impl Watch {
+    fn stuck(&self) -> Vec<StuckCall> {
+        let calls = self.unanswered_since.iter();
+        calls.filter(|(_, since)| since.elapsed() > UNANSWERED).map(|(call, _)| *call).collect()
+    }
+}
+
+impl Survey {
+    /// Rehearses the line that `write` makes for the stand-in. The error says why nothing was launched.
+    pub fn perform(
+        &mut self,
+        request: &Request,
+        write: impl Fn(&Self, &Stage) -> Result<Line, String>,
+    ) -> Result<Performance, String> {
+        let mut stage = self.stage(request);
+        // A line that cannot be rehearsed is known before any host is asked for anything.
+        write(self, &stage)?;
+        let steps_aside = self.snapshot.via == Via::Srun && rehearsal::waits_for_our_step(&self.snapshot, &ThisMachine);
+        // The job may need the very ports that were tested.
+        self.listen(Vec::new(), Vec::new());
+        let line = self.offer_stand_in(&mut stage, steps_aside).and_then(|()| write(self, &stage));
+        if steps_aside {
+            self.fleet.end_steps();
+        }
+        let performance = line.and_then(|line| self.launch(&line, &mut stage, request));
+        if steps_aside {
+            self.start_agents_again();
+        }
+        self.fleet.without_deadline(|fleet| {
+            let nodes = self.snapshot.all_reached().map(|host| (host.id, SweepRehearsal(stage.traces())));
+            fleet.ask("", Vec::from_iter(nodes))
+        });
+        performance
+    }
+
+    fn time_left(&self) -> Duration {
+        self.fleet.deadline().map_or(LONGEST, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn stage(&self, request: &Request) -> Stage {
+        let mark = format!("cc{}{}", hex(&random::<6>()), if request.shows_wiring { WIRING_MARK } else { "" });
+        let order = Order {
+            task: request.task.clone(),
+            seconds: self.time_left().as_secs().min(1 << 20) as u32 + 3,
+            library: rehearsal::library_without_program(&self.snapshot, &ThisMachine),
+            program_path: self.snapshot.job.settings.program_path.clone(),
+        };
+        let traces = Traces { mark, contacts: BTreeSet::new(), age: Duration::ZERO };
+        Stage { binary: String::new(), traces, began: Instant::now(), order }
+    }
+
+    /// A launcher gives every host the same command, so the stand-in must have one path on all of them.
+    fn offer_stand_in(&mut self, stage: &mut Stage, leaves: bool) -> Result<(), String> {
+        let is_plain = |path: &String| crate::base::text::quote(path) == path.as_str();
+        for links in [false, true] {
+            let question =
+                |node| (node, OfferStandIn { traces: stage.traces(), links, leaves: leaves && node != LAUNCH });
+            let questions = Vec::from_iter(self.snapshot.all_reached().map(|host| question(host.id)));
+            let offers = self.ask("", questions);
+            let is_offered = |path: &String, (node, paths): &(NodeId, Vec<String>)| {
+                paths.contains(path) || (*node == LAUNCH && Bootstrap::is_own_cached_copy(path))
+            };
+            let mut paths = offers.last().into_iter().chain(offers.first()).flat_map(|(_, paths)| paths);
+            if let Some(path) = paths.find(|path| is_plain(path) && offers.iter().all(|it| is_offered(path, it))) {
+                stage.binary.clone_from(path);
+                return Ok(());
+            }
+        }
+        Err("the hosts have no directory in common in which the stand-in could be put".to_owned())
+    }
+
+    fn launch(&mut self, line: &Line, stage: &mut Stage, request: &Request) -> Result<Performance, String> {
+        let (TypedLauncher::Named(name) | TypedLauncher::Requested(name)) = &line.launcher else {
+            return Err("the line has no launcher".to_owned());
+        };
+        let mut launcher = Launcher::start(line, &stage.traces.mark).map_err(|error| format!("{name}: {error}"))?;
+        let (started, mut transcript, mut watch) = (Instant::now(), Transcript::default(), Watch::default());
+        let cut_off = self.attend(&mut launcher, stage, request, &mut transcript, &mut watch);
+        let seconds = started.elapsed().as_secs_f64();
+        // What a launcher says on being stopped is no cause of anything, so nothing more is read.
+        transcript.take(b"\n", &stage.traces.mark);
+        let has_succeeded = launcher.finish();
+        let end = cut_off.unwrap_or(if has_succeeded { LaunchEnd::Succeeded } else { LaunchEnd::Failed });
+
+        let Transcript { mut ranks, wirings, children, first_in_trouble, said, .. } = transcript;
+        first_in_trouble.inspect(|&place| ranks[..=place].rotate_right(1));
+        let program = self.snapshot.job.program.as_deref().unwrap_or("the program");
+        let said = said.replace(&stage.stand_in(request.task.clone()).join(" "), "").replace(&stage.binary, program);
+        let options = line.arguments.iter().map_while(|word| match word {
+            Word::Plain(word) => (*word != stage.binary).then(|| word.clone()),
+            Word::File(_) => Some("FILE".to_owned()),
+        });
+        let rehearsal = Rehearsal {
+            launcher: file_name(name).to_owned(),
+            end,
+            seconds,
+            all_pairs: ranks.len() <= ALL_PAIRS_UP_TO,
+            ranks,
+            said: line.secrets.iter().fold(said, |said, secret| said.replace(secret, "…")),
+            stuck: watch.stuck(),
+            present: watch.present,
+            omitted: line.omitted.clone(),
+            is_inside_step: line.is_inside_step(),
+            is_second_try: false,
+            working_pmi: None,
+        };
+        Ok(Performance { rehearsal, command: [name.clone()].into_iter().chain(options).collect(), wirings, children })
+    }
+
+    /// Follows the launch. Returns none if the launcher has ended by itself.
+    fn attend(
+        &mut self,
+        launcher: &mut Launcher,
+        stage: &mut Stage,
+        request: &Request,
+        transcript: &mut Transcript,
+        watch: &mut Watch,
+    ) -> Option<LaunchEnd> {
+        let (deadline, patience) = (Instant::now() + self.time_left(), request.patience.mul_f64(self.pace()));
+        let (mut moved, mut looked, mut failed) = (Instant::now(), Instant::now(), None);
+        let mut progress = Progress::new("rehearsing the launch", 0);
+        loop {
+            // Asked before reading, so that nothing written ahead of the exit is missed.
+            let has_exited = launcher.has_exited();
+            if transcript.take(&launcher.read(), &stage.traces.mark) {
+                (moved, looked) = (Instant::now(), Instant::now());
+            }
+            if has_exited {
+                return None;
+            }
+            if transcript.first_in_trouble.is_some() && failed.get_or_insert_with(Instant::now).elapsed() > LAST_WORDS {
+                self.look(stage, watch);
+                return Some(LaunchEnd::Failed);
+            }
+            if looked.elapsed() > BETWEEN_LOOKS {
+                if self.look(stage, watch) {
+                    moved = Instant::now();
+                }
+                looked = Instant::now();
+                if moved.elapsed() > patience || (moved.elapsed() > UNANSWERED && !watch.stuck().is_empty()) {
+                    return Some(LaunchEnd::Stalled);
+                }
+            }
+            if Instant::now() > deadline {
+                return Some(LaunchEnd::OutOfTime);
+            }
+            let done = transcript.ranks.iter().filter(|rank| rank.stage == RankStage::Finished).count();
+            progress.show_of(done, transcript.ranks.len());
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Returns whether the rehearsal's processes have moved on since the last look.
+    fn look(&mut self, stage: &mut Stage, watch: &mut Watch) -> bool {
+        let glimpses = self.ask_all("", &WatchRehearsal(stage.traces()));
+        let (mut has_moved, mut unanswered_since) = (false, BTreeMap::new());
+        watch.present = glimpses.iter().filter(|(_, it)| it.processes > 0).map(|(node, _)| *node).collect();
+        for (from, glimpse) in glimpses {
+            let before = watch.page_faults.insert(from, glimpse.page_faults).unwrap_or(0);
+            has_moved |= glimpse.page_faults > before + PAGE_FAULTS_OF_PROGRESS;
+            for call in glimpse.unanswered.into_iter().map(|peer| StuckCall { from, peer }) {
+                unanswered_since.insert(call, watch.unanswered_since.get(&call).copied().unwrap_or_else(Instant::now));
+            }
+            stage.traces.contacts.extend(glimpse.contacts);
+        }
+        watch.unanswered_since = unanswered_since;
+        has_moved
+    }
+}

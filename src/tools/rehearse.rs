@@ -1,0 +1,116 @@
+//! Deciding whether a launch is to be rehearsed, how long to wait for it, and what to try if it fails.
+
+use std::time::Duration;
+
+use crate::agent::stand_in::order::{Task, host_number};
+use crate::agent::this_machine::ThisMachine;
+use crate::facts::{LaunchEnd, Observation, RankStage, Rehearsal, Showing, Snapshot};
+use crate::job::Severity;
+use crate::launch::rehearsal::{self, Line};
+use crate::rules::rehearsal::{Basis, basis};
+use crate::rules::report::Report;
+use crate::rules::{self, Code};
+use crate::survey::Survey;
+use crate::survey::rehearsal::{Performance, Request};
+
+/// Where the survey expects a hang, a launch that stands still only confirms it.
+const PATIENCE_IF_PREDICTED: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(7);
+/// They travel on the launch line.
+const MAX_DOUBTED_PAIRS: usize = 24;
+
+/// When a launch is rehearsed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum When {
+    /// Whenever the job has a program, a launch line or a script.
+    #[default]
+    Given,
+    /// Only before a job would be refused on a prediction. Otherwise the job itself is the test.
+    Predicted,
+    /// Even for hosts alone, with the launcher's own MPI.
+    #[value(skip)]
+    Always,
+}
+
+/// Rehearses the survey's launch, if that is due. The snapshot gets the result.
+pub fn if_due(survey: &mut Survey, when: When) {
+    survey.snapshot.rehearsal = Observation::default();
+    let snapshot = &survey.snapshot;
+    let is_wanted = rehearsal::is_needed(snapshot) || (when == When::Always && snapshot.job.is_bare());
+    if !is_wanted || !snapshot.areas.includes("launch") || snapshot.out_of_time {
+        return;
+    }
+    let report = rules::judge(snapshot).report;
+    if when == When::Predicted && !has_errors(&report) {
+        return survey.snapshot.areas.skip.push("launch".to_owned());
+    }
+    if !is_hopeless(snapshot, &report) {
+        perform(survey, &report, false);
+    }
+}
+
+fn has_errors(report: &Report) -> bool {
+    report.findings.iter().any(|finding| finding.severity == Severity::Error)
+}
+
+/// Whether the survey saw what stops this launch. A login that was refused is never tried again.
+pub fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
+    let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    snapshot.has_failed_login() || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
+}
+
+/// `report` is the survey's own. The snapshot gets the result.
+pub fn perform(survey: &mut Survey, report: &Report, shows_wiring: bool) -> Option<Performance> {
+    let patience = if has_errors(report) { PATIENCE_IF_PREDICTED } else { PATIENCE };
+    let request = Request { task: Task::Exchange(doubted_pairs(&survey.snapshot, report)), patience, shows_wiring };
+    let performance = attempt(survey, &request, None).and_then(|first| {
+        // A launcher may crash now and then on a sound cluster.
+        if first.rehearsal.showing() != Showing::Failed || has_errors(report) {
+            return Ok(first);
+        }
+        let mut second = attempt(survey, &request, None)?;
+        second.rehearsal.is_second_try = true;
+        Ok(second)
+    });
+    let mut performance = performance.map_err(|reason| survey.snapshot.rehearsal = Observation::Failed(reason)).ok()?;
+    let rehearsal = &mut performance.rehearsal;
+    if rehearsal.end == LaunchEnd::Stalled && rehearsal.has_delivered_all() && !has_errors(report) {
+        rehearsal.end = LaunchEnd::Succeeded;
+        rehearsal.ranks.iter_mut().for_each(|rank| rank.stage = RankStage::Finished);
+    }
+    if may_have_wrong_pmi(rehearsal, report) {
+        let request = Request { patience: PATIENCE_IF_PREDICTED, ..request };
+        let others = rehearsal::other_pmis(&survey.snapshot);
+        let passes =
+            |pmi: &&str| attempt(survey, &request, Some(pmi)).is_ok_and(|it| it.rehearsal.showing() == Showing::Passed);
+        rehearsal.working_pmi = others.into_iter().find(passes).map(str::to_owned);
+    }
+    survey.snapshot.rehearsal = Observation::Seen(rehearsal.clone());
+    Some(performance)
+}
+
+fn attempt(survey: &mut Survey, request: &Request, pmi: Option<&str>) -> Result<Performance, String> {
+    survey.perform(request, |survey, stage| {
+        let mut line = Line::of(&survey.snapshot, &stage.stand_in(request.task.clone()), &ThisMachine)?;
+        pmi.inspect(|pmi| line.use_pmi(pmi));
+        Ok(line)
+    })
+}
+
+fn may_have_wrong_pmi(rehearsal: &Rehearsal, report: &Report) -> bool {
+    let is_predicted = report.findings.iter().any(|finding| finding.code == Code::PlacementNoPmi);
+    let none_joined = !rehearsal.ranks.is_empty() && rehearsal.ranks.iter().all(|rank| rank.size.is_none());
+    match rehearsal.showing() {
+        Showing::LoneRanks => true,
+        Showing::Failed => is_predicted || (none_joined && !has_errors(report)),
+        Showing::Stalled => is_predicted,
+        Showing::Passed | Showing::OnlyStarted | Showing::Nothing(_) => false,
+    }
+}
+
+/// The pairs of hosts between which a connection of the survey's failed.
+fn doubted_pairs(snapshot: &Snapshot, report: &Report) -> Vec<[u32; 2]> {
+    let number = |name: &str| Some(host_number(&snapshot.all_reached().find(|it| it.name() == name)?.machine.hostname));
+    let pairs = report.connectivity.failed.iter().flat_map(|failed| failed.to.iter().map(|to| (&failed.from, to)));
+    pairs.take(MAX_DOUBTED_PAIRS).filter_map(|(from, to)| Some([number(from)?, number(to)?])).collect()
+}
