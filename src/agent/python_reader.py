@@ -35,16 +35,16 @@ kind, target = request["target"]["kind"], request["target"]["text"]
 standard_folders = list(sys.path)
 facts = {"packages": {}, "missing": [], "needs_mpi": False}
 # Installed modules that are imported as the job starts, in order.
-installed_imports = []  # type: list[str]
+installed_imports: "list[str]" = []
 # For `from package import name`, which may or may not be a submodule.
-possible_imports = []  # type: list[str]
-trees = []  # type: list[ast.Module]
+possible_imports: "list[str]" = []
+trees: "list[ast.Module]" = []
 # Editable installs that a hook would find: each name with its folder, if that is known.
-editable = {}  # type: dict[str, str | None]
-own_modules = {}  # type: dict[str, ast.Module | None]
-standard_modules_read = set()  # type: set[str]
+editable: "dict[str, str | None]" = {}
+own_modules: "dict[str, ast.Module | None]" = {}
+standard_modules_read: "set[str]" = set()
 # Missing modules that the job may find all the same, since code with unknown effects comes first.
-maybe_missing = []  # type: list[str]
+maybe_missing: "list[str]" = []
 is_in_doubt = False
 
 
@@ -442,7 +442,7 @@ def has_unknown_effect(node: ast.AST, package: str) -> bool:
     if isinstance(node, ast.Call) and dotted(node.func).split(".")[-1] not in HARMLESS_CALLS:
         return True
     is_assigned = isinstance(getattr(node, "ctx", None), ast.Store)
-    if is_assigned and {"path", "__path__", "modules", "meta_path"} & set(dotted(node).split(".")):
+    if is_assigned and {"path", "__path__", "modules", "meta_path", *own_modules} & set(dotted(node).split(".")):
         return True
     if any(is_own(it) for it in imported(node, package) if not it.startswith(".")):
         return True

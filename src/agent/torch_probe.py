@@ -46,7 +46,8 @@ def ask_nccl(path: str) -> "dict[str, str | None] | None":
     }
 
 
-require("torch")
+if not is_own("torch"):
+    require("torch")
 torch_spec = find("torch")
 torch_folder = os.path.dirname(torch_spec.origin or "") if torch_spec else ""
 has_nccl = any(os.path.exists(os.path.join(torch_folder, "lib", it)) for it in ("libtorch_cuda.so", "libtorch_hip.so"))

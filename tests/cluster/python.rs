@@ -34,7 +34,7 @@ fn no_module_of_the_users_is_run() {
 fn a_package_on_pythonpath_is_installed_if_it_has_a_record() {
     let script = r#"python=/opt/apps/python/bin/python; PYTHONPATH=$PWD/target; trap_in target/json.py
         cp -r /opt/apps/venv/lib/python3*/site-packages/mpi4py* target
-        app 'from mpi4py import MPI'; LD_LIBRARY_PATH= app 'from mpi4py import MPI'; cat ~/ran"#;
+        app 'from mpi4py import MPI'; rm target/mpi4py/MPI*.so; app 'from mpi4py import MPI'; cat ~/ran"#;
     says(script, &["ready", "blocked python.mpi-not-loaded"]);
 }
 
