@@ -87,6 +87,7 @@ pub fn run(args: Args) -> Result<u8> {
             ensure!(invocation.job.is_modelled(), no_model);
             invocation.options.areas.skip.push("pingpong".to_owned());
             let mut survey = Survey::start(invocation.job.clone(), &invocation.options)?;
+            args.work.allow_for_other_hosts(&mut survey.snapshot);
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
             (invocation.job, cure::find_settings(Target::Live { survey: &mut survey, find_ports: args.find_ports })?)
         }

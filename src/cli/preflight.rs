@@ -97,6 +97,9 @@ fn configure(args: &mut Args) -> Result<(Config, Terms)> {
 fn preflight(args: &mut Args) -> Result<u8> {
     let (config, terms) = configure(args)?;
     let mut library = args.site.library(&config)?;
+    if !args.work.command.is_empty() {
+        config.spare_job(&mut library);
+    }
     let areas = areas(&args.only, &args.skip, &library)?;
     let mut invocations = Invocation::all(&args.hosts, &args.work)?;
     let has_no_hosts = !args.local && invocations[0].job.hosts.source == Source::ThisMachine;
@@ -127,7 +130,8 @@ fn preflight(args: &mut Args) -> Result<u8> {
     if let Some(watch) = watch.as_ref().filter(|_| has_no_hosts) {
         watch.ensure_no_other_hosts()?;
     }
-    let (mut snapshot, mut report) = worst_of(invocations, &library, &terms, watch.as_ref().map(Watch::state))?;
+    let (mut snapshot, mut report) =
+        worst_of(invocations, &args.work, &library, &terms, watch.as_ref().map(Watch::state))?;
     let shortage = limits::take_blame(&mut report);
     let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
     let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
@@ -147,6 +151,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
 /// A script's launches are checked in turn, up to the first that is blocked.
 fn worst_of(
     invocations: Vec<Invocation>,
+    work: &Work,
     library: &Library,
     terms: &Terms,
     state: Option<&State>,
@@ -156,7 +161,7 @@ fn worst_of(
     };
     let mut worst: Option<(Snapshot, Report)> = None;
     for invocation in invocations {
-        let snapshot = observe(invocation, library, terms.clone(), state)?;
+        let snapshot = observe(invocation, work, library, terms.clone(), state)?;
         let report = rules::judge(&snapshot).report;
         if report.verdict == Verdict::Blocked {
             return Ok((snapshot, report));
@@ -172,10 +177,17 @@ pub fn survey(invocation: Invocation) -> Result<Snapshot> {
     survey.finish()
 }
 
-fn observe(invocation: Invocation, library: &Library, terms: Terms, state: Option<&State>) -> Result<Snapshot> {
+fn observe(
+    invocation: Invocation,
+    work: &Work,
+    library: &Library,
+    terms: Terms,
+    state: Option<&State>,
+) -> Result<Snapshot> {
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
     (survey.snapshot.accepted, survey.snapshot.severities, survey.snapshot.scope) =
         (terms.accepted, terms.severities, terms.scope);
+    work.allow_for_other_hosts(&mut survey.snapshot);
     let began = Instant::now();
     survey.observe(&rules::probes(&survey.snapshot.areas))?;
     // A repeat that was cut short would lose what is already known.

@@ -1,12 +1,13 @@
 //! `clustercheck run`: the preflight, and then the launch line. All our own work is done by children, so that no
-//! fault in it can cost the user the job.
+//! fault in it can cost the user the job. This process itself becomes the job.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde::Deserialize;
 
 use super::values::duration;
@@ -15,7 +16,8 @@ use crate::job::Severity;
 use crate::report::{table, terminal};
 use crate::rules::finding::Finding;
 use crate::rules::report::Verdict;
-use crate::tools::run::{self, signals};
+use crate::tools::run::watcher::{self, Silence, Watcher};
+use crate::tools::run::{self, inherited};
 
 /// Check a launch line, and then run it, unless it is sure to fail
 #[derive(clap::Args)]
@@ -68,6 +70,8 @@ struct Setting {
 fn ourselves() -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("clustercheck").stdin(Stdio::null());
+    // SAFETY: a bare system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)) };
     command
 }
 
@@ -75,21 +79,12 @@ fn say(text: &str) {
     terminal::eprint(&format!("clustercheck: {}\n", printable(text)));
 }
 
-fn with<'c>(command: &'c mut Command, settings: &[Setting]) -> &'c mut Command {
-    settings.iter().fold(command, |command, Setting { name, value }| match value {
-        Some(value) => command.env(name, value),
-        None => command.env_remove(name),
-    })
-}
-
 pub fn run(args: Args) -> u8 {
-    signals::catch();
-    let settings = if args.cure { args.cure() } else { Vec::new() };
-    let skip = args.skip.as_ref().map(|areas| format!("--skip={areas}"));
-    let answer = args.ask(with(ourselves().args(skip), &settings));
-    if let Some(signal) = signals::told_to_end() {
-        return signals::die_of(signal);
+    inherited::ignore_notices();
+    if args.cure {
+        args.cure();
     }
+    let answer = args.ask(ourselves().args(args.skip.as_ref().map(|areas| format!("--skip={areas}"))));
     match answer {
         Ok(Answer { verdict: Verdict::Ready, .. }) => say("ready"),
         Ok(Answer { verdict, findings, .. }) => {
@@ -106,20 +101,23 @@ pub fn run(args: Args) -> u8 {
         }
         Err(reason) => say(&format!("the preflight gave no answer ({reason}); starting the job")),
     }
-    args.launch(&settings)
+    watcher::leave(args.stalled.is_some(), |watcher| args.watch(watcher));
+    let error = run::become_job(&args.line);
+    say(&format!("cannot start {}: {error}", args.line[0].display()));
+    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
 }
 
 impl Args {
     /// The error is the child's last words.
     fn ask(&self, command: &mut Command) -> Result<Answer, String> {
-        command.arg("--format=json").arg(format!("--timeout={}ms", self.timeout.as_millis()));
+        command.args(["--format=json", "--starts-next"]).arg(format!("--timeout={}ms", self.timeout.as_millis()));
         command.args(self.hostfile.as_deref().map(crate::base::text::operand).as_deref()).arg("--").args(&self.line);
         let mut said = Vec::new();
         let heard = io::pipe().and_then(|(mut reader, writer)| {
-            let mut child = signals::spawn(command.stdout(writer.try_clone()?).stderr(writer))?;
+            let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
             command.stdout(Stdio::null()).stderr(Stdio::null());
             reader.read_to_end(&mut said)?;
-            signals::wait(&mut child)
+            child.wait()
         });
         let said = String::from_utf8_lossy(&said);
         let json =
@@ -131,7 +129,7 @@ impl Args {
         })
     }
 
-    fn cure(&self) -> Vec<Setting> {
+    fn cure(&self) {
         let settings = self.ask(ourselves().arg("env")).map(|answer| answer.settings).unwrap_or_default();
         let words = settings
             .iter()
@@ -139,33 +137,34 @@ impl Args {
         if !settings.is_empty() {
             say(&format!("--cure puts this in front of the line: env {}", command_line(words)));
         }
-        settings
+        for Setting { name, value } in &settings {
+            run::set_variable(name.as_ref(), value.as_deref().map(OsStr::new));
+        }
     }
 
-    fn launch(&self, settings: &[Setting]) -> u8 {
-        // A shell would take a first word such as `A=1` for a variable.
-        let has_variables = self.line[0].to_string_lossy().split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-        let mut words = has_variables.then(|| "env".into()).into_iter().chain(self.line.iter().cloned());
-        let mut command = Command::new(words.next().unwrap_or_default());
-        with(command.args(words), settings);
-        let why = |pid: u32| {
-            say(&format!(
-                "the job has printed nothing for {}; it goes on while we look",
-                humantime::format_duration(self.stalled?)
-            ));
-            ourselves().args(["why", &format!("--pid={pid}")]).args(&self.hostfile).stdout(io::stderr()).spawn().ok()
-        };
-        let finished = match run::supervise(command, self.stalled, why) {
-            Ok(finished) => finished,
-            Err(error) => {
-                say(&format!("cannot start {}: {error}", self.line[0].display()));
-                return if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-            }
-        };
-        if !finished.status.success() && signals::told_to_end().is_none() {
-            let _ = explain(&finished.output);
+    fn watch(&self, watcher: &Watcher) {
+        if let Some(patience) = self.stalled {
+            self.look_into_stall(watcher, patience);
         }
-        finished.status.signal().map_or(finished.status.code().unwrap_or(1) as u8, signals::die_of)
+        if let Some(output) = watcher.output_of_failure() {
+            explain(&output);
+        }
+    }
+
+    fn look_into_stall(&self, watcher: &Watcher, patience: Duration) {
+        match watcher.wait_for_silence(patience) {
+            Silence::JobEnded => {}
+            Silence::CannotTell => say("--stalled cannot see what this job prints; send its output to a file"),
+            Silence::Lasted => {
+                let time = humantime::format_duration(patience);
+                say(&format!("the job has printed nothing for {time}; it goes on while we look"));
+                let mut why = ourselves();
+                why.args(["why", &format!("--pid={}", watcher.job)]).args(&self.hostfile).stdout(io::stderr());
+                if let Ok(child) = why.spawn() {
+                    watcher.wait_while_job_runs(child);
+                }
+            }
+        }
     }
 }
 
@@ -177,7 +176,11 @@ fn explain(output: &[u8]) -> Option<()> {
     let _ = child.stdin.take()?.write_all(output);
     let answer: Answer = serde_json::from_slice(&child.wait_with_output().ok()?.stdout).ok()?;
     (answer.verdict == Verdict::Blocked).then(|| {
-        say("the job failed, and its output points to this:");
-        answer.findings.iter().for_each(|finding| terminal::eprint(&format!("\n{}", table::finding(finding, None))));
+        let findings = answer.findings.iter().map(|finding| format!("\n{}", table::finding(finding, None)));
+        // The job's script has gone on by now, and one write keeps its lines out of ours.
+        terminal::eprint(&format!(
+            "clustercheck: the job has ended, and its output points to this:\n{}",
+            String::from_iter(findings)
+        ));
     })
 }

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::values::duration;
+use crate::facts::Snapshot;
 use crate::facts::Via;
 use crate::job::{Areas, PortRange};
+use crate::launch::Plan;
 use crate::survey;
 use crate::survey::connectors::Limits;
 
@@ -93,9 +95,22 @@ pub struct Work {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub ports: Vec<PortRange>,
 
+    /// `clustercheck run` starts the line as soon as this check ends
+    #[arg(long, hide = true)]
+    pub starts_next: bool,
+
     /// The program, a whole mpirun or srun line, a script, or `sbatch` and its script; it is read, and not run
     #[arg(last = true, value_name = "PROGRAM")]
     pub command: Vec<String>,
+}
+
+impl Work {
+    /// A line that is typed on each host may be running on the others already, or start there during the check.
+    pub fn allow_for_other_hosts(&self, snapshot: &mut Snapshot) {
+        if self.starts_next && Plan::of(snapshot).startup.is_typed_on_each_host {
+            snapshot.job.unstored.is_running = true;
+        }
+    }
 }
 
 impl Reach {

@@ -110,3 +110,17 @@ fn a_busy_core_is_only_a_note() {
     assert_eq!(outline(&report), [""; 0]);
     assert!(report.findings.iter().all(|it| it.severity == Severity::Note && it.hosts == ["node1"]), "{report:#?}");
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_sites_check_stops_a_job_only_if_it_says_so() {
+    let setup = r#"on node1 'mkdir -p /etc/clustercheck/checks; cd /etc/clustercheck/checks
+        echo "{id: site.gpus, title: Four GPUs, run: \"false\", severity: error}" >gpus.yaml
+        echo "{id: vital.disk, title: A disk, run: \"false\", severity: error, stops_jobs: true}" >disk.yaml'"#;
+    let script =
+        "judge hosts.txt --only site; judge hosts.txt --only site --save saved -- ./ring; grep -c stops_jobs saved
+        judge hosts.txt --only vital -- ./ring
+        clustercheck run --skip vital -- mpirun -f hosts.txt -n 2 ./ring 2>/dev/null";
+    let expected = ["blocked site.gpus", "degraded site.gpus", "0", "blocked vital.disk", "ring ok: 2 ranks"];
+    crate::earned::prints(Lab::new("mpich-3").nodes(2).setup(setup), script, &expected);
+}

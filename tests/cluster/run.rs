@@ -37,7 +37,8 @@ fn a_blocked_job_is_not_started_unless_it_can_be_cured() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_failure_is_explained_and_a_stall_is_looked_into_once() {
-    let script = r#"clustercheck run --skip mpi,placement -- mpirun --hostfile hosts.txt -n 999 ./ring 2>&1 | grep -o '^error[^:]*'
+    let script = r#"clustercheck run --skip mpi,placement -- mpirun --hostfile hosts.txt -n 999 ./ring >log 2>&1
+        until grep -o '^error[^:]*' log; do sleep 0.1; done
         line="clustercheck run --stalled 3s -- $line"; start 60; ssh node2 pkill -STOP -x steps
         until grep -q ^blocked result; do sleep 0.2; done; ssh node2 pkill -CONT -x steps; wait $!; echo $?
         grep -o '^error[^:]*\|^total.*' result"#;
@@ -63,4 +64,23 @@ fn ctrl_c_sigterm_and_scancel_leave_nothing_behind() {
 fn a_script_is_followed_through_the_guard() {
     let script = r#"printf '#!/bin/sh\nclustercheck run --cure -- mpirun -f hosts.txt ./absent\n' >run.sh; chmod +x run.sh; judge -- ./run.sh"#;
     says(Lab::new("mpich-3"), script, &["blocked paths.missing"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_stall_is_seen_on_a_terminal_and_in_a_pipe_and_only_then() {
+    let script = r#"printf 'import time\nfor step in range(16): print(step); time.sleep(0.25)\n' >talks.py
+        script -qec 'clustercheck run --stalled 3s -- python3 talks.py' /dev/null | grep -c 'printed nothing'
+        waits='clustercheck run --stalled 1s -- sh -c "until grep -q printed seen; do sleep 0.1; done 2>/dev/null"'
+        script -qec "$waits" /dev/null >seen; grep -c 'printed nothing' seen; : >seen
+        eval "$waits" 2>&1 | cat >seen; grep -c 'printed nothing' seen"#;
+    says(Lab::new("mpich-3"), script, &["0", "1", "1"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn twenty_jobs_are_the_same_with_and_without_it() {
+    let script = include_str!("run_shapes.sh");
+    let expected = ["terminal: 20 the same", "pipe: 20 the same", "sbatch: 20 the same", "scancel: 2 2"];
+    prints(Lab::new("mpich-4").nodes(2).fault("slurm"), script, &expected);
 }

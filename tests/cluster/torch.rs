@@ -120,3 +120,18 @@ fn other_launchers_give_their_hosts_and_stay_unknown_and_no_message_speaks_of_mp
         &["unknown mpi.unknown-launch", busy, busy, "unknown 3", "ready", "unknown torch.unchecked", "0"],
     );
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn run_on_each_host_leaves_the_port_to_its_own_job() {
+    let script = r#"cp $(type -P clustercheck) ~/clustercheck; printf 'node1\nnode2\n' >two.txt
+        start() { timeout 100 ssh $1 "cd job; ~/clustercheck run --cure two.txt -- torchrun --nnodes 2 $2 train.py" &>$1.log; echo $?; }
+        c10d='--rdzv-backend c10d --rdzv-endpoint node1:29500'
+        start node1 "$c10d" & until ss -ltnp | grep -q ':29500 .*\(python\|torch\|pt_\)'; do sleep 0.1; done
+        start node2 "$c10d"; wait; grep -h ^clustercheck: node?.log; rm node?.log
+        start node2 '--master-addr node1 --node-rank 1' & until grep -qs ^clustercheck: node2.log; do sleep 0.1; done
+        start node1 '--master-addr node1 --node-rank 0'; wait; grep -h ^clustercheck: node?.log"#;
+    prints(lab("healthy"), script, &["0", "0", "clustercheck: ready", "clustercheck: ready"].repeat(2));
+    let script = format!("timeout 60 clustercheck run hosts.txt -- {LINE} train.py 2>&1 | grep -o '^error[^:]*'");
+    prints(lab("port-busy"), &script, &["error[torch.port-busy]"]);
+}

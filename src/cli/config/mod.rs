@@ -18,7 +18,7 @@ use crate::job::{Accepted, Scope, Severity};
 use crate::launch::line::command;
 use crate::launch::line::scripts::ShellScript;
 use crate::rules::Code;
-use crate::rules::declared::library::{Library, standard_folders};
+use crate::rules::declared::library::{Library, Loaded, SITE_FOLDER, standard_folders};
 
 /// Where a site's own settings and checks come from.
 #[derive(clap::Args, Clone, Default)]
@@ -113,6 +113,22 @@ impl Config {
         match (path.strip_prefix("~"), std::env::var_os("HOME")) {
             (Ok(rest), Some(home)) => Path::new(&home).join(rest),
             _ => self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path),
+        }
+    }
+
+    /// A site's check is about a node's health, and a job may not need what it finds missing.
+    pub fn spare_job(&self, library: &mut Library) {
+        let mut site_folders = vec![PathBuf::from(SITE_FOLDER)];
+        if self.origin == Origin::Site {
+            site_folders.extend(self.keys.checks.0.iter().map(|folder| self.resolve(Path::new(folder))));
+        }
+        for Loaded { check, file, .. } in &mut library.entries {
+            let is_from_site = file.as_ref().is_some_and(|file| site_folders.iter().any(|it| file.starts_with(it)));
+            let is_rated = self.keys.thresholds.get(&check.id).is_some_and(|it| it.severity.is_some());
+            let is_rated_by_site = if is_rated { self.origin == Origin::Site } else { is_from_site };
+            if is_rated_by_site && !check.stops_jobs {
+                check.severity = Some(check.severity().max(Severity::Warning));
+            }
         }
     }
 

@@ -73,6 +73,9 @@ pub struct Check {
     /// Default: warning; for a Nagios plugin, error when it is CRITICAL.
     #[serde(default, deserialize_with = "crate::base::yaml::any_case")]
     pub severity: Option<Severity>,
+    /// Let an error of this check stop a user's job, although the check comes from `/etc`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops_jobs: bool,
     /// What a failure does to a job.
     pub effect: Option<String>,
     /// What to do about a failure.

@@ -20,6 +20,7 @@ const SHIPPED: [(&str, &str); 3] = [
     ("checks/devices.yaml", include_str!("../../../checks/devices.yaml")),
 ];
 const MAX_CHECKS: usize = 500;
+pub const SITE_FOLDER: &str = "/etc/clustercheck";
 
 pub struct Loaded {
     pub check: Check,
@@ -48,7 +49,7 @@ pub struct Threshold {
 pub fn standard_folders() -> Vec<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let own = absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")));
-    [PathBuf::from("/etc")].into_iter().chain(own).map(|folder| folder.join("clustercheck")).collect()
+    [PathBuf::from(SITE_FOLDER)].into_iter().chain(own.map(|folder| folder.join("clustercheck"))).collect()
 }
 
 impl Loaded {

@@ -1,7 +1,7 @@
 //! The rendezvous: how many hosts it waits for, their ranks, and the store at which they meet.
 
 use crate::base::text::{count, shorten};
-use crate::facts::{Lookup, Probe, ReachedHost};
+use crate::facts::{LAUNCH, Lookup, Probe, ReachedHost};
 use crate::job::torch::{self, TorchLauncher};
 use crate::job::{PortRange, Severity};
 use crate::launch::Remedy;
@@ -35,6 +35,10 @@ fn copies(cluster: &Cluster) -> u64 {
 
 fn is_judged(cluster: &Cluster) -> bool {
     cluster.snapshot.job.torch == Some(TorchLauncher::Torchrun) && !cluster.snapshot.job.lacks_hosts
+}
+
+fn is_started_host_by_host(cluster: &Cluster) -> bool {
+    cluster.snapshot.job.unstored.is_running && cluster.plan.startup.is_typed_on_each_host
 }
 
 fn node_count(cluster: &Cluster) -> Option<Finding> {
@@ -72,6 +76,10 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
     let store =
         cluster.plan.rendezvous.as_ref().filter(|it| it.kind == RendezvousKind::Static && is_judged(cluster))?;
     let settings = &cluster.snapshot.job.settings;
+    // A line that is really started here has this host's rank, and says nothing of the others'.
+    if is_started_host_by_host(cluster) && settings.get(torch::NODE_RANK).is_some() {
+        return None;
+    }
     let rank: u32 = settings.get(torch::NODE_RANK).unwrap_or("0").parse().ok()?;
     (copies(cluster) > 1 && nodes(settings) != Some((1, 1))).then_some(())?;
     let seen = match settings.get(torch::NODE_RANK) {
@@ -159,6 +167,10 @@ fn nameless(cluster: &Cluster) -> Option<Finding> {
 fn port_busy(cluster: &Cluster) -> Option<Finding> {
     let store = cluster.plan.rendezvous.as_ref().filter(|it| it.kind != RendezvousKind::Other && !it.is_assumed)?;
     let host = store.host.or(cluster.rank_hosts().next().filter(|_| store.is_loopback()))?;
+    // On another host, the job itself may have opened the port by now.
+    if is_started_host_by_host(cluster) && host.id != LAUNCH {
+        return None;
+    }
     let error = host.node.listeners.iter().find(|it| it.range == PortRange::single(store.port))?.port.as_ref().err()?;
     let summary = format!("port {}, where the hosts are to meet, cannot be opened on {}", store.port, host.name());
     let finding = cluster.finding(Severity::Error, Code::TorchPortBusy, summary, &[host.id]).seen(error);
@@ -168,7 +180,12 @@ fn port_busy(cluster: &Cluster) -> Option<Finding> {
     ).tentative();
     let finding = finding
         .effect("the job stops with \"address already in use\", or its hosts talk to the wrong program and hang");
-    Some(finding.fix(look.on([host.name()])).cured_by(next_port(store)))
+    let finding = finding.fix(look.on([host.name()]));
+    // The other hosts would go on calling the old port.
+    if is_started_host_by_host(cluster) {
+        return Some(finding.fix(Fix::advice("or choose another port, in the line on every host")));
+    }
+    Some(finding.cured_by(next_port(store)))
 }
 
 fn unchecked(cluster: &Cluster) -> Option<Finding> {
@@ -183,7 +200,9 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
             (
                 "the job is for several hosts, and only this machine was checked".to_owned(),
                 match job.unstored.is_running {
-                    true => "give the file that lists the job's hosts: `clustercheck why HOSTFILE`",
+                    true => {
+                        "give the file that lists the job's hosts: `clustercheck why HOSTFILE`, or `clustercheck run HOSTFILE -- …`"
+                    }
                     false => "give the hosts: `clustercheck HOSTFILE -- torchrun …`",
                 },
             )

@@ -1,65 +1,71 @@
-//! Running the user's launch line so that it cannot tell that we are there, while we keep the end of its output.
+//! Becoming the user's job, so that it has the process, the signals and the streams that it would have had without us.
 
+pub mod inherited;
 mod output;
-pub mod signals;
+pub mod watcher;
 
-use std::io;
-use std::os::fd::AsFd;
-use std::process::{Child, Command, ExitStatus};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 
-use self::output::Tap;
+use crate::base::process::which;
 
-const GLANCE: Duration = Duration::from_millis(200);
+/// As much as bash reads to tell a script from a program.
+const FIRST_BYTES: u64 = 80;
 
-pub struct Finished {
-    pub status: ExitStatus,
-    /// The start and the end of what it printed.
-    pub output: Vec<u8>,
+/// Does with the line what a shell's `exec` would. It returns only if the job cannot be started.
+pub fn become_job(line: &[OsString]) -> io::Error {
+    let variables = Vec::from_iter(line.iter().map_while(|word| assignment(word)));
+    let Some((program, arguments)) = line[variables.len()..].split_first() else {
+        return io::Error::new(io::ErrorKind::NotFound, "the line names no program");
+    };
+    variables.into_iter().for_each(|(name, value)| set_variable(name, Some(value)));
+    let file = which(&program.to_string_lossy());
+    // A shell puts the path of the program in `_`, and Open MPI's is read from there.
+    if let Some(file) = file.as_ref().filter(|_| std::env::var_os("_").is_some_and(|it| is_this_program(&it))) {
+        set_variable("_".as_ref(), Some(file.as_os_str()));
+    }
+    let mut command = Command::new(program);
+    if let Some(script) = file.filter(|file| is_bare_script(file)) {
+        command = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+        command.arg("--").arg(script);
+    }
+    // SAFETY: `exec` does not fork, so the closure runs in this very process.
+    unsafe { command.args(arguments).pre_exec(inherited::restore) }.exec()
 }
 
-/// `on_stall` is called once at most, with the launcher's id, after it has printed nothing for `patience`.
-pub fn supervise(
-    mut command: Command,
-    patience: Option<Duration>,
-    on_stall: impl FnOnce(u32) -> Option<Child> + Send,
-) -> io::Result<Finished> {
-    let (stdout, stderr) = (io::stdout(), io::stderr());
-    let (out, out_end) = Tap::on(stdout.as_fd(), patience.is_some());
-    let (err, err_end) = match &out_end {
-        // One pipe for both keeps their order.
-        Some(end) if output::is_same(stdout.as_fd(), stderr.as_fd()) => (Tap::Untouched, end.try_clone().ok()),
-        None if matches!(out, Tap::File { .. }) && output::is_same(stdout.as_fd(), stderr.as_fd()) => {
-            (Tap::Untouched, None)
+/// Unlike `Command::env`, it leaves the other variables in their order.
+pub fn set_variable(name: &OsStr, value: Option<&OsStr>) {
+    // SAFETY: `run` has no other thread at work.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
         }
-        _ => Tap::on(stderr.as_fd(), true),
-    };
-    out_end.map(|end| command.stdout(end));
-    err_end.map(|end| command.stderr(end));
-    let mut child = signals::spawn(&mut command)?;
-    // It holds our copies of the pipes' ends.
-    drop(command);
-    let (taps, pid, (finished, is_finished)) = ([out, err], child.id(), mpsc::channel::<()>());
-    let status = std::thread::scope(|scope| {
-        let taps = &taps;
-        let watch = move |patience: Duration| {
-            let (mut printed, mut since) = (0, Instant::now());
-            while since.elapsed() < patience {
-                (is_finished.recv_timeout(GLANCE) == Err(mpsc::RecvTimeoutError::Timeout)).then_some(())?;
-                let now = taps.iter().map(Tap::bytes).sum();
-                (printed, since) = (now, if now == printed { since } else { Instant::now() });
-            }
-            let mut looker = on_stall(pid)?;
-            while looker.try_wait().ok()?.is_none()
-                && is_finished.recv_timeout(GLANCE) == Err(mpsc::RecvTimeoutError::Timeout)
-            {}
-            looker.kill().and_then(|()| looker.wait()).ok()
-        };
-        let _ = patience.map(|it| std::thread::Builder::new().spawn_scoped(scope, move || watch(it)));
-        let status = signals::wait(&mut child);
-        drop(finished);
-        status
-    })?;
-    Ok(Finished { status, output: taps.into_iter().flat_map(Tap::finish).collect() })
+    }
+}
+
+fn assignment(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
+    let bytes = word.as_bytes();
+    let (name, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'=')?);
+    if name.is_empty() || name.contains(&b'/') {
+        return None;
+    }
+    Some((OsStr::from_bytes(name), OsStr::from_bytes(&rest[1..])))
+}
+
+fn is_this_program(path: &OsStr) -> bool {
+    Path::new(path).canonicalize().is_ok_and(|path| std::env::current_exe().is_ok_and(|own| own == path))
+}
+
+/// The kernel refuses a script with no `#!` line, and a shell then runs it itself.
+fn is_bare_script(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_read = File::open(file).and_then(|file| file.take(FIRST_BYTES).read_to_end(&mut start)).is_ok();
+    let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    is_read && !start.starts_with(b"#!") && !start.starts_with(b"\x7fELF") && !first_line.contains(&0)
 }
