@@ -24,6 +24,7 @@ use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::survey::Survey;
 use crate::tools::cure;
 use crate::tools::cure::{Cure, Target};
+use crate::tools::rehearse::When;
 
 /// Print the environment variables that make the job run
 #[derive(clap::Args)]
@@ -76,7 +77,7 @@ pub fn run(args: Args) -> Result<u8> {
         Some(path) => {
             let mut snapshot = Snapshot::load(path)?;
             ensure!(snapshot.job.is_modelled(), no_model);
-            let skipped = AREAS.iter().map(|area| area.id).find(|&id| id != "pingpong" && !snapshot.areas.includes(id));
+            let skipped = AREAS.iter().map(|area| area.id).find(|&id| !["pingpong", "launch"].contains(&id) && !snapshot.areas.includes(id));
             if let Some(area) = skipped {
                 bail!("{} was saved without the area `{area}`; save it again with no --only or --skip", path.display());
             }
@@ -87,8 +88,11 @@ pub fn run(args: Args) -> Result<u8> {
             ensure!(invocation.job.is_modelled(), no_model);
             invocation.options.areas.skip.push("pingpong".to_owned());
             let mut survey = Survey::start(invocation.job.clone(), &invocation.options)?;
+            args.work.allow_for_other_hosts(&mut survey.snapshot);
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
-            (invocation.job, cure::find_settings(Target::Live { survey: &mut survey, find_ports: args.find_ports })?)
+            let when = if args.work.starts_next { When::Predicted } else { When::Always };
+            let target = Target::Live { survey: &mut survey, find_ports: args.find_ports, when };
+            (invocation.job, cure::find_settings(target)?)
         }
     };
     let verdict = cure.report.verdict;
@@ -156,6 +160,9 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
             "no setting can help: no range of 20 ports or more is open on all hosts".to_owned()
         }
         Verdict::Blocked => "no setting can help".to_owned(),
+        _ if cure.is_withheld => {
+            "no setting is printed, since none could be tried in a rehearsal. The preflight names one that may help".to_owned()
+        }
         Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),
         _ if cure.cured.is_empty() => "the job needs no setting here".to_owned(),
         _ if Launch::of(job).startup().is_typed_on_each_host => {

@@ -45,7 +45,9 @@ impl Invocation {
         ensure!(work.ports.len() <= MAX_PORT_RANGES, "--ports takes at most {MAX_PORT_RANGES} ports or ranges");
         let options = typed.reach.options(Instant::now());
         let here = std::env::current_dir().context("cannot tell the working directory")?.to_string_lossy().into_owned();
-        let launches = Found::typed(&work.command, environment(), here.clone()).launches(&ThisMachine);
+        let mut found = Found::typed(&work.command, environment(), here.clone());
+        found.trusts_launcher = work.trusts_launcher;
+        let launches = found.launches(&ThisMachine);
         launches.into_iter().map(|found| Self::of(found, &here, typed, work, options.clone())).collect()
     }
 

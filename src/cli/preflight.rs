@@ -62,10 +62,6 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     write_hostfile: Option<PathBuf>,
 
-    /// When to rehearse the launch; `run` sets it
-    #[arg(long, hide = true, value_enum, default_value_t)]
-    rehearse: rehearse::When,
-
     #[command(flatten)]
     pub(super) hosts: Hosts,
 
@@ -102,6 +98,9 @@ fn configure(args: &mut Args) -> Result<(Config, Terms)> {
 fn preflight(args: &mut Args) -> Result<u8> {
     let (config, terms) = configure(args)?;
     let mut library = args.site.library(&config)?;
+    if !args.work.command.is_empty() {
+        config.spare_job(&mut library);
+    }
     let areas = areas(&args.only, &args.skip, &library)?;
     let mut invocations = Invocation::all(&args.hosts, &args.work)?;
     let has_no_hosts = !args.local && invocations[0].job.hosts.source == Source::ThisMachine;
@@ -133,7 +132,7 @@ fn preflight(args: &mut Args) -> Result<u8> {
         watch.ensure_no_other_hosts()?;
     }
     let (mut snapshot, mut report) =
-        worst_of(invocations, &library, &terms, watch.as_ref().map(Watch::state), args.rehearse)?;
+        worst_of(invocations, &args.work, &library, &terms, watch.as_ref().map(Watch::state))?;
     let shortage = limits::take_blame(&mut report);
     let extent = if snapshot.out_of_time || shortage.is_some() { Extent::CutShort } else { Extent::Complete };
     let news = watch.map(|watch| watch.advance(&snapshot, &report, extent));
@@ -153,17 +152,17 @@ fn preflight(args: &mut Args) -> Result<u8> {
 /// A script's launches are checked in turn, up to the first that is blocked.
 fn worst_of(
     invocations: Vec<Invocation>,
+    work: &Work,
     library: &Library,
     terms: &Terms,
     state: Option<&State>,
-    when: rehearse::When,
 ) -> Result<(Snapshot, Report)> {
     let gravity = |report: &Report| {
         [Verdict::Degraded, Verdict::Unknown, Verdict::Blocked].iter().position(|it| *it == report.verdict)
     };
     let mut worst: Option<(Snapshot, Report)> = None;
     for invocation in invocations {
-        let snapshot = observe(invocation, library, terms.clone(), state, when)?;
+        let snapshot = observe(invocation, work, library, terms.clone(), state)?;
         let report = rules::judge(&snapshot).report;
         if report.verdict == Verdict::Blocked {
             return Ok((snapshot, report));
@@ -181,14 +180,15 @@ pub fn survey(invocation: Invocation) -> Result<Snapshot> {
 
 fn observe(
     invocation: Invocation,
+    work: &Work,
     library: &Library,
     terms: Terms,
     state: Option<&State>,
-    when: rehearse::When,
 ) -> Result<Snapshot> {
     let mut survey = Survey::start(invocation.job, &invocation.options)?;
     (survey.snapshot.accepted, survey.snapshot.severities, survey.snapshot.scope) =
         (terms.accepted, terms.severities, terms.scope);
+    work.allow_for_other_hosts(&mut survey.snapshot);
     let began = Instant::now();
     survey.observe(&rules::probes(&survey.snapshot.areas))?;
     // A repeat that was cut short would lose what is already known.
@@ -203,7 +203,7 @@ fn observe(
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
         }
     }
-    rehearse::if_due(&mut survey, when);
+    rehearse::if_due(&mut survey, if work.starts_next { rehearse::When::Predicted } else { rehearse::When::Given });
     // Last, so that a site's commands neither use up the others' time nor disturb the ping-pong.
     // The shipped checks read only the kernel's files and the root file system.
     let checks = Vec::from_iter(library.entries.iter().map(|entry| (&entry.check, entry.file.is_some())));

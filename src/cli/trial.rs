@@ -1,4 +1,4 @@
-//! `clustercheck trial`: a tiny job under the real launcher.
+//! `clustercheck trial`: a rehearsal on request, with its wiring shown.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,11 +13,12 @@ use crate::report::terminal;
 use crate::tools::trial;
 use crate::tools::trial::{render, spawn};
 
-/// Launch a tiny job under the real mpirun, and show how it was wired up
+/// Launch a tiny job under the real launcher, and show how it was wired up
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   clustercheck trial hosts.txt
+  clustercheck trial -- ibrun ./solver
   clustercheck trial --spawn -H node01,node02
 
 Exit status: 0 if the job ran, 2 if it failed or hung, 3 if no messages could be tried.")]
@@ -37,24 +38,38 @@ pub struct Args {
     #[arg(long)]
     spawn: bool,
 
-    /// End the job after this long [default: 20 s, and without --spawn 1 s more for every ten hosts]
+    /// End the job when nothing has moved for this long [default: 7 s]
     #[arg(long, short = 't', value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
 
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+
+    /// A program or a launch line. Its launcher is run, whatever it is, with a stand-in for the program
+    #[arg(last = true, value_name = "LINE", conflicts_with = "spawn")]
+    command: Vec<String>,
 }
 
 pub fn run(args: Args) -> Result<u8> {
     let hosts = Hosts { hostfile: args.hostfile, list: args.list, mpi: args.mpi, ..Hosts::default() };
-    let job = Invocation::new(&hosts, &Work::default())?.job;
+    let work = Work { command: args.command, trusts_launcher: true, ..Work::default() };
+    let Invocation { job, options, .. } = Invocation::new(&hosts, &work)?;
     ensure!(!job.hosts.hosts.is_empty(), "no line of the hostfile can be read; `clustercheck --dry-run FILE` says why");
+    ensure!(
+        !job.is_bare() || job.launcher().is_some(),
+        "a trial needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, name it with --mpi, or give your launch line after `--`"
+    );
+    ensure!(
+        !job.is_batch() && job.torch.is_none(),
+        "a trial cannot start a batch job or a PyTorch job; leave out `trial`, to check it without starting it"
+    );
+    let survey = trial::survey(job, &options)?;
     let (verdict, json, table) = if args.spawn {
-        let trial = spawn::run(&job, args.timeout.unwrap_or(spawn::DEFAULT_LIMIT))?;
+        let trial = spawn::run(survey, args.timeout)?;
         (trial.verdict, terminal::json(&trial), render::spawn(&trial, terminal::width()))
     } else {
-        let trial = trial::run(&job, args.timeout.unwrap_or_else(|| trial::default_limit(job.hosts.hosts.len())))?;
+        let trial = trial::run(survey, args.timeout);
         (trial.verdict, terminal::json(&trial), render::trial(&trial, terminal::width()))
     };
     terminal::print(if args.format == Format::Json { &json } else { &table })?;

@@ -177,6 +177,14 @@ impl Snapshot {
         self.job.refusal.as_ref().or_else(|| self.launcher.refusal.seen()?.as_ref())
     }
 
+    /// Has the models decide, as with `--skip launch`.
+    pub fn leave_out_rehearsal(&mut self) {
+        self.rehearsal = Observation::default();
+        if self.areas.includes("launch") {
+            self.areas.skip.push("launch".to_owned());
+        }
+    }
+
     /// Whether some login, or some task of ours, did not start.
     pub fn has_failed_login(&self) -> bool {
         let of_tree = self.tree_logins.iter().map(|it| &it.login);

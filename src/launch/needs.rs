@@ -75,8 +75,10 @@ impl Plan<'_> {
         if spans_hosts {
             needs.push(Need::Connected(Medium::Tcp, reached));
         }
-        if self.transport != Transport::Tcp && workers.len() > 1 {
-            needs.push(Need::Connected(Medium::Rdma, workers));
+        // A host whose test has failed may have a stuck driver, even if the ranks would then turn to TCP.
+        let may_use_rdma = |host: &ReachedHost| self.transport != Transport::Tcp || host.node.rdma.was_tried();
+        if snapshot.has_some_fabric() {
+            needs.push(Need::Connected(Medium::Rdma, ids(&mut snapshot.workers().filter(may_use_rdma))));
         }
         if rehearsal::is_needed(snapshot) || snapshot.rehearsal.was_tried() {
             needs.push(Need::Rehearsed);

@@ -10,7 +10,7 @@ use crate::facts::Snapshot;
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
 use crate::job::{
-    ContainerUse, Environment, Family, Job, LinePart, Origin, PmiKind, Settings, StarterKind, TypedLauncher,
+    ContainerUse, Environment, Family, Job, LauncherFile, LinePart, Origin, PmiKind, Settings, StarterKind, TypedLauncher,
     TypedOption, hosts, program_of,
 };
 
@@ -102,6 +102,13 @@ pub fn library_without_program(snapshot: &Snapshot, system: &dyn System) -> Opti
         let libraries = system.libraries(&format!("{}/{tool}", launcher.directory), "/", Default::default())?;
         Some(super::abi::mpi_library(&libraries)?.real_path.clone())
     })
+}
+
+/// The launcher as a user would type it. Open MPI behaves differently when it is called by its full path.
+pub fn launcher_word(launcher: &LauncherFile, system: &dyn System) -> String {
+    let name = file_name(&launcher.path);
+    let is_on_path = system.which(name, None).is_some_and(|found| found == Path::new(&launcher.path));
+    if is_on_path { name } else { &launcher.path }.to_owned()
 }
 
 fn family(job: &Job) -> Option<Family> {
@@ -204,12 +211,12 @@ impl Line {
         Ok(line)
     }
 
-    /// For a launch that clustercheck itself has written.
+    /// For a launch that clustercheck itself has written, at the user's request.
     pub fn written(job: &Job, words: &[String]) -> Self {
         let typed = &job.unstored.line;
         Self {
             wrappers: Vec::new(),
-            launcher: TypedLauncher::Named(words[0].clone()),
+            launcher: TypedLauncher::Requested(words[0].clone()),
             arguments: words[1..].iter().cloned().map(Word::Plain).collect(),
             environment: typed.environment.clone(),
             directory: typed.directory.clone(),
@@ -282,14 +289,11 @@ impl Line {
         let (job, list) = (&snapshot.job, &snapshot.job.hosts);
         let none = "there is no mpirun of Open MPI, MPICH or Intel MPI to try it with";
         let (launcher, family) = job.launcher().zip(family(job)).ok_or(none)?;
-        // Open MPI behaves differently when it is called by its full path.
-        let name = file_name(&launcher.path);
-        let is_on_path = system.which(name, None).is_some_and(|found| found == Path::new(&launcher.path));
-        self.launcher = TypedLauncher::Named(if is_on_path { name } else { &launcher.path }.to_owned());
+        self.launcher = TypedLauncher::Named(launcher_word(launcher, system));
 
         let slots = snapshot.nodes.iter().map(|node| snapshot.slots(node)).fold(0, u32::saturating_add);
-        // A lone rank would pass no message.
-        let ranks = job.ranks.unwrap_or(if job.is_bare() { slots.max(2) } else { slots });
+        // For hosts alone, one rank on each is enough. A lone rank would pass no message.
+        let ranks = job.ranks.unwrap_or(if job.is_bare() { list.hosts.len().max(2) as u32 } else { slots });
         let (dialect, file_option) = match family {
             Family::OpenMpi => (Dialect::OpenMpi, "--hostfile"),
             Family::Mpich | Family::Intel => (Dialect::Hydra, "-f"),
@@ -308,8 +312,10 @@ impl Line {
         if family == Family::OpenMpi {
             self.add(["--map-by", if ranks > slots { "node:OVERSUBSCRIBE" } else { "node" }, "--bind-to", "none"]);
             self.add(system.is_root().then_some("--allow-run-as-root"));
-        } else if slots as usize == list.hosts.len() {
+        } else if ranks as usize <= list.hosts.len() && (job.is_bare() || ranks == slots) {
             self.add(["-ppn", "1"]);
+            // Inside an allocation Intel MPI would otherwise ignore that.
+            self.environment.insert("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT".to_owned(), "0".to_owned());
         }
         self.add(["-n".to_owned(), ranks.to_string()]);
         Ok(())

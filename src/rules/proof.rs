@@ -165,6 +165,7 @@ fn prove(cluster: &Cluster, need: &Need) -> Proof {
             snapshot.workers().filter_map(|it| gap(Some(it.id), &it.node.topology)).collect()
         }
         Need::Granted(Grant::Pmi) => Vec::from_iter(gap(None, &snapshot.launcher.pmi)),
+        Need::Connected(Medium::Rdma, _) if !cluster.ranks_span_hosts() => Vec::new(),
         Need::Connected(Medium::Rdma, nodes) => on_each(&with_ranks(nodes), &|id, node| gap(Some(id), &node.rdma)),
         Need::Connected(Medium::Tcp, nodes) => return prove_connections(cluster, nodes),
     };

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::facts::{LAUNCH, Node, Snapshot};
+use super::rehearse::{self, When};
+use crate::facts::{LAUNCH, Node, Observation, Showing, Snapshot};
 use crate::job::hosts::Host;
 use crate::job::{Assignment, Severity};
-use crate::launch::{Plan, Remedy};
+use crate::launch::{Plan, Remedy, rehearsal};
 use crate::rules;
 use crate::rules::Judgement;
 use crate::rules::finding::Finding;
@@ -19,6 +20,8 @@ const MAX_PASSES: usize = 8;
 
 pub struct Cure {
     pub assignments: Vec<Assignment>,
+    /// There may be a cure, but no rehearsal has passed with it.
+    pub is_withheld: bool,
     /// The codes of the findings that they cure.
     pub cured: Vec<String>,
     /// Of the cluster with the assignments made.
@@ -33,6 +36,8 @@ pub enum Target<'a> {
     Live {
         survey: &'a mut Survey,
         find_ports: bool,
+        /// When to rehearse a launch that needs no setting. A cure is always rehearsed.
+        when: When,
     },
     /// Only what was probed before can be judged again.
     Saved(&'a mut Snapshot),
@@ -51,14 +56,19 @@ impl Target<'_> {
 pub fn find_settings(mut target: Target) -> Result<Cure> {
     let (mut assignments, mut cured, mut tried): (Vec<Assignment>, Vec<String>, Vec<Remedy>) = Default::default();
     let mut judgement = rules::judge(target.snapshot());
-    for _ in 0..MAX_PASSES {
-        let Some((code, remedy)) = judgement.remedies.iter().find(|(_, remedy)| !tried.contains(remedy)).cloned()
-        else {
-            break;
+    let mut is_rehearsed = false;
+    loop {
+        let untried = judgement.remedies.iter().find(|(_, remedy)| !tried.contains(remedy));
+        let Some((code, remedy)) = untried.filter(|_| tried.len() < MAX_PASSES).cloned() else {
+            let (Target::Live { survey, when, .. }, false) = (&mut target, is_rehearsed) else { break };
+            // What the rehearsal shows may have a remedy of its own.
+            rehearse::if_due(survey, if assignments.is_empty() { *when } else { When::Always });
+            (judgement, is_rehearsed) = (rules::judge(&survey.snapshot), true);
+            continue;
         };
         tried.push(remedy.clone());
         let remedy = match (remedy, &mut target) {
-            (Remedy::Ports { range: None, for_ranks }, Target::Live { survey, find_ports: true }) => {
+            (Remedy::Ports { range: None, for_ranks }, Target::Live { survey, find_ports: true, .. }) => {
                 Remedy::Ports { range: survey.find_open_ports(), for_ranks }
             }
             (remedy, _) => remedy,
@@ -67,18 +77,29 @@ pub fn find_settings(mut target: Target) -> Result<Cure> {
         if cure.is_empty() {
             continue;
         }
+        if let Target::Saved(snapshot) = &mut target {
+            snapshot.leave_out_rehearsal();
+        }
         assignments.retain(|old| cure.iter().all(|new| new.name != old.name));
         assignments.extend(cure);
         cured.push(code.to_string());
         if let Target::Live { survey, .. } = &mut target {
+            (survey.snapshot.rehearsal, is_rehearsed) = (Observation::default(), false);
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
         }
         judgement = rules::judge(target.snapshot());
     }
-    assignments.extend(nccl_interface(target.snapshot()));
+    let snapshot = target.snapshot();
+    let is_to_be_rehearsed = rehearsal::is_needed(snapshot) || snapshot.rehearsal.was_tried();
+    let has_passed = snapshot.rehearsal.seen().is_some_and(|it| it.showing() == Showing::Passed);
+    let is_withheld = !assignments.is_empty() && is_to_be_rehearsed && snapshot.areas.includes("launch") && !has_passed;
+    assignments.extend(nccl_interface(snapshot));
+    if is_withheld {
+        assignments.clear();
+    }
     let wants_port_search = judgement.remedies.iter().any(|(_, remedy)| matches!(remedy, Remedy::Ports { .. }));
     let runs_on_fewer_hosts = judgement.report.verdict == Verdict::Blocked && working_hosts(target.snapshot()).is_ok();
-    Ok(Cure { assignments, cured, report: judgement.report, wants_port_search, runs_on_fewer_hosts })
+    Ok(Cure { assignments, is_withheld, cured, report: judgement.report, wants_port_search, runs_on_fewer_hosts })
 }
 
 /// Returns the assignments that changed something.
@@ -116,12 +137,20 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> 
     let mut need_settings_for = Vec::new();
     let mut snapshot = snapshot.clone();
     snapshot.job.ranks = None;
+    // A rehearsal that passed has settled the predictions, and any other says nothing of fewer hosts.
+    let failed_on = snapshot.rehearsal.seen().filter(|it| it.showing() != Showing::Passed).map(|_| rules::judge(&snapshot));
+    let unexplained = failed_on.and_then(|it| it.report.findings.into_iter().next());
+    if snapshot.rehearsal.seen().is_none_or(|it| it.showing() != Showing::Passed) {
+        snapshot.leave_out_rehearsal();
+    }
+    let is_predicted = |cause: &Finding| rules::judge(&snapshot).report.findings.iter().any(|it| it.code == cause.code);
+    let mut unexplained = unexplained.filter(|cause| !is_predicted(cause));
     // The file that is written will be in the launcher's dialect.
     snapshot.job.hosts.source = crate::job::hosts::Source::Argument;
     snapshot.job.hosts.unreadable.clear();
     loop {
         let Judgement { report, remedies } = rules::judge(&snapshot);
-        let Some(finding) = report.findings.into_iter().find(|it| it.severity == Severity::Error || it.inconclusive)
+        let Some(finding) = unexplained.take().into_iter().chain(report.findings).find(|it| it.severity == Severity::Error || it.inconclusive)
         else {
             break;
         };

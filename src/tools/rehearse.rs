@@ -15,20 +15,18 @@ use crate::survey::rehearsal::{Performance, Request};
 
 /// Where the survey expects a hang, a launch that stands still only confirms it.
 const PATIENCE_IF_PREDICTED: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(7);
+pub const PATIENCE: Duration = Duration::from_secs(7);
 /// They travel on the launch line.
 const MAX_DOUBTED_PAIRS: usize = 24;
 
 /// When a launch is rehearsed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     /// Whenever the job has a program, a launch line or a script.
-    #[default]
     Given,
     /// Only before a job would be refused on a prediction. Otherwise the job itself is the test.
     Predicted,
     /// Even for hosts alone, with the launcher's own MPI.
-    #[value(skip)]
     Always,
 }
 
@@ -42,10 +40,10 @@ pub fn if_due(survey: &mut Survey, when: When) {
     }
     let report = rules::judge(snapshot).report;
     if when == When::Predicted && !has_errors(&report) {
-        return survey.snapshot.areas.skip.push("launch".to_owned());
+        return survey.snapshot.leave_out_rehearsal();
     }
     if !is_hopeless(snapshot, &report) {
-        perform(survey, &report, false);
+        perform(survey, &report, None, false);
     }
 }
 
@@ -54,14 +52,14 @@ fn has_errors(report: &Report) -> bool {
 }
 
 /// Whether the survey saw what stops this launch. A login that was refused is never tried again.
-pub fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
+fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
     let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
     snapshot.has_failed_login() || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
 }
 
 /// `report` is the survey's own. The snapshot gets the result.
-pub fn perform(survey: &mut Survey, report: &Report, shows_wiring: bool) -> Option<Performance> {
-    let patience = if has_errors(report) { PATIENCE_IF_PREDICTED } else { PATIENCE };
+pub fn perform(survey: &mut Survey, report: &Report, patience: Option<Duration>, shows_wiring: bool) -> Option<Performance> {
+    let patience = patience.unwrap_or(if has_errors(report) { PATIENCE_IF_PREDICTED } else { PATIENCE });
     let request = Request { task: Task::Exchange(doubted_pairs(&survey.snapshot, report)), patience, shows_wiring };
     let performance = attempt(survey, &request, None).and_then(|first| {
         // A launcher may crash now and then on a sound cluster.

@@ -87,7 +87,9 @@ impl JobCommand {
                     return Ok(Self::of_site_launcher(found, system)?.unwrap_or(command));
                 }
                 command.typed.wrappers = words[..words.len() - wrapped.arguments.len() - 1].to_vec();
-                command.typed.launcher = TypedLauncher::Named(wrapped.launcher.to_owned());
+                let name = wrapped.launcher.to_owned();
+                command.typed.launcher =
+                    if found.trusts_launcher { TypedLauncher::Requested(name) } else { TypedLauncher::Named(name) };
                 command
             }
             None => {

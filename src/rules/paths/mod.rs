@@ -8,7 +8,7 @@ mod sharing;
 use std::path::Path;
 
 use crate::base::text::quote;
-use crate::facts::{Entry, LAUNCH, NO_CHILD, NodeId, Observation, PathState, Probe, ReachedHost, Role};
+use crate::facts::{Entry, LAUNCH, NodeId, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};

@@ -20,7 +20,8 @@ use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::rules::{Code, more_room};
 use crate::survey::Survey;
-use crate::tools::trial::{judge, launcher_word};
+use crate::launch::rehearsal::launcher_word;
+use crate::tools::trial;
 use crate::{rules, survey};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -115,7 +116,7 @@ pub fn place(request: &LayoutRequest, job: &Job, options: &survey::Options) -> R
             let summary =
                 format!("the cores of {} could not be counted", shorten(&crate::job::hosts::fold(&silent), 200));
             return Ok(refused(vec![
-                Finding::unknown(Code::PlacementUnreached, summary).on(silent).fix(judge::preflight(job)),
+                Finding::unknown(Code::PlacementUnreached, summary).on(silent).fix(trial::preflight(job)),
             ]));
         }
     }
@@ -135,9 +136,9 @@ pub fn place(request: &LayoutRequest, job: &Job, options: &survey::Options) -> R
     }
 
     let path = text::operand(request.output.to_str().context("the name of the output file is not UTF-8")?);
-    let recipe = map.recipe(launcher, &job.launcher().map_or("mpirun".to_owned(), launcher_word), &path)?;
+    let recipe = map.recipe(launcher, &job.launcher().map_or("mpirun".to_owned(), |it| launcher_word(it, &ThisMachine)), &path)?;
     output::write(request.output, recipe.contents.as_bytes())?;
-    let mut findings = if request.verify { verify::run(job, &map, &recipe)? } else { Vec::new() };
+    let mut findings = if request.verify { verify::run(job, options, &map, &recipe)? } else { Vec::new() };
     let is_sound = findings.is_empty();
     findings.extend(fit::remarks(&map));
     Ok(Placed {

@@ -2,28 +2,39 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::recipe::{Map, Recipe};
+use crate::agent::stand_in::order::{Task, Wiring};
 use crate::base::cpus;
+use crate::facts::{Observation, Showing};
 use crate::job::hosts::host_key;
 use crate::job::{Job, Severity};
+use crate::launch::rehearsal::Line;
 use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
-use crate::tools::trial::launch::{End, Launch};
-use crate::tools::trial::probe::Sighting;
-use crate::tools::trial::{default_limit, judge, probe};
+use crate::survey;
+use crate::survey::rehearsal::Request;
+use crate::tools::{rehearse, trial};
 
 const MAX_EXAMPLES: usize = 4;
 
 /// Empty if they do.
-pub fn run(job: &Job, map: &Map, recipe: &Recipe) -> Result<Vec<Finding>> {
-    let launch = Launch::new(job, default_limit(map.places.len()));
-    let outcome = launch.run(&[&recipe.command[..], &probe::command(&launch, &[])].concat())?;
-    let (seen, ranks) = (probe::sightings(&outcome), map.hosts_of_ranks.len());
-    if outcome.end != End::Succeeded || seen.len() != ranks {
-        return Ok(judge::failure(job, &outcome, &seen, ranks));
+pub fn run(job: &Job, options: &survey::Options, map: &Map, recipe: &Recipe) -> Result<Vec<Finding>> {
+    let mut survey = trial::survey(job.clone(), options)?;
+    if survey.snapshot.has_failed_login() {
+        return Ok(trial::alarms(&survey.snapshot));
     }
+    let request = Request { task: Task::Start, patience: rehearse::PATIENCE, shows_wiring: false };
+    let performance = survey
+        .perform(&request, |_, stage| Ok(Line::written(job, &[recipe.command.clone(), stage.stand_in(Task::Start)].concat())))
+        .map_err(|reason| anyhow!("the layout could not be tried: {reason}"))?;
+    if performance.rehearsal.showing() != Showing::Passed {
+        survey.snapshot.rehearsal = Observation::Seen(performance.rehearsal);
+        return Ok(trial::alarms(&survey.snapshot));
+    }
+    let mut seen = performance.wirings;
+    seen.sort_by_key(|wiring| wiring.rank);
     let astray = astray(map, &seen);
     let finding = Finding::new(Severity::Error, Code::PlacementMisplaced, "the ranks do not land as the layout says")
         .seen_all(astray.iter().take(MAX_EXAMPLES).cloned())
@@ -34,13 +45,16 @@ pub fn run(job: &Job, map: &Map, recipe: &Recipe) -> Result<Vec<Finding>> {
     Ok(Vec::from_iter((!astray.is_empty()).then_some(finding)))
 }
 
-fn astray(map: &Map, seen: &[Sighting]) -> Vec<String> {
+fn astray(map: &Map, seen: &[Wiring]) -> Vec<String> {
     let listed: HashMap<String, usize> =
         map.places.iter().enumerate().map(|(at, it)| (host_key(&it.host.name), at)).collect();
     // A host that is listed by an address or an alias is known by the first of its ranks.
     let (mut places, mut names): (HashMap<&str, usize>, HashMap<usize, &str>) = Default::default();
     let mut taken: HashSet<(usize, u32)> = HashSet::new();
     let mut astray = Vec::new();
+    if seen.len() != map.hosts_of_ranks.len() {
+        astray.push(format!("{} ranks started, not {}", seen.len(), map.hosts_of_ranks.len()));
+    }
     for ((rank, sighting), &wanted) in (0..).zip(seen).zip(&map.hosts_of_ranks) {
         let host = sighting.host.as_str();
         let landed = listed.get(&host_key(host)).copied().unwrap_or_else(|| *places.entry(host).or_insert(wanted));

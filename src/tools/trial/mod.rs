@@ -1,32 +1,25 @@
-//! Tiny real jobs under the user's own launcher. They need no agent: each rank is `/bin/sh` with a script.
+//! A rehearsal on request, with its wiring shown.
 
-mod build;
-pub mod judge;
-pub mod launch;
-pub mod probe;
 pub mod render;
 pub mod spawn;
-mod sweep;
 mod wiring;
 
-use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
-use tempfile::TempDir;
 
-use self::launch::{End, Launch};
 use self::wiring::Wire;
-use crate::agent::machine::hostname;
-use crate::base::process::which;
-use crate::base::scratch::Remover;
-use crate::base::text;
-use crate::job::hosts::{Dialect, Host, Source, host_key};
-use crate::job::{Family, Job, LauncherFile, hosts};
-use crate::rules::finding::Finding;
+use super::rehearse;
+use crate::base::text::{self, shorten};
+use crate::facts::{LaunchEnd, Linked, Observation, Rehearsal, Showing, Snapshot};
+use crate::job::hosts::fold;
+use crate::job::{Job, Severity};
+use crate::rules::finding::{Finding, Fix};
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
+use crate::rules::{self, Code};
+use crate::survey::{self, Survey};
 
 #[derive(Serialize)]
 pub struct Trial {
@@ -42,6 +35,14 @@ pub struct Trial {
     pub ranks_asked: usize,
     pub ranks: Vec<Wire>,
     pub messages: Messages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Succeeded,
+    Failed,
+    Hung,
 }
 
 #[derive(Serialize)]
@@ -62,103 +63,94 @@ pub enum Messages {
     },
 }
 
-/// The launcher in use, and a directory on this machine that goes when the trial ends.
-struct Stage<'a> {
-    job: &'a Job,
-    title: &'a str,
-    launcher: &'a LauncherFile,
-    family: Family,
-    folder: TempDir,
-    _remover: Option<Remover>,
-}
-
-impl<'a> Stage<'a> {
-    fn new(job: &'a Job) -> Result<Self> {
-        let none = "a trial needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, or name it with --mpi";
-        let (mpi, launcher) = job.mpi.as_ref().zip(job.launcher()).context(none)?;
-        let family =
-            launcher.version.as_ref().map(|it| it.family).or(mpi.flavor.map(|it| it.family())).context(none)?;
-        launch::catch_interrupts();
-        let make = |base: PathBuf| tempfile::Builder::new().prefix("clustercheck-trial-").tempdir_in(base).ok();
-        let folder = [std::env::temp_dir(), "/dev/shm".into(), ".".into()].into_iter().find_map(make);
-        let folder = folder.context("no directory can be written")?;
-        Ok(Self { job, title: &mpi.title, launcher, family, _remover: Remover::watch(folder.path()), folder })
-    }
-
-    fn write_hosts(&self, name: &str, hosts: &[Host]) -> Result<String> {
-        let dialect = if self.family == Family::OpenMpi { Dialect::OpenMpi } else { Dialect::Hydra };
-        let path = self.folder.path().join(name);
-        crate::base::output::write(&path, hosts::write(hosts, dialect).as_bytes())?;
-        Ok(path.to_string_lossy().into_owned())
-    }
-
-    /// One rank on each host, with the user's own file if there is one, since it may be what is wrong.
-    fn command(&self, ranks: usize) -> Result<Vec<String>> {
-        let list = &self.job.hosts;
-        let hostfile = match &list.source {
-            Source::File { path, .. } if list.path().is_some() && Path::new(path).is_file() => Some(path.clone()),
-            Source::File { .. } | Source::Argument => Some(self.write_hosts("hosts", &list.hosts)?),
-            Source::Allocation(_) | Source::ThisMachine => None,
-        };
-        let (option, spread): (&str, &[&str]) = match self.family {
-            Family::OpenMpi if ranks > list.hosts.len() => ("--hostfile", &["--oversubscribe", "--bind-to", "none"]),
-            Family::OpenMpi => ("--hostfile", &["--map-by", "node", "--bind-to", "none"]),
-            Family::Mpich | Family::Intel => ("-f", &["-ppn", "1"]),
-        };
-        let mut words = vec![launcher_word(self.launcher)];
-        words.extend(hostfile.into_iter().flat_map(|path| [option.to_owned(), path]));
-        words.extend(spread.iter().map(|&word| word.to_owned()).chain(["-n".to_owned(), ranks.to_string()]));
-        Ok(words)
+impl End {
+    fn of(rehearsal: &Rehearsal) -> Self {
+        match rehearsal.end {
+            LaunchEnd::Succeeded => Self::Succeeded,
+            LaunchEnd::Failed => Self::Failed,
+            LaunchEnd::Stalled | LaunchEnd::OutOfTime => Self::Hung,
+        }
     }
 }
 
-/// The launcher as a user would type it. Open MPI behaves differently when it is called by its full path.
-pub fn launcher_word(launcher: &LauncherFile) -> String {
-    let name = launcher.path.rsplit('/').next().unwrap_or_default();
-    let is_on_path = which(name).is_some_and(|found| found == Path::new(&launcher.path));
-    if is_on_path { name.to_owned() } else { launcher.path.clone() }
+/// The hosts are surveyed first, so that no refused login is tried again and a failure gets its cause.
+pub fn survey(job: Job, options: &survey::Options) -> Result<Survey> {
+    let mut survey = Survey::start(job, options)?;
+    survey.snapshot.areas.skip.push("pingpong".to_owned());
+    survey.observe(&rules::probes(&survey.snapshot.areas))?;
+    Ok(survey)
 }
 
-/// As far as can be told without an agent or a name server.
-fn is_this_machine(name: &str) -> bool {
-    match name.parse::<IpAddr>() {
-        Ok(address) => if_addrs::get_if_addrs().unwrap_or_default().iter().any(|own| own.ip() == address),
-        Err(_) => [host_key(&hostname()).as_str(), "localhost"].contains(&host_key(name).as_str()),
-    }
-}
-
-/// Time enough for a healthy launch on this many hosts.
-pub fn default_limit(hosts: usize) -> Duration {
-    Duration::from_secs(20 + hosts as u64 / 10)
-}
-
-pub fn run(job: &Job, limit: Duration) -> Result<Trial> {
-    let stage = Stage::new(job)?;
-    let ranks_asked = job.hosts.hosts.len().max(2);
-    let messenger = build::compile(&stage).or_else(|reason| build::benchmark(&stage, ranks_asked).ok_or(reason));
-    let command = stage.command(ranks_asked)?;
-    let mut launch = Launch::new(job, limit);
-    // Inside an allocation Intel MPI would otherwise ignore -ppn.
-    launch.variables.push(("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "0".to_owned()));
-    let rank = probe::command(&launch, messenger.as_ref().map_or(&[], |it| &it.words));
-    let outcome = launch.run(&[&command[..], &rank].concat())?;
-    let sightings = probe::sightings(&outcome);
-    let messages = match messenger {
-        Ok(messenger) => judge::messages(messenger, &outcome, ranks_asked),
-        Err(reason) => Messages::NotTried { reason },
+/// What stops the launch, or leaves it in doubt. A trial has codes of its own for a launch with no known cause.
+pub fn alarms(snapshot: &Snapshot) -> Vec<Finding> {
+    let findings = rules::judge(snapshot).report.findings.into_iter();
+    let as_trial = |finding: Finding| match finding.code.built_in() {
+        Some(Code::LaunchFailed | Code::LaunchStalled) => {
+            Finding { code: Code::MpiTrialFailed.into(), severity: Severity::Error, inconclusive: false, ..finding }
+        }
+        Some(Code::LaunchUnchecked) => Finding { code: Code::MpiTrialIncomplete.into(), ..finding },
+        _ => finding,
     };
-    let findings = judge::findings(job, &outcome, &sightings, &messages, ranks_asked);
-    Ok(Trial {
+    findings.filter(|it| it.severity == Severity::Error || it.inconclusive).map(as_trial).collect()
+}
+
+pub fn preflight(job: &Job) -> Fix {
+    Fix::run("have the preflight test each host and connection", job.hosts.given_to("clustercheck"))
+}
+
+/// `patience` is how long the launch may stand still.
+pub fn run(mut survey: Survey, patience: Option<Duration>) -> Trial {
+    let report = rules::judge(&survey.snapshot).report;
+    let may_launch = !survey.snapshot.has_failed_login();
+    let performance = may_launch.then(|| rehearse::perform(&mut survey, &report, patience, true)).flatten();
+    let (snapshot, job) = (&survey.snapshot, &survey.snapshot.job);
+    let rehearsal = snapshot.rehearsal.seen();
+    let mut findings = alarms(snapshot);
+    findings.extend(rehearsal.and_then(|rehearsal| shared_hosts(job, rehearsal)));
+    let (command, mut wirings) = performance.map(|it| (it.command, it.wirings)).unwrap_or_default();
+    wirings.sort_by_key(|wiring| wiring.rank);
+    let asked = if job.is_bare() { job.hosts.hosts.len().max(2) } else { wirings.len() };
+    Trial {
         schema_version: SCHEMA_VERSION,
         verdict: Verdict::of(&findings),
         findings,
-        mpi: stage.title.to_owned(),
-        launch_host: hostname(),
+        mpi: job.mpi.as_ref().map(|mpi| mpi.title.clone()).or(job.unknown_launcher.clone()).unwrap_or_default(),
+        launch_host: report.launch_host,
         command: text::command_line(&command),
-        end: outcome.end,
-        seconds: outcome.seconds,
-        ranks_asked,
-        ranks: sightings.iter().map(Wire::of).collect(),
-        messages,
-    })
+        end: rehearsal.map_or(End::Failed, End::of),
+        seconds: rehearsal.map_or(0.0, |rehearsal| rehearsal.seconds),
+        ranks_asked: job.ranks.map_or(asked, |ranks| ranks as usize),
+        ranks: wirings.iter().map(Wire::of).collect(),
+        messages: messages(&snapshot.rehearsal),
+    }
+}
+
+fn messages(rehearsal: &Observation<Rehearsal>) -> Messages {
+    let not_tried = |reason: &str| Messages::NotTried { reason: reason.to_owned() };
+    let Observation::Seen(rehearsal) = rehearsal else { return not_tried(rehearsal.gap().unwrap_or_default()) };
+    let library = rehearsal.ranks.iter().find_map(|rank| match &rank.linked {
+        Some(Linked::Library(path)) => Some(path.clone()),
+        _ => None,
+    });
+    match (rehearsal.showing(), library) {
+        (Showing::Nothing(reason), _) => not_tried(reason),
+        (Showing::Passed, Some(by)) => Messages::Passed { by },
+        (Showing::Passed | Showing::OnlyStarted, _) => not_tried("the program loads no MPI library as it starts"),
+        (Showing::LoneRanks, by) => Messages::Alone { by: by.unwrap_or_default() },
+        (Showing::Failed | Showing::Stalled, by) => Messages::Failed { by: by.unwrap_or_default() },
+    }
+}
+
+/// Only our own line is known to ask for a rank on each host.
+fn shared_hosts(job: &Job, rehearsal: &Rehearsal) -> Option<Finding> {
+    let hosts: HashSet<&String> = rehearsal.ranks.iter().map(|rank| &rank.host).collect();
+    let listed = job.hosts.hosts.len();
+    if !job.is_bare() || rehearsal.showing() != Showing::Passed || hosts.len() >= listed {
+        return None;
+    }
+    let summary = format!("the ranks ran on {} of {listed} hosts", hosts.len());
+    let finding = Finding::new(Severity::Warning, Code::MpiTrialIncomplete, summary)
+        .seen(format!("they call their hosts {}", shorten(&fold(hosts), 200)))
+        .effect("two names lead to one host, two hosts have one name, or the launcher left some out");
+    Some(finding.fix(preflight(job)))
 }

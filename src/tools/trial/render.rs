@@ -26,7 +26,7 @@ pub fn trial(trial: &Trial, width: Option<usize>) -> String {
         let _ = writeln!(out, "\n{}\n", table::columns(&[&title, "value", "meaning"], rows, width).trim_end());
     }
     let messages = match &trial.messages {
-        Messages::Passed { by } => format!("every rank exchanged messages with every other, through {by}"),
+        Messages::Passed { by } => format!("they exchanged messages through {}", printable(by)),
         Messages::Failed { .. } | Messages::Alone { .. } | Messages::NotTried { .. } => {
             "no exchange of messages was completed".to_owned()
         }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde::Serialize;
 
-use super::probe::Sighting;
+use crate::agent::stand_in::order::Wiring;
 
 #[derive(Serialize)]
 pub struct Wire {
@@ -28,7 +28,7 @@ pub struct Carrier {
 }
 
 impl Wire {
-    pub fn of(seen: &Sighting) -> Self {
+    pub fn of(seen: &Wiring) -> Self {
         let all = || seen.options.iter().chain(&seen.variables);
         let value = |wanted: &str| all().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
         let pmix = all().find(|(name, _)| name.starts_with("PMIX_SERVER_URI"));
@@ -113,9 +113,10 @@ mod tests {
     }
 
     #[test]
-    #[cfg(target_endian = "little")]
     fn the_call_home_is_told_from_other_connections() {
-        let fields = ["option=--control-port head:4096", "socket=3 0100007F:0016", "socket=4 0100010A:1000"];
-        assert_eq!(Wire::of(&Sighting::parse(&fields)).daemon_calls.unwrap().to_string(), "10.1.0.1:4096");
+        let [login, home] = ["127.0.0.1:22", "10.1.0.1:4096"].map(|address| address.parse().unwrap());
+        let options = vec![("--control-port".to_owned(), "head:4096".to_owned())];
+        let wiring = Wiring { options, sockets: vec![(3, login), (4, home)], ..Wiring::default() };
+        assert_eq!(Wire::of(&wiring).daemon_calls, Some(home));
     }
 }

@@ -49,6 +49,7 @@ pub fn diagnose(mut survey: Survey, launcher: &Launcher) -> Result<Report> {
     let own = Check {
         id: "hang".to_owned(),
         status: Status::of(&report.findings),
+        reason: None,
         detail: picture.summary(),
         left_out: Vec::new(),
     };

@@ -66,7 +66,7 @@ impl Snapshot {
 
 /// A file of version 1 holds no rehearsal, so its models decide, as they did when it was saved.
 pub fn leave_out_what_it_lacks(snapshot: &mut facts::Snapshot) {
-    snapshot.areas.skip.push("launch".to_owned());
+    snapshot.leave_out_rehearsal();
     if matches!(snapshot.launcher.pmi, Observation::Failed(_)) {
         snapshot.launcher.pmi = Observation::NotTried(NotTried::LeftOut);
     }
