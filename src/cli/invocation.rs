@@ -69,7 +69,8 @@ impl Invocation {
         let partition = typed.partition.as_deref().map(|name| slurm::partition(name, &ThisMachine)).transpose()?;
         let (partition, out_of_service) = partition.unzip();
         let mut hosts = host_list(typed, partition, &launch, allocated.as_ref(), &mut placement, &mut doubts)?;
-        if matches!(hosts.source, Source::Allocation(_)) {
+        // A running step may be on any host, since other steps may have held the first ones.
+        if matches!(hosts.source, Source::Allocation(_)) && !work.is_running {
             match launch.hosts_in(&hosts.hosts, &placement, environment) {
                 Some(used) => hosts.hosts = used,
                 None => doubts.push(Doubt::new(Premise::Reached, "Slurm chooses which hosts the step runs on", None)),
@@ -140,7 +141,7 @@ impl Invocation {
             demands_directory: launch.demands_directory(),
             unstored: Unstored {
                 measures_rdma: false,
-                is_running: false,
+                is_running: work.is_running,
                 starter_options: launch.starter_options(),
                 environment: found.environment,
                 command: launch.context.command,

@@ -96,6 +96,10 @@ pub struct Work {
     /// The program, a whole mpirun or srun line, a script, or `sbatch` and its script; it is read, and not run
     #[arg(last = true, value_name = "PROGRAM")]
     pub command: Vec<String>,
+
+    /// The command is that of a job which has started.
+    #[arg(skip)]
+    pub is_running: bool,
 }
 
 impl Reach {

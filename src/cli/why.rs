@@ -173,7 +173,7 @@ fn survey(launcher: &Launcher, typed: &Hosts) -> Result<Survey> {
         })?
         .with_context(|| format!("cannot enter the job's directory, {shown}"))?;
 
-    let work = Work { command, ..Work::default() };
+    let work = Work { command, is_running: true, ..Work::default() };
     let mut invocation = Invocation::new(&Hosts { hostfile: None, list: None, ..typed.clone() }, &work)?;
     if invocation.job.hosts.source == Source::ThisMachine
         && invocation.job.lacks_hosts
@@ -181,7 +181,6 @@ fn survey(launcher: &Launcher, typed: &Hosts) -> Result<Survey> {
     {
         invocation = Invocation::new(typed, &work)?;
     }
-    invocation.job.unstored.is_running = true;
     Survey::start(invocation.job, &invocation.options)
 }
 

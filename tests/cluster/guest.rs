@@ -30,7 +30,7 @@ fn a_file_that_an_earlier_command_may_make_blocks_nothing() {
     let rows = [
         (r#"script 'mkdir -p out/{a,b}' "$M ./ring >out/a/log" 'cat out/a/log'; both ./job"#, "ready, runs"),
         (r#"script 'set -e; mkdir r{1,2}; cd r1' 'mpirun -f ../hosts.txt ../ring'; both ./job"#, "unknown, runs"),
-        (r#"script 'split -l1 hosts.txt part' "$M ./ring <partaa"; both ./job"#, "ready, runs"),
+        (r#"seq 2 >list; script 'split -l1 list part' "$M ./ring <partaa"; both ./job"#, "ready, runs"),
         (r#"script "awk '{print >\"in\"}' hosts.txt" "$M ./ring <in"; both ./job"#, "ready, runs"),
         (r#"echo 'main() { puts("ring ok"); }' >a.c; script 'gcc -w a.c' "$M ./a.out"; both ./job"#, "unknown, runs"),
         (r#"echo 'cp ring made' >todo; script 'eval "$(cat todo)"' "$M ./made"; both ./job"#, "unknown, runs"),
@@ -81,8 +81,8 @@ fn a_step_is_judged_for_its_own_hosts() {
     let first = format!("{step}; cp ring /tmp; ssh node3 cp $PWD/ring /tmp; step -N1 -n1");
     let rows = [
         (first.as_str(), "ready, runs"),
-        ("step -n1", "ready, runs"),
-        ("step -N1 -n2 -r2", "ready, runs"),
+        ("step -N1 -n2", "ready, runs"),
+        ("step -N1 -n1 -r2", "ready, runs"),
         ("step -N2 -n2 -x node2", "ready, runs"),
         ("step -N1 -n1 -r1", "blocked paths.missing, fails"),
         ("step -N1 -n1 -x node1", "blocked paths.missing, fails"),
@@ -94,7 +94,8 @@ fn a_step_is_judged_for_its_own_hosts() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_pipe_is_left_for_the_job() {
     let tools = r#"ran() { timeout 30 clustercheck run -- "$@" 2>said | sort | xargs -r printf '%s '; grep -o '[a-z]*; starting' said; }
-        fill() { rm -f fifo; mkfifo fifo; timeout 30 sh -c 'echo "$0" >fifo' "$1" & }; hosts=$(<hosts.txt); L='-ppn 1 -n 2 hostname'"#;
+        fill() { rm -f fifo; mkfifo fifo; timeout 30 sh -c 'echo "$0" >fifo' "$1" & }; hosts=$(<hosts.txt); L='-ppn 1 -n 2 ./name'
+        script hostname 'sleep 0.5'; mv job name"#;
     let first = format!("{tools}; ran mpirun -f <(cat hosts.txt) $L");
     let lines = [
         first.as_str(),
@@ -123,6 +124,7 @@ fn no_output_replaces_a_file_of_the_job() {
           for option in --output --save --state --write-hostfile; do kept $file $option $file -- ./job; done
         done
         kept rank-site place hosts.txt -n 2 -o rank-site -- ./wrap
+        cp $(dirname $(type -P mpirun))/../libexec/steps .
         $M ./steps 2000 &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
         kept hosts.txt why -o hosts.txt; kept site why -o site
         for format in table json nagios prometheus junit html table; do clustercheck why --format $format -o report 2>&1; done

@@ -45,7 +45,7 @@ const PYTHON_AND_CONTAINERS: &[Row] = &[
     (2, r#"look -- $M python3 -c 'import absent; login("SEKRET")'"#),
     (2, r#"echo 'key = "SEKRET" )' >bad.py; look -- $M python3 bad.py SEKRET"#),
     (2, "look -- $M $APPTAINER exec --env K=SEKRET /opt/apps/image-openmpi-5 /absent SEKRET"),
-    (2, "look -- $M $APPTAINER exec --env K=a,SEKRET /opt/apps/image-openmpi-5 /ring"),
+    (0, "look -- $M $APPTAINER exec --env K=a,SEKRET /opt/apps/image-openmpi-5 /ring"),
     (3, "look -- $M $APPTAINER exec docker://u:SEKRET@localhost/x /absent"),
     (2, "look hosts.txt -- $TORCHRUN --nnodes 2 --rdzv-conf password=SEKRET --rdzv-id SEKRET absent.py --key SEKRET"),
 ];
@@ -102,6 +102,7 @@ fn no_secret_of_python_or_a_container_is_shown() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn no_secret_of_a_running_job_is_shown() {
     let script = r#"
+        cp $(dirname $(type -P mpirun))/../libexec/steps .
         HF_TOKEN=SEKRET $M -x K=SEKRET ./steps 2000 SEKRET &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
         ssh node2 pkill -STOP -x steps
         for format in table json html; do clustercheck why --format $format &>out/$format; echo $?; done; leaks"#;

@@ -293,12 +293,13 @@ impl JobCommand {
 
     /// Those of its allocation that the job runs on. None if only the scheduler can tell.
     pub fn hosts_in(&self, allocated: &[Host], placement: &Placement, environment: &Environment) -> Option<Vec<Host>> {
-        let is_one_step = self.syntax == Some(Syntax::Srun) && self.line.programs == 1;
-        if !is_one_step || environment.contains_key("SLURM_HOSTFILE") || self.line.has(&["F", "nodefile", "het-group"])
-        {
+        let line = &self.line;
+        let is_narrowed = self.syntax == Some(Syntax::Srun) && line.programs == 1 && line.has(&step::NARROWING);
+        let is_placed_otherwise = environment.contains_key("SLURM_HOSTFILE") || line.has(&["F", "nodefile", "het-group"]);
+        if !is_narrowed || is_placed_otherwise {
             return Some(allocated.to_vec());
         }
-        step::hosts(&self.line, allocated, &placement.allocated_cpus)
+        step::hosts(line, allocated, placement)
     }
 
     /// Whether it is a bare `torchrun` for one node, which needs no list of hosts.

@@ -46,7 +46,7 @@ impl Fields {
                 self.push(value);
                 continue;
             }
-            for (index, part) in value.split(char::is_whitespace).enumerate() {
+            for (index, part) in value.split([' ', '\t', '\n']).enumerate() {
                 if index > 0 {
                     self.end();
                 }
