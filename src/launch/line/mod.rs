@@ -295,7 +295,8 @@ impl JobCommand {
     pub fn hosts_in(&self, allocated: &[Host], placement: &Placement, environment: &Environment) -> Option<Vec<Host>> {
         let line = &self.line;
         let is_narrowed = self.syntax == Some(Syntax::Srun) && line.programs == 1 && line.has(&step::NARROWING);
-        let is_placed_otherwise = environment.contains_key("SLURM_HOSTFILE") || line.has(&["F", "nodefile", "het-group"]);
+        let is_placed_otherwise =
+            environment.contains_key("SLURM_HOSTFILE") || line.has(&["F", "nodefile", "het-group"]);
         if !is_narrowed || is_placed_otherwise {
             return Some(allocated.to_vec());
         }

@@ -17,7 +17,8 @@ pub fn hosts(line: &LaunchLine, allocated: &[Host], placement: &Placement) -> Op
     };
     let number = |options: &[&str]| line.value(options)?.rsplit('-').next()?.parse::<usize>().ok();
     let first = number(&["r", "relative"]).unwrap_or(0);
-    let offered = Vec::from_iter((first..allocated.len()).filter(|&at| !excluded.contains(&host_key(&allocated[at].name))));
+    let offered =
+        Vec::from_iter((first..allocated.len()).filter(|&at| !excluded.contains(&host_key(&allocated[at].name))));
     let limits = number(&["N", "nodes"]).into_iter().chain(line.ranks.map(|ranks| ranks as usize));
     let (taken, others) = offered.split_at(limits.fold(offered.len(), usize::min));
     if taken.is_empty() {
@@ -28,7 +29,8 @@ pub fn hosts(line: &LaunchLine, allocated: &[Host], placement: &Placement) -> Op
     // Slurm takes the first hosts, unless they cannot hold the step and others can.
     let room = |at: &usize| placement.allocated_cpus.get(*at).map_or(1, |cpus| cpus / placement.threads.unwrap_or(1));
     let least = taken.iter().map(room).min().unwrap_or(0);
-    let fits = least >= placement.ranks_per_host.unwrap_or(1) && taken.iter().map(room).sum::<u32>() >= line.ranks.unwrap_or(1);
+    let fits = least >= placement.ranks_per_host.unwrap_or(1)
+        && taken.iter().map(room).sum::<u32>() >= line.ranks.unwrap_or(1);
     let may_be_better = |other: &usize| line.has(&DEMANDS) || (!fits && room(other) > least);
     if others.iter().any(may_be_better) {
         return None;
