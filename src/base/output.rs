@@ -45,6 +45,10 @@ pub fn ensure_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
 }
 
 fn is_program(path: &Path) -> bool {
+    // Python imports modules that no line names.
+    if path.extension().is_some_and(|it| it == "py") {
+        return true;
+    }
     let mut head = [0; 4];
     fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && crate::base::text::is_program(&head)
 }

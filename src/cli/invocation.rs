@@ -190,6 +190,9 @@ fn allow_for_earlier_commands(launch: &mut JobCommand, found: &Found, doubts: &m
     {
         launch.refusal = None;
     }
+    if let Some((name, _)) = launch.rankfile().filter(|(name, _)| found.is_named_earlier(name)) {
+        doubts.push(Doubt::new(Premise::Line, format!("the script may write {name}"), found.maker_of(name).cloned()));
+    }
     if let Some(span) = launch.absent_launcher.as_ref().and_then(|name| found.maker_of(name)) {
         doubts.push(Doubt::new(Premise::Environment, "an earlier command may install the launcher", span.clone()));
         launch.absent_launcher = None;

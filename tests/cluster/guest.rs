@@ -51,6 +51,8 @@ fn a_launch_blocks_a_script_only_if_its_failure_costs_the_work() {
     let rows = [
         (r#"script "$M ./absent || true" 'echo ring ok'; both ./job"#, "unknown, runs"),
         (r#"script "$M ./absent" "$M ./ring"; both ./job"#, "unknown, runs"),
+        (r#"script 'set -e' "$M ./absent | cat" "$M ./ring"; both ./job"#, "unknown, runs"),
+        (r#"script 'set -eo pipefail' "$M ./absent | cat" "$M ./ring"; both ./job"#, "blocked paths.missing, fails"),
         (r#"script 'set -e' "$M ./absent" "$M ./ring"; both ./job"#, "blocked paths.missing, fails"),
         (r#"script "$M ./absent || exit 1" "$M ./ring"; both ./job"#, "blocked paths.missing, fails"),
         (r#"script "$M ./absent && $M ./ring"; both ./job"#, "blocked paths.missing, fails"),
@@ -117,10 +119,10 @@ fn a_pipe_is_left_for_the_job() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn no_output_replaces_a_file_of_the_job() {
     let script = r#"
-        echo A=1 | tee site rank-site input mesh >app-mesh; printf '#!/bin/sh\n. ./rank-site\nexec ./ring\n' >wrap; chmod +x wrap
+        echo A=1 | tee site rank-site input mesh helper.py >app-mesh; printf '#!/bin/sh\n. ./rank-site\nexec ./ring\n' >wrap; chmod +x wrap
         echo '-n 2 ./ring app-mesh' >app; script 'source ./site' 'cat mesh' "$M ./wrap <input" 'mpirun -f hosts.txt -configfile app'
         kept() { file=$1; shift; cp $file before; clustercheck "$@" &>said; cmp before $file && grep -q 'name another file' said || echo "$@"; }
-        for file in site rank-site input mesh app app-mesh hosts.txt; do
+        for file in site rank-site input mesh app app-mesh helper.py hosts.txt; do
           for option in --output --save --state --write-hostfile; do kept $file $option $file -- ./job; done
         done
         kept rank-site place hosts.txt -n 2 -o rank-site -- ./wrap

@@ -210,7 +210,8 @@ impl Found {
                 inherited: self.inherited.clone(),
                 directory: command.directory.clone(),
                 script: outer.clone().map(|it| Script { launch_line: Some(command.span.clone()), ..it }),
-                is_vital: self.is_vital || command.is_vital,
+                // A script ends as its last command does.
+                is_vital: command.is_vital || (self.is_vital && index + 1 == reading.commands.len()),
                 is_guarded: command::is_guarded(&command.words),
                 doubts: self.doubts.iter().chain(&command.doubts).chain(&reading.gap).cloned().collect(),
                 earlier: [&self.earlier, &reading.commands[..index]].concat(),

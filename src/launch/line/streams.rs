@@ -23,7 +23,8 @@ pub fn hide(words: &mut [String], directory: &str, system: &dyn System) {
 
 /// Where in `word` a stream's name starts. A program's arguments are not looked up: one may be on a dead mount.
 fn stream_in(word: &str, before: &str, directory: &str, system: &dyn System) -> Option<usize> {
-    if let Some(start) = DESCRIPTORS.iter().find_map(|name| word.find(name)) {
+    let is_code = word.contains(char::is_whitespace);
+    if !is_code && let Some(start) = DESCRIPTORS.iter().find_map(|name| word.find(name)) {
         return Some(start);
     }
     let start = word.rfind('=').map_or(0, |at| at + 1);

@@ -156,6 +156,7 @@ impl Shell<'_> {
                 self.state.refuses_unset = is_on;
             }
             if long == "pipefail" {
+                self.state.has_pipefail = is_on;
                 self.need_bash();
             }
             if has('a', "allexport") && is_on {

@@ -23,7 +23,7 @@ impl Shell<'_> {
         list.0.iter().try_fold(Status::Success, |_, ast::CompoundListItem(chain, separator)| match separator {
             ast::SeparatorOperator::Sequence => self.run_chain(chain),
             ast::SeparatorOperator::Async => {
-                self.in_subshell(|shell| shell.run_chain(chain));
+                self.ignoring_failure(|shell| shell.run_chain(chain));
                 Ok(Status::Success)
             }
         })
@@ -92,7 +92,13 @@ impl Shell<'_> {
         let status = match &pipeline.seq[..] {
             [command] => self.run_command(command)?,
             commands => {
-                commands.iter().for_each(|command| _ = self.in_subshell(|shell| shell.run_command(command)));
+                for (index, command) in commands.iter().enumerate() {
+                    if self.state.has_pipefail || index + 1 == commands.len() {
+                        self.in_subshell(|shell| shell.run_command(command));
+                    } else {
+                        self.ignoring_failure(|shell| shell.run_command(command));
+                    }
+                }
                 self.output.push(UNKNOWN);
                 Status::LikelySuccess
             }
@@ -234,6 +240,13 @@ impl Shell<'_> {
             Err(Jump::Exit(Some(_))) => Status::Failure,
             Err(_) => Status::LikelySuccess,
         }
+    }
+
+    /// For a subshell whose status nothing looks at.
+    fn ignoring_failure(&mut self, run: impl FnOnce(&mut Self) -> Flow) {
+        let first = self.reading.commands.len();
+        self.in_subshell(run);
+        self.reading.commands[first..].iter_mut().for_each(|command| command.is_vital = false);
     }
 
     /// The state after commands that may not run; none if they end the script.

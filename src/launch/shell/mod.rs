@@ -101,6 +101,8 @@ struct State {
     arguments: Vec<String>,
     directory: String,
     exits_on_failure: bool,
+    /// With `pipefail`, a pipeline fails if any of its commands does.
+    has_pipefail: bool,
     refuses_unset: bool,
     /// The commands so far whose changes to the environment are not known.
     doubts: Vec<Doubt>,
@@ -175,6 +177,7 @@ fn follow(name: &str, text: &str, start: &Start, unconverted: Option<&str>, syst
         arguments: start.arguments.to_vec(),
         directory: start.directory.to_owned(),
         exits_on_failure: false,
+        has_pipefail: false,
         refuses_unset: false,
         doubts: Vec::new(),
     };
