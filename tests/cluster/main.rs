@@ -23,6 +23,7 @@ mod monitoring;
 mod one_node;
 mod placement;
 mod preflight;
+mod python;
 mod run;
 mod secrets;
 mod slurm;
