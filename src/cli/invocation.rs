@@ -71,7 +71,8 @@ impl Invocation {
         let partition = typed.partition.as_deref().map(|name| slurm::partition(name, &ThisMachine)).transpose()?;
         let (partition, out_of_service) = partition.unzip();
         let mut hosts = host_list(typed, partition, &launch, allocated.as_ref(), &mut placement, &mut doubts)?;
-        if matches!(hosts.source, Source::Allocation(_)) {
+        // A running step may be on any host, since other steps may have held the first ones.
+        if matches!(hosts.source, Source::Allocation(_)) && !work.is_running {
             match launch.hosts_in(&hosts.hosts, &placement, environment) {
                 Some(used) => hosts.hosts = used,
                 None => doubts.push(Doubt::new(Premise::Reached, "Slurm chooses which hosts the step runs on", None)),
@@ -142,7 +143,7 @@ impl Invocation {
             demands_directory: launch.demands_directory(),
             unstored: Unstored {
                 measures_rdma: false,
-                is_running: false,
+                is_running: work.is_running,
                 starter_options: launch.starter_options(),
                 environment: found.environment,
                 command: launch.context.command,
@@ -191,6 +192,9 @@ fn allow_for_earlier_commands(launch: &mut JobCommand, found: &Found, doubts: &m
         && found.maker_of(path).is_some()
     {
         launch.refusal = None;
+    }
+    if let Some((name, _)) = launch.rankfile().filter(|(name, _)| found.is_named_earlier(name)) {
+        doubts.push(Doubt::new(Premise::Line, format!("the script may write {name}"), found.maker_of(name).cloned()));
     }
     if let Some(span) = launch.absent_launcher.as_ref().and_then(|name| found.maker_of(name)) {
         doubts.push(Doubt::new(Premise::Environment, "an earlier command may install the launcher", span.clone()));
