@@ -77,7 +77,10 @@ pub fn run(args: Args) -> Result<u8> {
         Some(path) => {
             let mut snapshot = Snapshot::load(path)?;
             ensure!(snapshot.job.is_modelled(), no_model);
-            let skipped = AREAS.iter().map(|area| area.id).find(|&id| !["pingpong", "launch"].contains(&id) && !snapshot.areas.includes(id));
+            let skipped = AREAS
+                .iter()
+                .map(|area| area.id)
+                .find(|&id| !["pingpong", "launch"].contains(&id) && !snapshot.areas.includes(id));
             if let Some(area) = skipped {
                 bail!("{} was saved without the area `{area}`; save it again with no --only or --skip", path.display());
             }
@@ -161,7 +164,8 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
         }
         Verdict::Blocked => "no setting can help".to_owned(),
         _ if cure.is_withheld => {
-            "no setting is printed, since none could be tried in a rehearsal. The preflight names one that may help".to_owned()
+            "no setting is printed, since none could be tried in a rehearsal. The preflight names one that may help"
+                .to_owned()
         }
         Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),
         _ if cure.cured.is_empty() => "the job needs no setting here".to_owned(),

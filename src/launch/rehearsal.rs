@@ -10,8 +10,8 @@ use crate::facts::Snapshot;
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
 use crate::job::{
-    ContainerUse, Environment, Family, Job, LauncherFile, LinePart, Origin, PmiKind, Settings, StarterKind, TypedLauncher,
-    TypedOption, hosts, program_of,
+    ContainerUse, Environment, Family, Job, LauncherFile, LinePart, Origin, PmiKind, Settings, StarterKind,
+    TypedLauncher, TypedOption, hosts, program_of,
 };
 
 /// With these, an MPI or a library beneath it would write a file or run a command of the user's.

@@ -138,7 +138,8 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> 
     let mut snapshot = snapshot.clone();
     snapshot.job.ranks = None;
     // A rehearsal that passed has settled the predictions, and any other says nothing of fewer hosts.
-    let failed_on = snapshot.rehearsal.seen().filter(|it| it.showing() != Showing::Passed).map(|_| rules::judge(&snapshot));
+    let failed_on =
+        snapshot.rehearsal.seen().filter(|it| it.showing() != Showing::Passed).map(|_| rules::judge(&snapshot));
     let unexplained = failed_on.and_then(|it| it.report.findings.into_iter().next());
     if snapshot.rehearsal.seen().is_none_or(|it| it.showing() != Showing::Passed) {
         snapshot.leave_out_rehearsal();
@@ -150,7 +151,11 @@ pub fn working_hosts(snapshot: &Snapshot) -> Result<WorkingHosts, Box<Finding>> 
     snapshot.job.hosts.unreadable.clear();
     loop {
         let Judgement { report, remedies } = rules::judge(&snapshot);
-        let Some(finding) = unexplained.take().into_iter().chain(report.findings).find(|it| it.severity == Severity::Error || it.inconclusive)
+        let Some(finding) = unexplained
+            .take()
+            .into_iter()
+            .chain(report.findings)
+            .find(|it| it.severity == Severity::Error || it.inconclusive)
         else {
             break;
         };

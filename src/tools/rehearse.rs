@@ -58,7 +58,12 @@ fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
 }
 
 /// `report` is the survey's own. The snapshot gets the result.
-pub fn perform(survey: &mut Survey, report: &Report, patience: Option<Duration>, shows_wiring: bool) -> Option<Performance> {
+pub fn perform(
+    survey: &mut Survey,
+    report: &Report,
+    patience: Option<Duration>,
+    shows_wiring: bool,
+) -> Option<Performance> {
     let patience = patience.unwrap_or(if has_errors(report) { PATIENCE_IF_PREDICTED } else { PATIENCE });
     let request = Request { task: Task::Exchange(doubted_pairs(&survey.snapshot, report)), patience, shows_wiring };
     let performance = attempt(survey, &request, None).and_then(|first| {

@@ -3,6 +3,7 @@
 
 mod library;
 pub mod order;
+#[allow(dead_code, reason = "the helper uses the rest")]
 #[path = "helper/terms.rs"]
 pub mod terms;
 mod wiring;

@@ -15,12 +15,12 @@ use crate::base::{output, text};
 use crate::facts::Topology;
 use crate::job::hosts::host_key;
 use crate::job::{Job, PmiKind, Severity};
+use crate::launch::rehearsal::launcher_word;
 use crate::launch::{queries, spoken_pmi};
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::rules::{Code, more_room};
 use crate::survey::Survey;
-use crate::launch::rehearsal::launcher_word;
 use crate::tools::trial;
 use crate::{rules, survey};
 
@@ -136,7 +136,8 @@ pub fn place(request: &LayoutRequest, job: &Job, options: &survey::Options) -> R
     }
 
     let path = text::operand(request.output.to_str().context("the name of the output file is not UTF-8")?);
-    let recipe = map.recipe(launcher, &job.launcher().map_or("mpirun".to_owned(), |it| launcher_word(it, &ThisMachine)), &path)?;
+    let recipe =
+        map.recipe(launcher, &job.launcher().map_or("mpirun".to_owned(), |it| launcher_word(it, &ThisMachine)), &path)?;
     output::write(request.output, recipe.contents.as_bytes())?;
     let mut findings = if request.verify { verify::run(job, options, &map, &recipe)? } else { Vec::new() };
     let is_sound = findings.is_empty();

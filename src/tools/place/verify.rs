@@ -27,7 +27,9 @@ pub fn run(job: &Job, options: &survey::Options, map: &Map, recipe: &Recipe) -> 
     }
     let request = Request { task: Task::Start, patience: rehearse::PATIENCE, shows_wiring: false };
     let performance = survey
-        .perform(&request, |_, stage| Ok(Line::written(job, &[recipe.command.clone(), stage.stand_in(Task::Start)].concat())))
+        .perform(&request, |_, stage| {
+            Ok(Line::written(job, &[recipe.command.clone(), stage.stand_in(Task::Start)].concat()))
+        })
         .map_err(|reason| anyhow!("the layout could not be tried: {reason}"))?;
     if performance.rehearsal.showing() != Showing::Passed {
         survey.snapshot.rehearsal = Observation::Seen(performance.rehearsal);

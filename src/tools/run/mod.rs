@@ -10,8 +10,8 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
+use crate::agent::gate;
 use crate::base::process::which;
 
 /// As much as bash reads to tell a script from a program.
@@ -29,9 +29,9 @@ pub fn become_job(line: &[OsString]) -> io::Error {
     if let Some(file) = file.as_ref().filter(|_| std::env::var_os("_").is_some_and(|it| is_this_program(&it))) {
         set_variable("_".as_ref(), Some(file.as_os_str()));
     }
-    let mut command = Command::new(program);
+    let mut command = gate::requested(program).command();
     if let Some(script) = file.filter(|file| is_bare_script(file)) {
-        command = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+        command = gate::requested(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }).command();
         command.arg("--").arg(script);
     }
     // SAFETY: `exec` does not fork, so the closure runs in this very process.

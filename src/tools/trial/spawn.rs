@@ -75,7 +75,8 @@ fn forms(job: &Job, folder: &Path, here: &str, targets: &[Host], is_remote: bool
     let none = "--spawn needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, or name it with --mpi";
     let (launcher, family) = job.launcher().zip(job.mpi.as_ref().and_then(|mpi| mpi.family())).context(none)?;
     let write_hosts = |name: &str, hosts: &[Host]| -> Result<String> {
-        let (path, dialect) = (folder.join(name), if family == Family::OpenMpi { Dialect::OpenMpi } else { Dialect::Hydra });
+        let (path, dialect) =
+            (folder.join(name), if family == Family::OpenMpi { Dialect::OpenMpi } else { Dialect::Hydra });
         crate::base::output::write(&path, hosts::write(hosts, dialect).as_bytes())?;
         Ok(path.to_string_lossy().into_owned())
     };
@@ -86,14 +87,14 @@ fn forms(job: &Job, folder: &Path, here: &str, targets: &[Host], is_remote: bool
         true => [vec![with_slots(&Host::named(here), 1)], children.clone()].concat(),
         false => vec![with_slots(&targets[0], CHILDREN_PER_HOST + 1)],
     };
-    let (children_file, all_file) =
-        (write_hosts("CHILD_HOSTS", &children)?, write_hosts("ALL_HOSTS", &all)?);
+    let (children_file, all_file) = (write_hosts("CHILD_HOSTS", &children)?, write_hosts("ALL_HOSTS", &all)?);
     let joined = |each: &dyn Fn(&str) -> String| targets.iter().map(|it| each(&it.name)).collect::<Vec<_>>().join(",");
     let counted = joined(&|name| format!("{name}:{CHILDREN_PER_HOST}"));
     let repeated = joined(&|name| [name; CHILDREN_PER_HOST].join(","));
     let singleton = |name, value: &str| Form { name, launcher: Vec::new(), info: vec![key(name, value)] };
     let launched = |option: &str, info| {
-        let launcher = [&launcher_word(launcher, &ThisMachine), "-n", "1", option, &all_file].map(str::to_owned).to_vec();
+        let launcher =
+            [&launcher_word(launcher, &ThisMachine), "-n", "1", option, &all_file].map(str::to_owned).to_vec();
         Form { name: "mpirun", launcher, info }
     };
     Ok(match family {
@@ -133,7 +134,8 @@ pub fn run(mut survey: Survey, limit: Option<Duration>) -> Result<SpawnTrial> {
         let Performance { rehearsal, children, wirings, .. } = try_form(&mut survey, &form, wanted.len(), patience)?;
         let has_finished = End::of(&rehearsal) == End::Succeeded && children.len() == wanted.len();
         // Children that never answer have still said where they started, as the parent did first.
-        let children = if children.is_empty() { wirings.into_iter().skip(1).map(|it| it.host).collect() } else { children };
+        let children =
+            if children.is_empty() { wirings.into_iter().skip(1).map(|it| it.host).collect() } else { children };
         // A host may call itself otherwise than the list does, so the children are judged by how they spread.
         let hosts: HashSet<&String> = children.iter().collect();
         let is_as_asked = hosts.len() == targets.len() && hosts.iter().all(|host| (**host == here) != is_remote);
@@ -222,9 +224,13 @@ fn judge(job: &Job, attempts: &[Attempt], outcomes: &[Rehearsal], best: Option<&
                 "failed".to_owned()
             };
             let shown = causes(outcome).into_iter().flat_map(|cause| cause.spans).next();
-            let said = shown
-                .map(|span| crate::base::text::shorten(span.text.trim(), 200))
-                .or_else(|| outcome.said.lines().rfind(|line| line.contains(char::is_alphabetic)).map(|line| crate::base::text::shorten(line.trim(), 200)));
+            let said = shown.map(|span| crate::base::text::shorten(span.text.trim(), 200)).or_else(|| {
+                outcome
+                    .said
+                    .lines()
+                    .rfind(|line| line.contains(char::is_alphabetic))
+                    .map(|line| crate::base::text::shorten(line.trim(), 200))
+            });
             format!("{}: {what}{}", attempt.form, said.map(|it| format!("; {it}")).unwrap_or_default())
         });
         let finding =
