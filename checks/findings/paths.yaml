@@ -188,6 +188,12 @@
     - pattern: 'error while loading shared libraries: {value}: (?:file too short|invalid ELF header)'
       rank: cause
       example: './solver: error while loading shared libraries: libhdf5.so.200: file too short'
+    - pattern: 'unable to open mca_\w+: {value}: (?:file too short|invalid ELF header)'
+      rank: cause
+      beside: No components were able to be opened
+      example: |-
+        mca_base_component_repository_open: unable to open mca_pml_ob1: /sw/lib/openmpi/mca_pml_ob1.so: file too short (ignored)
+        No components were able to be opened in the pml framework.
     - pattern: version .(?P<value>[A-Z]+[\w.]+)' not found
       rank: cause
       example: './solver: /lib64/libc.so.6: version `GLIBC_2.34'' not found (required by ./solver)'

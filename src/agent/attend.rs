@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, geteuid};
 use serde::{Deserialize, Serialize};
 
 use super::processes::Process;
@@ -75,7 +75,9 @@ impl Question for OfferStandIn {
     fn answer(self) -> Vec<String> {
         let Ok(binary) = std::env::current_exe() else { return Vec::new() };
         let links = self.traces.links().filter(|_| self.links);
-        let made = Vec::from_iter(links.filter(|link| std::os::unix::fs::symlink(&binary, link).is_ok()));
+        // A machine that is listed under two names has two agents, and the other may have made the link.
+        let is_ours = |link: &PathBuf| link.symlink_metadata().is_ok_and(|it| it.uid() == geteuid().as_raw());
+        let made = Vec::from_iter(links.filter(|link| symlink(&binary, link).is_ok() || is_ours(link)));
         if !self.leaves {
             attend(self.traces, BTreeSet::new());
         }
@@ -193,8 +195,7 @@ impl Traces {
     fn new_temporary_files(&self) -> Vec<PathBuf> {
         let began = SystemTime::now() - self.age - Duration::from_secs(1);
         let is_new = |file: std::fs::Metadata| {
-            file.uid() == rustix::process::geteuid().as_raw()
-                && file.created().or(file.modified()).is_ok_and(|time| time >= began)
+            file.uid() == geteuid().as_raw() && file.created().or(file.modified()).is_ok_and(|time| time >= began)
         };
         let folders = BTreeSet::from([std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()]);
         let entries = folders.into_iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());

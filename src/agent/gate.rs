@@ -54,7 +54,11 @@ const KINDS: [Kind; 10] = [
     Kind { names: "python*", companions: "../lib*/python* ../pyvenv.cfg", script_marks: &[] },
     // pip writes these two lines where the interpreter's path is too long for a first line.
     Kind { names: "torchrun accelerate deepspeed", companions: "python*", script_marks: &["'''exec'", "sys.exit("] },
-    Kind { names: "ld-linux* ld-2.* ld64.so* ld-lsb*", companions: "libc.so.6", script_marks: &[] },
+    Kind {
+        names: "ld-linux* ld-2.* ld64.so* ld-lsb*",
+        companions: "libc.so.6 ../lib*/libc.so.6 ../lib/*/libc.so.6",
+        script_marks: &[],
+    },
     Kind { names: PLAIN_WRAPPERS, companions: "ls numastat", script_marks: &[] },
 ];
 /// They only set limits, CPUs or variables, and then run the rest of their line.

@@ -25,9 +25,4 @@ impl Span {
         let text = code.split(ends_name).next().unwrap_or_default().to_owned();
         Self { file: file.to_owned(), line, column: 0, length: text.chars().count(), text, label: String::new() }
     }
-
-    /// Without the rest of its line.
-    pub fn only_stretch(self) -> Self {
-        Self { text: self.text.chars().skip(self.column).take(self.length).collect(), column: 0, ..self }
-    }
 }

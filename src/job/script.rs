@@ -80,11 +80,6 @@ impl Doubt {
     pub fn goes_on_after(launch: impl Into<Option<Span>>) -> Self {
         Self::new(Premise::Reached, "the script goes on if this launch fails", launch)
     }
-
-    /// For storing.
-    pub fn without_secrets(self) -> Self {
-        Self { span: self.span.map(Span::only_stretch), ..self }
-    }
 }
 
 impl Script {
@@ -94,18 +89,5 @@ impl Script {
                 self.faults.push(FaultIn { script: script.to_owned(), fault });
             }
         }
-    }
-
-    /// For storing. Any word of a script's line may be a secret.
-    pub fn without_secrets(self) -> Self {
-        let stretch_only = |it: FaultIn| match it.fault {
-            ScriptFault::Stops(span) => FaultIn { fault: ScriptFault::Stops(span.only_stretch()), ..it },
-            _ => it,
-        };
-        let faults = self.faults.into_iter().map(stretch_only).collect();
-        let batch = self
-            .batch
-            .map(|it| Batch { directives: it.directives.into_iter().map(Span::only_stretch).collect(), ..it });
-        Self { launch_line: self.launch_line.map(Span::only_stretch), faults, batch, ..self }
     }
 }

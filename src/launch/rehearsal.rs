@@ -52,7 +52,7 @@ pub struct Line {
     /// The options whose commands were left out.
     pub omitted: Vec<String>,
     /// The texts that must not be shown, even where the launcher repeats them.
-    pub secrets: Vec<String>,
+    secrets: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -223,6 +223,20 @@ impl Line {
             omitted: Vec::new(),
             secrets: Vec::new(),
         }
+    }
+
+    /// The text with a mark in place of each secret, except where that is only a part of a longer word or a path.
+    pub fn hide_secrets(&self, text: &str) -> String {
+        let goes_on = |next: Option<char>| next.is_some_and(|c| c.is_alphanumeric() || c == '/');
+        self.secrets.iter().fold(text.to_owned(), |text, secret| {
+            let (mut hidden, mut rest) = (String::new(), text.as_str());
+            while let Some((before, after)) = rest.split_once(secret.as_str()) {
+                let is_part = goes_on(before.chars().next_back()) && goes_on(after.chars().next());
+                hidden.extend([before, if is_part { secret } else { "…" }]);
+                rest = after;
+            }
+            hidden + rest
+        })
     }
 
     /// Whether it is typed inside a step of a Slurm job. The batch script and `salloc`'s shell have ids of their own.

@@ -69,6 +69,10 @@ impl Cluster<'_> {
                 )))
                 .cured_by(Remedy::Overrule(variable)),
             Some(Origin::Environment) | None => finding.cured_by(Remedy::Exactly(Assignment::unset(variable))),
+            // The file may be the site's. An exported value outranks it, even an empty one.
+            Some(origin @ Origin::File(_)) if variable.contains("_MCA_") => finding
+                .fix(Fix::advice(format!("to fix this permanently, remove that setting from {origin}")))
+                .cured_by(Remedy::Exactly(Assignment::set(variable, ""))),
             Some(origin) => finding.fix(Fix::advice(format!("remove that setting from {origin}"))),
         }
     }

@@ -29,7 +29,7 @@ pub fn explain(cluster: &Cluster, mut findings: Vec<Finding>) -> Vec<Finding> {
     let is_error = |finding: &&mut Finding| finding.severity == Severity::Error && finding.code.built_in().is_some();
     let fits = |finding: &&mut Finding| own.as_ref().is_none_or(|own| is_same_kind(own, finding));
     if let Some(cause) = findings.iter_mut().filter(is_error).find(fits) {
-        cause.evidence.push(format!("a rehearsal of the launch confirms it: {}", account(cluster, rehearsal)));
+        cause.evidence.push(format!("a rehearsal confirms it: {}", account(cluster, rehearsal)));
         offer_pmi(cluster, rehearsal, cause);
         return findings;
     }
@@ -107,9 +107,9 @@ fn account(cluster: &Cluster, rehearsal: &Rehearsal) -> String {
     match (first_lost(rehearsal), rehearsal.ranks.iter().min_by_key(|rank| rank.stage)) {
         _ if rehearsal.showing() == Showing::LoneRanks => "each rank runs alone".to_owned(),
         (Some(rank), _) => format!("a rank on {} stops {}", names(cluster, [rank]), place(rank)),
-        _ if !absent.is_empty() => format!("it {verb}, and nothing starts on {}", shorten(&fold(&absent), 200)),
-        (None, Some(rank)) => format!("it {verb} {}", place(rank)),
-        (None, None) => format!("it {verb} before any rank starts"),
+        _ if !absent.is_empty() => format!("the launch {verb}, and nothing starts on {}", shorten(&fold(&absent), 200)),
+        (None, Some(rank)) => format!("the launch {verb} {}", place(rank)),
+        (None, None) => format!("the launch {verb} before any rank starts"),
     }
 }
 
@@ -179,7 +179,8 @@ fn waits_for_step(rehearsal: &Rehearsal) -> Option<Finding> {
 /// The lines that say something, without the frames that Open MPI draws.
 fn first_words(rehearsal: &Rehearsal) -> impl Iterator<Item = String> {
     let lines = rehearsal.said.lines().map(str::trim).filter(|line| line.contains(char::is_alphabetic));
-    lines.take(LINES_SHOWN).map(|line| format!("{} says: {}", rehearsal.launcher, shorten(line, 200)))
+    let lines = Vec::from_iter(lines.take(LINES_SHOWN).map(|line| format!("  {}", shorten(line, 200))));
+    (!lines.is_empty()).then(|| format!("{} says:", rehearsal.launcher)).into_iter().chain(lines)
 }
 
 /// The host of the rank that failed first, unless its fellows failed in the same way.
@@ -210,6 +211,7 @@ fn from_stage(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
     let code = match rehearsal.showing() {
         Showing::Stalled => Code::LaunchStalled,
         _ if is_in_init && first_lost(rehearsal).is_some() => Code::MpiInitFailed,
+        _ if rehearsal.ranks.is_empty() && !cluster.plan.startup.logins.are_made => Code::SchedulerStepFailed,
         _ => Code::LaunchFailed,
     };
     let stages = group(rehearsal.ranks.iter().map(|rank| (place(rank), rank)));
@@ -218,13 +220,12 @@ fn from_stage(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
         .map(|(place, ranks)| format!("{}: {} {place}", names(cluster, ranks.clone()), count(ranks.len(), "rank")));
     let stuck =
         rehearsal.stuck.iter().map(|call| format!("{} gets no answer from {}", cluster.name(call.from), call.peer));
-    let finding =
-        Finding::new(Severity::Error, code, format!("in a rehearsal of the launch, {}", account(cluster, rehearsal)))
-            .on(culprits(cluster, rehearsal))
-            .seen_all(first_lost(rehearsal).and_then(|rank| ending(rank.trouble.as_ref()?)))
-            .seen_all(examples(stages))
-            .seen_all(examples(stuck))
-            .seen_all(first_words(rehearsal));
+    let finding = Finding::new(Severity::Error, code, format!("in a rehearsal, {}", account(cluster, rehearsal)))
+        .on(culprits(cluster, rehearsal))
+        .seen_all(first_lost(rehearsal).and_then(|rank| ending(rank.trouble.as_ref()?)))
+        .seen_all(examples(stages))
+        .seen_all(examples(stuck))
+        .seen_all(first_words(rehearsal));
     if code != Code::LaunchStalled {
         return finding
             .effect(SAME_FATE)

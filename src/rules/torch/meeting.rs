@@ -213,7 +213,7 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
         ),
         () if store.is_assumed && !job.lacks_hosts => (
             format!("where the hosts meet is known only when the job runs; {}:{} was checked", store.name, store.port),
-            "put `clustercheck --` and a copy of the launch line above that line, in the script",
+            crate::rules::script::GUARD,
         ),
         () => return None,
     };

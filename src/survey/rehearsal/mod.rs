@@ -164,9 +164,8 @@ impl Survey {
         first_in_trouble.inspect(|&place| ranks[..=place].rotate_right(1));
         let program = self.snapshot.job.program.as_deref().unwrap_or("the program");
         let said = said.replace(&stage.stand_in(request.task.clone()).join(" "), "").replace(&stage.binary, program);
-        let hide = |text: String| line.secrets.iter().fold(text, |text, secret| text.replace(secret, "…"));
         let options = line.arguments.iter().map_while(|word| match word {
-            Word::Plain(word) => (*word != stage.binary).then(|| hide(word.clone())),
+            Word::Plain(word) => (*word != stage.binary).then(|| line.hide_secrets(word)),
             Word::File(_) => Some("FILE".to_owned()),
         });
         let rehearsal = Rehearsal {
@@ -175,7 +174,7 @@ impl Survey {
             seconds,
             all_pairs: ranks.len() <= ALL_PAIRS_UP_TO,
             ranks,
-            said: hide(said),
+            said: line.hide_secrets(&said),
             stuck: watch.stuck(),
             present: watch.present,
             omitted: line.omitted.clone(),

@@ -176,8 +176,8 @@ impl Mirror<job::Job> for Job {
 
     fn store(live: job::Job) -> Self {
         Self {
-            script: Mirror::store(live.script.map(job::Script::without_secrets)),
-            doubts: Mirror::store(Vec::from_iter(live.doubts.into_iter().map(job::Doubt::without_secrets))),
+            script: Mirror::store(live.script),
+            doubts: Mirror::store(live.doubts),
             rank: Mirror::store(live.rank),
             torch: Mirror::store(live.torch),
             out_of_service: live.out_of_service,
