@@ -43,6 +43,14 @@ pub struct DnsServer {
     pub addresses: Vec<IpAddr>,
 }
 
+impl Names {
+    /// Whether one DNS server is silent, while another answers at once.
+    pub fn has_one_dead_server(&self) -> bool {
+        let times = || self.servers.iter().map(|server| server.answered_ms);
+        times().any(|ms| ms.is_none()) && times().any(|ms| ms.is_some_and(|ms| ms < 500))
+    }
+}
+
 impl Lookup {
     /// The one address that launchers use.
     pub fn first(&self) -> Option<IpAddr> {

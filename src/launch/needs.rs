@@ -75,9 +75,9 @@ impl Plan<'_> {
         if spans_hosts {
             needs.push(Need::Connected(Medium::Tcp, reached));
         }
-        // A host whose test has failed may have a stuck driver, even if the ranks would then turn to TCP.
-        let may_use_rdma = |host: &ReachedHost| self.transport != Transport::Tcp || host.node.rdma.was_tried();
-        if snapshot.has_some_fabric() {
+        // A rank opens its host's ports even if the job then turns to TCP.
+        let may_use_rdma = |host: &ReachedHost| self.transport != Transport::Tcp || !self.rails(*host).is_empty();
+        if snapshot.has_some_fabric() && snapshot.workers().any(|host| self.favours(host) != Transport::Tcp) {
             needs.push(Need::Connected(Medium::Rdma, ids(&mut snapshot.workers().filter(may_use_rdma))));
         }
         if rehearsal::is_needed(snapshot) || snapshot.rehearsal.was_tried() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::line::command::file_name;
 use super::line::options::{LaunchLine, Syntax, known_options};
 use super::{System, slurm};
-use crate::facts::Snapshot;
+use crate::facts::{Names, Snapshot};
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
 use crate::job::{
@@ -188,6 +188,10 @@ impl Line {
             secrets: secrets(job),
         };
         line.settle_environment(job, system);
+        // The survey has reported the dead server, and each lookup would only wait for it again.
+        if snapshot.nodes.iter().filter_map(|node| node.names.seen()).any(Names::has_one_dead_server) {
+            line.environment.entry("RES_OPTIONS".to_owned()).or_insert("timeout:1".to_owned());
+        }
         if typed.launcher == TypedLauncher::None {
             line.make_up_options(snapshot, system)?;
             line.add(stand_in.iter().chain(typed.parts.iter().flat_map(|part| &part.program)));

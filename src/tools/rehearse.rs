@@ -54,7 +54,9 @@ fn has_errors(report: &Report) -> bool {
 /// Whether the survey saw what stops this launch. A login that was refused is never tried again.
 fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
     let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
-    snapshot.has_failed_login() || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
+    // Ranks that touched a file system which hangs could not be ended.
+    let has_hung_mount = report.findings.iter().any(|finding| finding.code == Code::PathsHung);
+    snapshot.has_failed_login() || has_hung_mount || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
 }
 
 /// `report` is the survey's own. The snapshot gets the result.

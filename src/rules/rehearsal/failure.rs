@@ -42,6 +42,10 @@ pub fn explain(cluster: &Cluster, mut findings: Vec<Finding>) -> Vec<Finding> {
         let omitted = list(&rehearsal.omitted);
         cause = cause.seen(format!("the rehearsal left out {omitted}, so the job may still work")).into_unknown();
     }
+    if cause.inconclusive {
+        findings.push(cause);
+        return findings;
+    }
     // What the survey could only doubt, or could not look at, is now known to fail.
     findings.retain(|finding| !finding.inconclusive || super::basis(cluster.snapshot, finding) == super::Basis::Seen);
     findings.insert(0, cause);

@@ -1,6 +1,6 @@
 //! A model explains a failure; it never overrules a rehearsal.
 
-use crate::facts::{Showing, Snapshot};
+use crate::facts::{Rehearsal, Showing, Snapshot};
 use crate::job::{Refusal, Severity};
 use crate::rules::Code;
 use crate::rules::finding::Finding;
@@ -46,15 +46,18 @@ fn is_from_our_tables(refusal: &Refusal) -> bool {
 }
 
 /// After a rehearsal that passed, a prediction is a note, or a warning if the job may still meet it.
-pub fn overrule(snapshot: &Snapshot, findings: Vec<Finding>) -> Vec<Finding> {
-    if snapshot.rehearsal.seen().is_none_or(|rehearsal| rehearsal.showing() != Showing::Passed) {
+pub fn overrule(snapshot: &Snapshot, mut findings: Vec<Finding>) -> Vec<Finding> {
+    let showing = snapshot.rehearsal.seen().map(Rehearsal::showing);
+    if matches!(showing, Some(Showing::Passed | Showing::OnlyStarted)) {
+        // These say only what the models could not see. The rehearsal has seen it, or says more exactly what it has not.
+        findings.retain(|it| it.code != Code::MpiNotInspected && it.code != Code::MpiUnknownLaunch);
+    }
+    if showing != Some(Showing::Passed) {
         return findings;
     }
     let overrule = |finding: Finding| {
         let is_prediction = finding.severity == Severity::Error || finding.inconclusive;
         match basis(snapshot, &finding) {
-            // These say only what the models could not see, and the rehearsal has now seen it.
-            _ if finding.code == Code::MpiNotInspected || finding.code == Code::MpiUnknownLaunch => None,
             Basis::Predicted | Basis::Chance if finding.inconclusive => None,
             Basis::Predicted if is_prediction => Some(finding.into_note("none; a rehearsal of this launch passed")),
             Basis::Chance if is_prediction => {

@@ -104,7 +104,7 @@ proptest! {
         prop_assert_eq!(alarms(&snapshot), (but(&|it| it.code == code), Vec::new()));
 
         snapshot.accepted.clear();
-        snapshot.areas.skip = vec![code.area().to_owned()];
+        snapshot.areas.skip.push(code.area().to_owned());
         let (left, unknown) = alarms(&snapshot);
         prop_assert_eq!(left, but(&|it| it.area() == code.area()));
         // A host that was never examined, and connections that fail, are not passed over.
@@ -126,6 +126,6 @@ fn a_consequence_is_shown_when_its_cause_is_left_out() {
     libraries.missing.push("libmpi.so.40".to_owned());
     let codes = |snapshot: &Snapshot| Vec::from_iter(alarms(snapshot).0.into_iter().map(|it| it.code));
     assert_eq!(codes(&snapshot), [Code::MpiDaemonMissing]);
-    snapshot.areas.skip = vec!["mpi".to_owned()];
+    snapshot.areas.skip.push("mpi".to_owned());
     assert_eq!(codes(&snapshot), [Code::PathsLibraryMissing]);
 }

@@ -1,6 +1,7 @@
 //! Judgement and wording, from snapshots that real lab runs saved.
 
 mod independence;
+mod proofs;
 mod registry;
 mod saved;
 

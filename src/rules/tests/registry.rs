@@ -14,7 +14,10 @@ fn fixture(code: Code) -> Snapshot {
 }
 
 fn codes_of_rules() -> BTreeSet<Code> {
-    rules().flat_map(|(_, rule)| rule.codes).copied().chain([Code::PingpongSlowerThanBefore]).collect()
+    use Code::*;
+    let of_proofs = [PathsUnchecked, PythonUnchecked, PortsUnchecked, PlacementUnchecked, LaunchUnchecked];
+    let others = [PingpongSlowerThanBefore, LaunchFailed, LaunchStalled];
+    rules().flat_map(|(_, rule)| rule.codes).copied().chain(of_proofs).chain(others).collect()
 }
 
 #[test]

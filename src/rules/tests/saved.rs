@@ -76,8 +76,9 @@ fn docker0_is_excused_only_where_the_ranks_are_known_to_take_the_fabric() {
     let components = vec!["pml:ob1".to_owned(), "pml:ucx".to_owned(), "btl:tcp".to_owned()];
     snapshot.launcher.build =
         Observation::Seen(BuildOptions { prefix_by_default: true, ipv6: false, components, unloadable: vec![] });
+    // No message has been sent over this fabric, so at best it is unknown.
     for (ucx_has_rdma, verdict) in
-        [(Some(false), Verdict::Blocked), (None, Verdict::Unknown), (Some(true), Verdict::Ready)]
+        [(Some(false), Verdict::Blocked), (None, Verdict::Unknown), (Some(true), Verdict::Unknown)]
     {
         snapshot.nodes.iter_mut().for_each(|node| node.ucx_has_rdma = Observation::of(ucx_has_rdma, ""));
         assert_eq!(judge(&snapshot).report.verdict, verdict);
@@ -191,6 +192,11 @@ fn nothing_in_a_saved_snapshot_is_lost() {
     for entry in std::fs::read_dir("fixtures/snapshots").unwrap() {
         let path = entry.unwrap().path();
         let [new, old] = [Snapshot::load(&path).unwrap().to_json().unwrap(), std::fs::read(&path).unwrap()];
-        assert!(holds(&serde_json::from_slice(&new).unwrap(), &serde_json::from_slice(&old).unwrap()), "{path:?}");
+        let [new, mut old]: [Value; 2] = [new, old].map(|json| serde_json::from_slice(&json).unwrap());
+        if old["format_version"] == 1 {
+            old["format_version"] = 2.into();
+            old["areas"]["skip"].as_array_mut().unwrap().push("launch".into());
+        }
+        assert!(holds(&new, &old), "{path:?}");
     }
 }
