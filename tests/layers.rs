@@ -32,6 +32,13 @@ fn matches(folder: &str, pattern: &str) -> Vec<String> {
     found
 }
 
+/// The lines of `src` that match, apart from those in these files and folders.
+fn outside(excused: &[&str], pattern: &str) -> Vec<String> {
+    let mut lines = matches("", pattern);
+    lines.retain(|line| !excused.iter().any(|path| line.starts_with(&format!("src/{path}"))));
+    lines
+}
+
 #[test]
 fn src_has_only_the_layers() {
     let mut parts =
@@ -52,12 +59,34 @@ fn a_layer_imports_only_those_below_it() {
 #[test]
 fn only_launch_tells_one_launcher_from_another() {
     // `trial` and `place` write a launcher's arguments.
-    let is_excused = |line: &String| line.starts_with("src/tools/trial/") || line.starts_with("src/tools/place/");
-    for layer in LAYERS.into_iter().filter(|layer| *layer != "launch") {
-        let mut lines = matches(layer, r"\b(Flavor|Family|StarterKind|Syntax)::|\.family\b");
-        lines.retain(|line| !is_excused(line));
-        assert_eq!(lines, [""; 0]);
-    }
+    let writers = ["launch/", "tools/trial/", "tools/place/"];
+    assert_eq!(outside(&writers, r"\b(Flavor|Family|Syntax)::|\.family\b"), [""; 0]);
+    // A stored snapshot spreads the launcher over three fields.
+    let converter = "facts/stored/v1/convert.rs";
+    assert_eq!(outside(&["launch/", converter], r"\b(LaunchedBy|StarterKind)::[A-Z{*]"), [""; 0]);
+}
+
+#[test]
+fn only_launch_and_pytorchs_rules_tell_its_launchers_apart() {
+    let askers = ["launch/", "rules/torch/", "job/launched_by.rs", "job/mod.rs", "facts/stored/v1/convert.rs"];
+    assert_eq!(outside(&askers, r"\bTorchLauncher::|\.torch_launcher\b|\bjob\.torch\b"), [""; 0]);
+}
+
+#[test]
+fn only_a_schedulers_own_code_and_the_choice_of_connector_name_a_way_to_the_hosts() {
+    let choosers = ["survey/connect.rs", "survey/slurm.rs", "rules/scheduler/"];
+    assert_eq!(outside(&choosers, r"\bVia::[A-Z{*]"), [""; 0]);
+}
+
+#[test]
+fn only_the_gate_and_the_helpers_for_processes_make_a_command() {
+    assert_eq!(outside(&["base/process.rs", "agent/gate.rs"], r"\bCommand::new\b"), [""; 0]);
+}
+
+#[test]
+fn only_what_the_user_asked_to_run_goes_round_the_gate() {
+    let runners = ["tools/run/", "tools/scaling/", "survey/rehearsal/launcher.rs"];
+    assert_eq!(outside(&runners, r"\bgate::(\{.*)?(\brequested\b|\*)"), [""; 0]);
 }
 
 #[test]

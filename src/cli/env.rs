@@ -14,8 +14,8 @@ use crate::base::text::{printable, quote};
 use crate::cli::invocation::Invocation;
 use crate::facts::Snapshot;
 use crate::job::{Assignment, Job, Origin, Severity};
-use crate::launch::Launch;
 use crate::launch::line::torch;
+use crate::launch::{Launch, StartedBy};
 use crate::report::{table, terminal};
 use crate::rules;
 use crate::rules::AREAS;
@@ -169,7 +169,7 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
         }
         Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),
         _ if cure.cured.is_empty() => "the job needs no setting here".to_owned(),
-        _ if Launch::of(job).startup().is_typed_on_each_host => {
+        _ if Launch::of(job).startup().started_by == StartedBy::User => {
             format!(
                 "these settings cure {}. Set them on every host, or put them right before the word that starts the job there, such as `torchrun`",
                 text::list(&cure.cured)

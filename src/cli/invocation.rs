@@ -98,7 +98,7 @@ impl Invocation {
             hosts.hosts.truncate(launch.hosts_used(&hosts, &placement));
         }
         let ranks = work.ranks.or(line.ranks);
-        let is_placed = ranks.is_some() || placement.starter.is_some() || placement.rankfile.is_some();
+        let is_placed = ranks.is_some() || launch.launched_by.has_line() || placement.rankfile.is_some();
         let exported = environment.get("OMP_NUM_THREADS").filter(|_| is_placed).map(String::as_str);
         let logs_in = allocation.is_none() && !is_stand_in;
         placement.threads = placement.threads.or(work.threads).or(launch.threads(exported, logs_in));
@@ -152,8 +152,7 @@ impl Invocation {
             },
             program: launch.context.program,
             rank: launch.context.rank,
-            torch: launch.torch,
-            unknown_launcher: launch.unknown_launcher,
+            launched_by: launch.launched_by,
             refusal: launch.refusal,
             mpi: launch.mpi,
             settings: launch.settings,

@@ -7,7 +7,7 @@ use super::values::duration;
 use crate::facts::Snapshot;
 use crate::facts::Via;
 use crate::job::{Areas, PortRange};
-use crate::launch::Plan;
+use crate::launch::{Plan, StartedBy};
 use crate::survey;
 use crate::survey::connectors::Limits;
 
@@ -115,7 +115,7 @@ pub struct Work {
 impl Work {
     /// A line that is typed on each host may be running on the others already, or start there during the check.
     pub fn allow_for_other_hosts(&self, snapshot: &mut Snapshot) {
-        if self.starts_next && Plan::of(snapshot).startup.is_typed_on_each_host {
+        if self.starts_next && Plan::of(snapshot).startup.started_by == StartedBy::User {
             snapshot.job.unstored.is_running = true;
         }
     }

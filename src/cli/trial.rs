@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<u8> {
         "a trial needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, name it with --mpi, or give your launch line after `--`"
     );
     ensure!(
-        !job.is_batch() && job.torch.is_none(),
+        !job.is_batch() && !job.is_pytorch(),
         "a trial cannot start a batch job or a PyTorch job; leave out `trial`, to check it without starting it"
     );
     let survey = trial::survey(job, &options)?;

@@ -18,7 +18,26 @@ pub enum Via {
 impl Via {
     /// Whether a scheduler starts the agents, with this shell's environment and no login.
     pub fn is_scheduled(self) -> bool {
-        matches!(self, Self::Srun | Self::Qrsh)
+        self.scheduler_command().is_some()
+    }
+
+    /// The command by which a scheduler starts the agents.
+    pub fn scheduler_command(self) -> Option<&'static str> {
+        match self {
+            Self::Srun => Some("srun"),
+            Self::Qrsh => Some("qrsh"),
+            Self::Ssh | Self::BuiltinSsh => None,
+        }
+    }
+
+    /// Whether the agents are the tasks of one step of the allocation, and so have a step's limits.
+    pub fn is_step(self) -> bool {
+        self == Self::Srun
+    }
+
+    /// Whether our logins take the path that the launcher's would.
+    pub fn is_launchers_login(self) -> bool {
+        self == Self::Ssh
     }
 }
 

@@ -194,7 +194,7 @@ impl Snapshot {
 
     /// Our tasks that srun did not start.
     pub fn failed_tasks(&self) -> impl Iterator<Item = (NodeId, &Login)> {
-        let remote = self.nodes.iter().enumerate().filter(|_| self.via == Via::Srun);
+        let remote = self.nodes.iter().enumerate().filter(|_| self.via.is_step());
         let tasks = remote.filter_map(|(id, node)| Some((id, node.login.as_ref()?)));
         let tasks = self.steps.own_task.iter().map(|task| (LAUNCH, task)).chain(tasks);
         tasks.filter(|(_, task)| matches!(task.cause(), Some(Cause::Closed | Cause::Silent | Cause::NoClient)))

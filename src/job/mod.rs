@@ -2,6 +2,7 @@
 
 pub mod declared;
 pub mod hosts;
+mod launched_by;
 mod line;
 mod mpi;
 mod placement;
@@ -17,6 +18,7 @@ pub mod variables;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use self::launched_by::LaunchedBy;
 pub use self::line::*;
 pub use self::mpi::*;
 pub use self::placement::*;
@@ -34,6 +36,7 @@ pub struct Job {
     pub hosts: HostList,
     /// The allocation that we are inside, if any.
     pub allocation: Option<Allocation>,
+    pub launched_by: LaunchedBy,
     pub mpi: Option<Installation>,
     pub settings: Settings,
     /// What a rank runs, behind any wrappers.
@@ -44,8 +47,6 @@ pub struct Job {
     pub sends_program: bool,
     /// And other files.
     pub sends_files: bool,
-    /// The command's launcher, if it is one that we have no model of.
-    pub unknown_launcher: Option<String>,
     /// Nothing named the hosts, so this machine stands in for them.
     pub lacks_hosts: bool,
     /// Why the launcher would turn its line down.
@@ -53,8 +54,6 @@ pub struct Job {
     pub script: Option<Script>,
     pub doubts: Vec<Doubt>,
     pub rank: Rank,
-    /// Some if the job is PyTorch's, and uses no MPI.
-    pub torch: Option<torch::TorchLauncher>,
     pub unstored: Unstored,
     /// The nodes of `--partition` that were left out, each with its state and the reason.
     pub out_of_service: BTreeMap<String, String>,
@@ -110,11 +109,21 @@ impl Job {
 
     /// Whether only hosts are to be checked, for no job in particular.
     pub fn is_bare(&self) -> bool {
-        self.program.is_none() && self.script.is_none() && self.unknown_launcher.is_none() && !self.has_launch_line()
+        self.program.is_none() && self.script.is_none() && self.unknown_launcher().is_none() && !self.has_launch_line()
     }
 
     pub fn has_launch_line(&self) -> bool {
-        self.placement.starter.is_some()
+        self.launched_by.has_line()
+    }
+
+    /// The name of the command's launcher, if it is one that we have no model of.
+    pub fn unknown_launcher(&self) -> Option<&str> {
+        self.launched_by.unknown_name()
+    }
+
+    /// Whether the job is PyTorch's, and uses no MPI.
+    pub fn is_pytorch(&self) -> bool {
+        self.launched_by.torch_launcher().is_some()
     }
 
     pub fn flavor(&self) -> Option<Flavor> {
@@ -123,7 +132,7 @@ impl Job {
 
     /// Whether it is known what carries the job's messages, and so which settings it reads.
     pub fn is_modelled(&self) -> bool {
-        self.flavor().is_some() || self.torch.is_some()
+        self.flavor().is_some() || self.is_pytorch()
     }
 
     pub fn launcher(&self) -> Option<&LauncherFile> {
@@ -133,10 +142,7 @@ impl Job {
     /// Whether the user has said anything of the ranks.
     pub fn has_placement(&self) -> bool {
         let placement = &self.placement;
-        self.ranks.is_some()
-            || placement.starter.is_some()
-            || placement.rankfile.is_some()
-            || placement.threads.is_some()
+        self.ranks.is_some() || self.has_launch_line() || placement.rankfile.is_some() || placement.threads.is_some()
     }
 
     /// By `host_key`. Empty outside an allocation.
@@ -160,13 +166,12 @@ impl Job {
             other_programs: Vec::new(),
             sends_program: false,
             sends_files: false,
-            unknown_launcher: None,
+            launched_by: LaunchedBy::default(),
             lacks_hosts: false,
             refusal: None,
             script: None,
             doubts: Vec::new(),
             rank: Rank::default(),
-            torch: None,
             unstored: Unstored::default(),
             out_of_service: BTreeMap::new(),
             ranks: None,

@@ -5,8 +5,6 @@ use crate::job::rankfile::Rankfile;
 /// What is known of the launch beyond its hosts and number of ranks. No option's value is kept as text.
 #[derive(Clone, Debug, Default)]
 pub struct Placement {
-    /// None without a launch line.
-    pub starter: Option<StarterKind>,
     pub hosts_given: HostsGiven,
     pub threads: Option<u32>,
     /// The launcher itself reserves a core, or a CPU, for each thread.
@@ -32,14 +30,6 @@ pub struct Placement {
     pub allocated_cpus: Vec<u32>,
     /// As named by srun's `--mpi`.
     pub pmi_chosen: Option<PmiKind>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StarterKind {
-    Mpirun,
-    Srun,
-    /// The same line is typed on every host, or handed to them by a tool such as pdsh.
-    EachHost,
 }
 
 /// How the launcher is told of the hosts, which decides what it makes of their counts.

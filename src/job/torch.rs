@@ -40,6 +40,10 @@ impl TorchLauncher {
             Self::None => "PyTorch",
         }
     }
+
+    pub fn is_modelled(self) -> bool {
+        matches!(self, Self::Torchrun | Self::None)
+    }
 }
 
 impl Backend {

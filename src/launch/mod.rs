@@ -46,7 +46,7 @@ pub use self::plan::{Failure, Plan};
 pub use self::programs::NeededFile;
 pub use self::remedy::{NetworkChoice, Remedy};
 use self::starters::Starter;
-pub use self::startup::{Copying, Daemon, Home, Ipv6, Logins, Preamble, Startup, Temporary};
+pub use self::startup::{Copying, Daemon, Home, Ipv6, Logins, Preamble, StartedBy, Startup, Temporary};
 pub use self::system::{InsideContainer, System, Within};
 pub use self::version::dialect;
 use crate::facts::{LauncherFacts, Machine, ReachedHost, Snapshot};
@@ -86,7 +86,7 @@ impl<'a> Launch<'a> {
                 settings: &job.settings,
                 facts: &NOTHING,
                 image_flavor: None,
-                backend: job.torch.map(|_| Backend::Gloo),
+                backend: job.is_pytorch().then_some(Backend::Gloo),
             },
             job.flavor(),
         )
@@ -158,8 +158,8 @@ impl<'a> Launch<'a> {
 
     /// The same as options on the launch line; none if it can only be exported.
     pub fn options_for(&self, assignment: &Assignment) -> Option<Vec<String>> {
-        let of_torchrun =
-            line::torch::option_of(assignment.name).filter(|_| self.setup.job.torch == Some(TorchLauncher::Torchrun));
+        let of_torchrun = line::torch::option_of(assignment.name)
+            .filter(|_| self.setup.job.launched_by.torch_launcher() == Some(TorchLauncher::Torchrun));
         let of_torchrun =
             of_torchrun.zip(assignment.value.as_ref()).map(|(option, value)| vec![format!("{option}={value}")]);
         of_torchrun.or_else(|| self.starter.options_for(assignment))

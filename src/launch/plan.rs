@@ -291,7 +291,7 @@ fn tested_ranges(job: &Job, own: PortRange) -> Vec<PortRange> {
 }
 
 fn own_settings(launch: &Launch, logins: &Logins, host: ReachedHost) -> Option<Settings> {
-    let is_torch = launch.setup.job.torch.is_some();
+    let is_torch = launch.setup.job.is_pytorch();
     let names = RANK_SETTINGS.into_iter().filter(|_| !is_torch).chain(torch_settings().filter(|_| is_torch));
     let kept = names.filter(|name| logins.are_made && !launch.passes_on(name));
     // Where the line is typed on each host, a host goes without what only this shell has.

@@ -1,6 +1,6 @@
 //! The programs and files that a launch needs on each host.
 
-use super::{Plan, settings_files};
+use super::{Plan, StartedBy, settings_files};
 use crate::facts::{LAUNCH, ReachedHost, Role};
 use crate::job::ContainerUse;
 use crate::job::variables::{is_for_ranks, steers_lookups, torch_settings};
@@ -87,14 +87,14 @@ impl Plan<'_> {
         };
         start.take_variables_of(&unstored.command);
         // A cure may have changed them.
-        let for_torch = torch_settings().filter(|_| job.torch.is_some());
+        let for_torch = torch_settings().filter(|_| job.is_pytorch());
         start.variables.extend(for_torch.map(|name| (name.to_owned(), self.setting(host, name).map(str::to_owned))));
         Some(start)
     }
 
     /// Local ranks, and those of daemons that a scheduler starts, have the launching shell's environment.
     fn inherits_all(&self, host: ReachedHost) -> bool {
-        !self.startup.starts_local_ranks_remotely && (host.id == LAUNCH || !self.startup.logins.are_made)
+        self.startup.started_by != StartedBy::Scheduler && (host.id == LAUNCH || !self.startup.logins.are_made)
     }
 
     /// Whether the ranks on a host go without a variable that this shell has.

@@ -8,7 +8,7 @@ use super::{Launch, components, slurm};
 use crate::facts::{BuildOptions, Observation, Pmi};
 use crate::job::hosts::{Scheduler, Source};
 use crate::job::variables::NETMOD;
-use crate::job::{Family, Flavor, Job, LauncherFile, PmiKind, Refusal, Release, SchedulerSupport, StarterKind};
+use crate::job::{Family, Flavor, Job, LaunchedBy, LauncherFile, PmiKind, Refusal, Release, SchedulerSupport};
 use crate::launch::System;
 use crate::launch::line::options::OptionKind;
 use crate::launch::releases::Quirk;
@@ -176,16 +176,16 @@ pub fn netmod_release(job: &Job, system: &dyn System) -> Observation<Release> {
 
 /// What the starter can offer a rank, where it is not the MPI's own.
 pub fn pmi(job: &Job, system: &dyn System) -> Observation<Pmi> {
-    match job.placement.starter {
-        Some(StarterKind::Srun) => Observation::of(srun_pmi(job, system), "srun lists no PMI"),
+    match job.launched_by {
+        LaunchedBy::Srun(_) => Observation::of(srun_pmi(job, system), "srun lists no PMI"),
         _ => Observation::default(),
     }
 }
 
 /// What a dry run of the line objects to, where the starter has one.
 pub fn dry_run(job: &Job, system: &dyn System) -> Observation<Option<Refusal>> {
-    match job.placement.starter {
-        Some(StarterKind::Srun) if job.refusal.is_none() => Observation::Seen(srun_refusal(job, system)),
+    match job.launched_by {
+        LaunchedBy::Srun(_) if job.refusal.is_none() => Observation::Seen(srun_refusal(job, system)),
         _ => Observation::default(),
     }
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::line::command::file_name;
 use super::line::options::{LaunchLine, Syntax, known_options};
-use super::{System, slurm};
+use super::{StartedBy, System, slurm};
 use crate::facts::Snapshot;
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
 use crate::job::{
-    ContainerUse, Environment, Family, Job, LauncherFile, LinePart, Origin, PmiKind, Settings, StarterKind,
+    ContainerUse, Environment, Family, Job, LaunchedBy, LauncherFile, LinePart, Origin, PmiKind, Settings,
     TypedLauncher, TypedOption, hosts, program_of,
 };
 
@@ -65,11 +65,11 @@ pub enum Word {
 /// Whether there is a launch to rehearse. A job that has no hosts yet has none, and nor has one that is running.
 pub fn is_needed(snapshot: &Snapshot) -> bool {
     let job = &snapshot.job;
-    let is_plain_program = !job.has_launch_line() && job.unknown_launcher.is_none() && job.script.is_none();
+    let is_plain_program = !job.has_launch_line() && job.unknown_launcher().is_none() && job.script.is_none();
     if is_plain_program && !job.rank.is_python && super::abi::linked(snapshot).is_none() && job.launcher().is_none() {
         return false;
     }
-    !job.is_bare() && !job.is_batch() && job.torch.is_none() && !job.unstored.is_running
+    !job.is_bare() && !job.is_batch() && !job.is_pytorch() && !job.unstored.is_running
 }
 
 /// The values of srun's `--mpi` that this Slurm has, and that the line does not use.
@@ -116,9 +116,9 @@ fn family(job: &Job) -> Option<Family> {
 }
 
 fn syntax(job: &Job) -> Option<Syntax> {
-    match job.placement.starter {
-        _ if job.unknown_launcher.is_some() => None,
-        Some(StarterKind::Srun) => Some(Syntax::Srun),
+    match job.launched_by {
+        _ if job.unknown_launcher().is_some() => None,
+        LaunchedBy::Srun(_) => Some(Syntax::Srun),
         _ => Some(Syntax::of_mpirun(family(job))),
     }
 }
@@ -173,7 +173,8 @@ impl Line {
         }
         let is_requested = matches!(typed.launcher, TypedLauncher::Requested(_));
         let startup = super::Launch::of(job).startup();
-        let asks_scheduler = startup.chooses_hosts || startup.logins.replaced_by.is_some() || syntax(job).is_none();
+        let asks_scheduler =
+            startup.started_by == StartedBy::Scheduler || startup.logins.replaced_by.is_some() || syntax(job).is_none();
         let is_allocated = job.allocation.is_some() || typed.environment.contains_key("FLUX_URI");
         if asks_scheduler && !is_allocated && !is_requested {
             return Err("outside an allocation, this launcher would ask the scheduler for one".to_owned());

@@ -44,7 +44,9 @@ pub fn nodes(settings: &Settings) -> Option<(u32, u32)> {
 
 /// What PyTorch would choose on these hosts, unless the script plainly names one.
 pub(super) fn backend(snapshot: &Snapshot) -> Option<Backend> {
-    snapshot.job.torch?;
+    if !snapshot.job.is_pytorch() {
+        return None;
+    }
     let named = snapshot.workers().find_map(|host| host.node.torch()?.named_backend);
     let is_equipped = |host: ReachedHost| host.machine.has_gpu && host.node.torch().is_none_or(|it| it.has_nccl);
     Some(named.unwrap_or(if snapshot.workers().any(is_equipped) { Backend::Nccl } else { Backend::Gloo }))
@@ -53,7 +55,7 @@ pub(super) fn backend(snapshot: &Snapshot) -> Option<Backend> {
 impl<'a> Rendezvous<'a> {
     /// None where each host runs a job of its own.
     pub(super) fn of(snapshot: &'a Snapshot) -> Option<Self> {
-        let (launcher, settings) = (snapshot.job.torch?, &snapshot.job.settings);
+        let (launcher, settings) = (snapshot.job.launched_by.torch_launcher()?, &snapshot.job.settings);
         let is_torchrun = launcher == TorchLauncher::Torchrun;
         let has_no_endpoint = settings.any(&[torch::ENDPOINT, torch::MASTER_PORT]).is_none();
         if settings.is_on(&[torch::STANDALONE]) || (is_torchrun && has_no_endpoint && nodes(settings) == Some((1, 1))) {

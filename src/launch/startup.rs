@@ -10,6 +10,7 @@ use crate::job::{Job, PortRange, SchedulerSupport};
 pub struct Startup {
     /// As the user types it.
     pub name: &'static str,
+    pub started_by: StartedBy,
     pub logins: Logins,
     /// None if it starts the ranks without a daemon of the MPI's.
     pub daemon: Option<Daemon>,
@@ -20,14 +21,6 @@ pub struct Startup {
     pub dialect: Option<Dialect>,
     /// A count of 0 in the host list kills it.
     pub divides_by_counts: bool,
-    /// Given no hosts, it has the scheduler choose some.
-    pub chooses_hosts: bool,
-    /// The scheduler starts even the launch host's ranks, with the limits of a step.
-    pub starts_local_ranks_remotely: bool,
-    /// Inside an allocation it refuses even the launch host, if that is not in it.
-    pub needs_launch_host_allocated: bool,
-    /// So a setting must be made on each host too.
-    pub is_typed_on_each_host: bool,
     /// Otherwise it starts the ranks somewhere else.
     pub needs_working_directory: bool,
     pub needs_distinct_hostnames: bool,
@@ -38,6 +31,17 @@ pub struct Startup {
     /// What the user sees when a login fails, and when a daemon cannot call home.
     pub login_symptom: &'static str,
     pub call_symptom: &'static str,
+}
+
+/// Who starts the ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartedBy {
+    /// It reaches the other hosts by logins, or through daemons that a scheduler starts for it.
+    Launcher,
+    /// It chooses the hosts if none are given, and starts even the launch host's ranks with the limits of a step.
+    Scheduler,
+    /// The user types the line on each host, so a setting must be made on each host too.
+    User,
 }
 
 /// How it logs in. Our own logins follow this, even where it makes none.
@@ -79,6 +83,8 @@ pub struct Daemon {
     pub tries_addresses_in_order: bool,
     /// The build may tell remote hosts where it lives, and has not been asked.
     pub may_have_default_prefix: bool,
+    /// Inside an allocation it starts no rank outside it, even on the launch host.
+    pub keeps_to_allocation: bool,
 }
 
 /// How its own copying of the program, or of other files, to the hosts has gone when it was tried.
@@ -132,16 +138,13 @@ impl Startup {
     pub(super) fn plain(job: &Job) -> Self {
         Self {
             name: "mpirun",
+            started_by: StartedBy::Launcher,
             logins: Logins::plain(job, false),
             daemon: None,
             search: Search::inherited(&job.settings),
             placement: PlacementRules::default(),
             dialect: super::dialect(job),
             divides_by_counts: false,
-            chooses_hosts: false,
-            starts_local_ranks_remotely: false,
-            needs_launch_host_allocated: false,
-            is_typed_on_each_host: false,
             needs_working_directory: false,
             needs_distinct_hostnames: false,
             runs_plain_text: false,
@@ -150,6 +153,11 @@ impl Startup {
             login_symptom: "the launcher cannot start the job there",
             call_symptom: "the launcher hangs",
         }
+    }
+
+    /// Whether, inside an allocation, it refuses even the launch host if that is not in it.
+    pub fn needs_launch_host_allocated(&self) -> bool {
+        self.started_by == StartedBy::Scheduler || self.daemon.as_ref().is_some_and(|it| it.keeps_to_allocation)
     }
 }
 

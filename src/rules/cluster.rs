@@ -65,7 +65,7 @@ impl<'a> Cluster<'a> {
 
     /// False only where the ranks are known to fit on one host.
     pub fn ranks_span_hosts(&self) -> bool {
-        if self.snapshot.job.torch.is_some() && self.plan.rendezvous.is_none() {
+        if self.snapshot.job.is_pytorch() && self.plan.rendezvous.is_none() {
             return false;
         }
         let spans = |ranks: &HashMap<NodeId, u32>| ranks.values().filter(|&&ranks| ranks > 0).nth(1).is_some();

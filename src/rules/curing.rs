@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use crate::base::text::quote;
 use crate::facts::ReachedHost;
 use crate::job::{Assignment, Origin, Severity};
-use crate::launch::Remedy;
 use crate::launch::line::torch;
+use crate::launch::{Remedy, StartedBy};
 use crate::rules::Cluster;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::networks::Network;
@@ -104,7 +104,7 @@ impl Cluster<'_> {
                 "for now, in {origin}, use instead: {}",
                 crate::base::text::command_line(flags.concat())
             )),
-            _ if self.plan.startup.is_typed_on_each_host => Fix::run(
+            _ if self.plan.startup.started_by == StartedBy::User => Fix::run(
                 format!(
                     "for now, type this on every host before {0} starts. To check again, write NAME=VALUE between `--` and `{0}`",
                     self.plan.startup.name

@@ -56,7 +56,7 @@ pub fn under_any_mpi(snapshot: &Snapshot, by_mpi: Vec<(&'static str, Vec<Finding
     }
     let all_break = all.iter().all(|title| broken.values().any(|titles| titles.contains(title)));
     let has_common_cause = broken.values().any(|titles| titles.len() == all.len());
-    if snapshot.job.unknown_launcher.is_some() {
+    if snapshot.job.unknown_launcher().is_some() {
         merged.retain(|it| it.severity != Severity::Error || broken[&it.code].len() == all.len());
     }
     for finding in merged.iter_mut().filter(|finding| finding.severity == Severity::Error) {

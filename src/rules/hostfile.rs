@@ -140,7 +140,7 @@ fn outside_allocation(cluster: &Cluster) -> Option<Finding> {
         let hostname = nodes[*id].machine.as_ref().map(|machine| host_key(&machine.hostname));
         !allocated.contains(&host_key(&nodes[*id].name)) && hostname.is_none_or(|it| !allocated.contains(&it))
     };
-    let is_fatal_here = cluster.plan.startup.needs_launch_host_allocated && job.hosts.source != Source::ThisMachine;
+    let is_fatal_here = cluster.plan.startup.needs_launch_host_allocated() && job.hosts.source != Source::ThisMachine;
     let outside: Vec<usize> = (0..nodes.len())
         .filter(|&id| !nodes[id].listed.is_empty() && (id != LAUNCH || is_fatal_here))
         .filter(is_outside)

@@ -13,7 +13,7 @@ use crate::agent::ssh_probe::SendFullSize;
 use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
 use crate::job::hosts::{Host, Scheduler};
-use crate::launch::{Launch, Logins};
+use crate::launch::{Launch, Logins, StartedBy};
 use crate::survey::connectors::ssh::Target;
 use crate::survey::connectors::{Bootstrap, Connector, Destination, OWN_TASK, Qrsh, Srun, Ssh};
 
@@ -64,7 +64,7 @@ impl Survey {
             _ => Via::Ssh,
         });
         let launch = &self.snapshot.nodes[LAUNCH];
-        let own_task = launch.listed.first().filter(|_| via == Via::Srun && startup.starts_local_ranks_remotely);
+        let own_task = launch.listed.first().filter(|_| via.is_step() && startup.started_by == StartedBy::Scheduler);
         let own_task = own_task.map(|&entry| &job.hosts.hosts[entry]);
         if self.snapshot.nodes.len() == 1 && own_task.is_none() {
             return Ok(());

@@ -32,7 +32,7 @@ impl Survey {
         let questions = Vec::from_iter(hosts.filter_map(|host| {
             Some((
                 host.id,
-                AskPython { start: plan.rank_start(host)?, is_torch: self.snapshot.job.torch.is_some(), limit },
+                AskPython { start: plan.rank_start(host)?, is_torch: self.snapshot.job.is_pytorch(), limit },
             ))
         }));
         drop(plan);

@@ -13,7 +13,7 @@ use crate::agent::this_machine::ThisMachine;
 use crate::facts::{BrokenRelay, LAUNCH, NodeId, RelayPort, Reply, SlurmConfig, SlurmNode, Stage, TestStep, Via};
 use crate::job::hosts::{Source, host_key};
 use crate::job::{PortRange, Scope};
-use crate::launch::{Plan, slurm};
+use crate::launch::{Plan, StartedBy, slurm};
 
 /// A site may count failed logins, and the nodes of one failed step mostly share their fault.
 const MAX_LOGINS: usize = 4;
@@ -28,7 +28,7 @@ impl Survey {
     pub(super) fn observe_slurm(&mut self) {
         let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
         let failed = Vec::from_iter(snapshot.failed_tasks().map(|(node, _)| node));
-        let is_step = snapshot.via == Via::Srun && Plan::of(snapshot).startup.starts_local_ranks_remotely;
+        let is_step = snapshot.via.is_step() && Plan::of(snapshot).startup.started_by == StartedBy::Scheduler;
         // Slurm asks that a prolog or a health check leave the controller alone.
         let is_run_by_slurmd =
             job.hosts.source == Source::ThisMachine && job.unstored.environment.contains_key("SLURMD_NODENAME");

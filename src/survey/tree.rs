@@ -7,7 +7,7 @@ use super::Survey;
 use crate::agent::command::{Call, RunAll};
 use crate::agent::ssh_probe::LoginKit;
 use crate::base::process::Output;
-use crate::facts::{NodeId, TreeLogin, Via};
+use crate::facts::{NodeId, TreeLogin};
 use crate::job::hosts::Host;
 use crate::launch::Plan;
 use crate::survey::connectors::ssh;
@@ -24,7 +24,7 @@ impl Survey {
             let plan = Plan::of(&self.snapshot);
             (plan.tree, plan.startup.logins)
         };
-        tree.retain(|_| self.snapshot.via == Via::Ssh);
+        tree.retain(|_| self.snapshot.via.is_launchers_login());
         tree.retain(|&(parent, child)| self.snapshot.reached(parent).and(self.snapshot.reached(child)).is_some());
         if tree.len() > ALWAYS_TRIED && !self.all_logins {
             tree = self.telling_logins(tree);

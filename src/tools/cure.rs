@@ -8,7 +8,7 @@ use super::rehearse::{self, When};
 use crate::facts::{LAUNCH, Node, Observation, Showing, Snapshot};
 use crate::job::hosts::Host;
 use crate::job::{Assignment, Severity};
-use crate::launch::{Plan, Remedy, rehearsal};
+use crate::launch::{Plan, Remedy, StartedBy, rehearsal};
 use crate::rules;
 use crate::rules::Judgement;
 use crate::rules::finding::Finding;
@@ -105,7 +105,7 @@ pub fn find_settings(mut target: Target) -> Result<Cure> {
 /// Returns the assignments that changed something.
 fn apply(snapshot: &mut Snapshot, remedy: &Remedy) -> Vec<Assignment> {
     let plan = Plan::of(snapshot);
-    let (mut cure, is_by_hand) = (plan.launch.cure(remedy), plan.startup.is_typed_on_each_host);
+    let (mut cure, is_by_hand) = (plan.launch.cure(remedy), plan.startup.started_by == StartedBy::User);
     drop(plan);
     let job = &mut snapshot.job;
     // What this shell has already may still have to be set on the other hosts.
@@ -120,7 +120,7 @@ fn apply(snapshot: &mut Snapshot, remedy: &Remedy) -> Vec<Assignment> {
 fn nccl_interface(snapshot: &Snapshot) -> Option<Assignment> {
     let name = "NCCL_SOCKET_IFNAME";
     let is_wanted = snapshot.workers().any(|host| host.machine.has_gpu) && snapshot.job.settings.get(name).is_none();
-    let plan = (is_wanted && snapshot.job.torch.is_none()).then(|| Plan::of(snapshot))?;
+    let plan = (is_wanted && !snapshot.job.is_pytorch()).then(|| Plan::of(snapshot))?;
     let Remedy::Network(choice) = rules::Cluster::new(snapshot, &plan).network_remedy()? else { return None };
     // Without the equals sign, the names are prefixes.
     Some(Assignment::set(name, format!("={}", choice.interfaces.join(","))))

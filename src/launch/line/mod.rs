@@ -32,8 +32,8 @@ use crate::job::hosts::{Host, HostList};
 use crate::job::torch::TorchLauncher;
 use crate::job::variables::is_for_ranks;
 use crate::job::{
-    ContainerUse, Doubt, Environment, Family, Flavor, Installation, LinePart, Origin, Placement, Premise,
-    RankfileOption, Refusal, Settings, StarterKind, TypedLauncher, TypedLine,
+    ContainerUse, Doubt, Environment, Family, Flavor, Installation, LaunchedBy, LinePart, Origin, Placement, Premise,
+    RankfileOption, Refusal, Settings, TypedLauncher, TypedLine,
 };
 use crate::launch::System;
 
@@ -41,16 +41,14 @@ use crate::launch::System;
 pub struct JobCommand {
     pub mpi: Option<Installation>,
     pub settings: Settings,
-    /// None if only a program was given.
-    syntax: Option<Syntax>,
+    pub launched_by: LaunchedBy,
+    /// How the line was read, if its mpirun may turn out to be any MPI's.
+    guessed_syntax: Option<Syntax>,
     pub line: LaunchLine,
     pub context: Context,
     pub refusal: Option<Refusal>,
-    /// The name of a launcher that we have no model of. Its line is not read.
-    pub unknown_launcher: Option<String>,
     /// A script's launcher, if it is not on `PATH`.
     pub absent_launcher: Option<String>,
-    pub torch: Option<TorchLauncher>,
     pub typed: TypedLine,
 }
 
@@ -83,7 +81,7 @@ impl JobCommand {
             Some(wrapped) => {
                 command::apply(&wrapped.variables, &mut found.environment);
                 let mut command = Self::of_launcher(&wrapped, found, named, system)?;
-                if command.unknown_launcher.is_some() {
+                if matches!(command.launched_by, LaunchedBy::Unknown(_)) {
                     return Ok(Self::of_site_launcher(found, system)?.unwrap_or(command));
                 }
                 command.typed.wrappers = words[..words.len() - wrapped.arguments.len() - 1].to_vec();
@@ -115,11 +113,11 @@ impl JobCommand {
         let Some(typed) = site::read(found, system) else { return Ok(None) };
         let (TypedLauncher::Named(name) | TypedLauncher::Requested(name)) = &typed.launcher else { return Ok(None) };
         let line = LaunchLine { program: typed.parts[0].program.clone(), ..LaunchLine::default() };
-        let unknown_launcher = Some(command::file_name(name).to_owned());
+        let launched_by = LaunchedBy::Unknown(command::file_name(name).to_owned());
         found.environment.clone_from(&typed.environment);
         let mut command = Self { line, typed, ..Self::default() };
         command.look_at_rank(found, false, system)?;
-        Ok(Some(Self { unknown_launcher, torch: None, ..command }))
+        Ok(Some(Self { launched_by, ..command }))
     }
 
     fn of_launcher(wrapped: &Wrapped, found: &Found, named: Option<&str>, system: &dyn System) -> Result<Self> {
@@ -134,14 +132,15 @@ impl JobCommand {
         if Syntax::of(wrapped.launcher, None) == Syntax::Srun {
             let line = parse(wrapped, Syntax::Srun, None, launcher, system)?;
             let mpi = named.map(|_| find_mpi(named, None, environment, system)).transpose()?.flatten();
-            return Ok(Self { mpi, syntax: Some(Syntax::Srun), line, absent_launcher, ..Self::default() });
+            return Ok(Self { mpi, launched_by: LaunchedBy::Srun(None), line, absent_launcher, ..Self::default() });
         } else if named.is_none() && (is_in_doubt || absent_launcher.is_some()) {
             // It may turn out to be any MPI's, so the line is read as the one that understands it would.
             let read = |syntax| Some((syntax, LaunchLine::parse(wrapped.arguments, syntax, &|_| None).ok()?));
             let readings = [Syntax::OpenMpi, Syntax::Hydra].into_iter().filter_map(read);
-            let (syntax, line) = readings.min_by_key(|(_, line)| line.refusal.is_some()).unzip();
+            let (guessed_syntax, line) = readings.min_by_key(|(_, line)| line.refusal.is_some()).unzip();
             let line = LaunchLine { refusal: None, ..line.unwrap_or_default() };
-            return Ok(Self { syntax, line, absent_launcher, ..Self::default() });
+            let launched_by = if guessed_syntax.is_some() { LaunchedBy::Mpirun } else { LaunchedBy::Unstated };
+            return Ok(Self { launched_by, guessed_syntax, line, absent_launcher, ..Self::default() });
         }
         let mpi = find_mpi(named, Some(wrapped.launcher), environment, system)?;
         let Some((mpi, family)) = mpi.and_then(|mpi| mpi.family().map(|family| (mpi, family))) else {
@@ -150,13 +149,13 @@ impl JobCommand {
         let (syntax, installed) =
             (Syntax::of_mpirun(Some(family)), mpi.launcher.as_ref().filter(|it| it.version.is_some()));
         let line = parse(wrapped, syntax, mpi.flavor, installed.map(|it| it.path.clone().into()), system)?;
-        Ok(Self { mpi: Some(mpi), syntax: Some(syntax), line, ..Self::default() })
+        Ok(Self { mpi: Some(mpi), launched_by: LaunchedBy::Mpirun, line, ..Self::default() })
     }
 
     /// Finds the program behind its wrappers, and with it the MPI of a starter that has none, and the settings.
     fn look_at_rank(&mut self, found: &mut Found, is_mpi_named: bool, system: &dyn System) -> Result<()> {
         let (line, mut environment) = (&self.line, found.environment.clone());
-        let given = self.syntax.map(|syntax| line.variables(syntax)).unwrap_or_default();
+        let given = self.syntax().map(|syntax| line.variables(syntax)).unwrap_or_default();
         environment.extend(given.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
         let directory = locate(&found.directory, line.working_directory.as_deref().unwrap_or("."));
         if line.refusal.is_none() {
@@ -172,7 +171,7 @@ impl JobCommand {
             .then(|| system.look_inside(start.clone()))
             .flatten();
         let mut has_mpi = is_mpi_named;
-        if self.syntax == Some(Syntax::Srun) && !is_mpi_named && context.torch.is_none() {
+        if self.is_srun() && !is_mpi_named && context.torch.is_none() {
             let libraries = match (&context.rank.container, &context.program) {
                 (Some(_), _) => inside.as_ref().and_then(|it| it.libraries.clone()),
                 _ if context.rank.is_python => system.libraries_of_python(start),
@@ -182,17 +181,18 @@ impl JobCommand {
             self.mpi = mpi_of_libraries(libraries.as_ref(), context.rank.container.is_none(), &environment, system)?;
         }
 
-        let is_plain_torch = self.syntax == Some(Syntax::Srun)
-            && context.rank.is_python
-            && !has_mpi
-            && environment.contains_key("MASTER_ADDR");
-        if matches!(self.syntax, None | Some(Syntax::Srun)) {
-            self.torch = context.torch.as_ref().map(|it| it.launcher).or(is_plain_torch.then_some(TorchLauncher::None));
-            self.mpi.take_if(|_| self.torch.is_some());
+        let is_plain_torch =
+            self.is_srun() && context.rank.is_python && !has_mpi && environment.contains_key("MASTER_ADDR");
+        let torch = context.torch.as_ref().map(|it| it.launcher).or(is_plain_torch.then_some(TorchLauncher::None));
+        if let Some(torch) = torch
+            && self.launched_by != LaunchedBy::Mpirun
+        {
+            self.launched_by = if self.is_srun() { LaunchedBy::Srun(Some(torch)) } else { LaunchedBy::EachHost(torch) };
+            self.mpi = None;
         }
 
         self.settings = installation::settings(self.mpi.as_ref(), &found.environment, system);
-        if self.syntax == Some(Syntax::Srun) {
+        if self.is_srun() {
             keep_exported(&mut self.settings, line, &found.environment);
         }
         let wrapper = Origin::OptionsFile(context.rank.wrappers.last().cloned().unwrap_or_default());
@@ -211,21 +211,23 @@ impl JobCommand {
     fn take_torch_line(&mut self, environment: &Environment, inherited: &Environment) {
         let Some(line) = &self.context.torch else { return };
         let name = line.launcher.name();
-        if self.torch.is_none() {
+        if self.launched_by == LaunchedBy::Mpirun {
             let what = format!("clustercheck does not know how `{name}` starts its workers under mpirun");
             return self.context.doubts.push(Doubt::new(Premise::Line, what, None));
         }
         line.apply_to(&mut self.settings);
         // What the line or its script sets is set on every host, unlike what this shell has.
-        let own = environment.iter().filter(|(name, value)| inherited.get(*name) != Some(value));
-        self.settings.forwarded.extend(own.map(|(name, _)| name.clone()).filter(|_| self.syntax.is_none()));
+        if !self.is_srun() {
+            let own = environment.iter().filter(|(name, value)| inherited.get(*name) != Some(value));
+            self.settings.forwarded.extend(own.map(|(name, _)| name.clone()));
+        }
         self.line.hostfile = self.line.hostfile.take().or(line.hostfile().map(str::to_owned));
-        self.unknown_launcher = (line.launcher != TorchLauncher::Torchrun).then(|| name.to_owned());
     }
 
     fn judge_line(&mut self, words: &[String], system: &dyn System) {
+        let syntax = self.syntax();
         let (line, settings, mpi) = (&self.line, &mut self.settings, self.mpi.as_ref());
-        self.refusal = self.syntax.and_then(|syntax| {
+        self.refusal = syntax.and_then(|syntax| {
             // Open MPI takes an absolute path to itself for its prefix.
             let launcher = command::launch_line(words).ok()??.launcher;
             let prefix =
@@ -244,7 +246,7 @@ impl JobCommand {
                 hosts: self.line.hosts.take(),
                 ..LaunchLine::default()
             };
-            self.syntax = None;
+            self.launched_by = LaunchedBy::Unstated;
         }
     }
 
@@ -253,7 +255,7 @@ impl JobCommand {
         Self {
             settings: search_paths(environment),
             context,
-            unknown_launcher: Some(name.to_owned()),
+            launched_by: LaunchedBy::Unknown(name.to_owned()),
             ..Self::default()
         }
     }
@@ -283,7 +285,7 @@ impl JobCommand {
     /// The hostfile that a setting names, for a line of `mpirun` that names no hosts.
     pub fn default_hostfile(&self) -> Option<&str> {
         let variables: &[&str] = match self.family()? {
-            _ if self.syntax.is_none_or(|syntax| syntax == Syntax::Srun) => &[],
+            _ if self.launched_by != LaunchedBy::Mpirun => &[],
             Family::OpenMpi => {
                 &["OMPI_MCA_orte_default_hostfile", "OMPI_MCA_prte_default_hostfile", "PRTE_MCA_prte_default_hostfile"]
             }
@@ -293,14 +295,26 @@ impl JobCommand {
         self.settings.any(variables).filter(|path| *path != "none")
     }
 
+    fn is_srun(&self) -> bool {
+        matches!(self.launched_by, LaunchedBy::Srun(_))
+    }
+
+    /// None unless the line has options of an mpirun or of srun.
+    fn syntax(&self) -> Option<Syntax> {
+        match self.launched_by {
+            LaunchedBy::Mpirun => Some(self.guessed_syntax.unwrap_or(Syntax::of_mpirun(self.family()))),
+            LaunchedBy::Srun(_) => Some(Syntax::Srun),
+            LaunchedBy::Unstated | LaunchedBy::EachHost(_) | LaunchedBy::Unknown(_) => None,
+        }
+    }
+
     fn family(&self) -> Option<Family> {
         self.mpi.as_ref()?.family()
     }
 
     /// What the line, the environment and MPI's settings say of where ranks go.
     pub fn placement(&self, environment: &Environment) -> Placement {
-        let placement = placement::read(&self.line, self.syntax, self.family(), &self.settings, environment);
-        Placement { starter: placement.starter.or(self.torch.map(|_| StarterKind::EachHost)), ..placement }
+        placement::read(&self.line, self.syntax(), self.family(), &self.settings, environment)
     }
 
     /// The rankfile that the line names, and how.
@@ -311,14 +325,14 @@ impl JobCommand {
     /// OpenMP's thread count, if it would reach the ranks. `exported` is this shell's.
     pub fn threads(&self, exported: Option<&str>, logs_in: bool) -> Option<u32> {
         // Over ssh, Open MPI passes on only the variables that it is told to.
-        let is_inherited = !(logs_in && self.family() == Some(Family::OpenMpi) && self.syntax != Some(Syntax::Srun))
+        let is_inherited = !(logs_in && self.family() == Some(Family::OpenMpi) && !self.is_srun())
             || self.settings.forwarded.iter().any(|name| name == "OMP_NUM_THREADS");
         placement::threads(&self.line, exported.filter(|_| is_inherited))
     }
 
     /// How many of the list's first hosts the launcher logs in to. Hydra leaves out those that get no rank.
     pub fn hosts_used(&self, list: &HostList, placement: &Placement) -> usize {
-        match (self.family(), self.syntax, self.line.ranks) {
+        match (self.family(), self.syntax(), self.line.ranks) {
             (Some(family), Some(Syntax::Hydra), Some(ranks)) => hydra::most_hosts_used(list, family, placement, ranks),
             _ => list.hosts.len(),
         }
@@ -327,7 +341,7 @@ impl JobCommand {
     /// Those of its allocation that the job runs on. None if only the scheduler can tell.
     pub fn hosts_in(&self, allocated: &[Host], placement: &Placement, environment: &Environment) -> Option<Vec<Host>> {
         let line = &self.line;
-        let is_narrowed = self.syntax == Some(Syntax::Srun) && line.programs == 1 && line.has(&step::NARROWING);
+        let is_narrowed = self.is_srun() && line.programs == 1 && line.has(&step::NARROWING);
         let is_placed_otherwise =
             environment.contains_key("SLURM_HOSTFILE") || line.has(&["F", "nodefile", "het-group"]);
         if !is_narrowed || is_placed_otherwise {
@@ -338,18 +352,17 @@ impl JobCommand {
 
     /// Whether it is a bare `torchrun` for one node, which needs no list of hosts.
     pub fn stays_here(&self) -> bool {
-        self.syntax.is_none()
-            && self.torch == Some(TorchLauncher::Torchrun)
+        self.launched_by == LaunchedBy::EachHost(TorchLauncher::Torchrun)
             && super::rendezvous::nodes(&self.settings) == Some((1, 1))
     }
 
     /// For a starter that has a dry run.
     pub fn starter_options(&self) -> Vec<String> {
-        if self.syntax == Some(Syntax::Srun) && self.line.programs == 1 { self.line.srun_options() } else { Vec::new() }
+        if self.is_srun() && self.line.programs == 1 { self.line.srun_options() } else { Vec::new() }
     }
 
     pub fn sends_program(&self) -> bool {
-        match self.syntax {
+        match self.syntax() {
             Some(Syntax::Srun) => self.line.has(&["bcast"]),
             Some(Syntax::OpenMpi) => self.line.has(&["preload-binary", "s"]),
             Some(Syntax::Hydra) | None => false,
@@ -362,7 +375,7 @@ impl JobCommand {
 
     /// Whether the launcher stops if the line's working directory is missing.
     pub fn demands_directory(&self) -> bool {
-        self.line.working_directory.is_some() && self.syntax != Some(Syntax::Srun)
+        self.line.working_directory.is_some() && !self.is_srun()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::cpus;
-use crate::job::{Binding, Family, HostsGiven, Mapping, Placement, PmiKind, RankfileOption, Settings, StarterKind};
+use crate::job::{Binding, Family, HostsGiven, Mapping, Placement, PmiKind, RankfileOption, Settings};
 use crate::launch::line::options::{LaunchLine, Syntax};
 
 /// Options after which we cannot say which host gets which rank.
@@ -36,7 +36,6 @@ pub fn read(
     let variable = |name: &str| environment.get(name).map(String::as_str);
     let has_file = line.hostfile.is_some();
     let mut placement = Placement {
-        starter: syntax.map(|syntax| if syntax == Syntax::Srun { StarterKind::Srun } else { StarterKind::Mpirun }),
         hosts_given: match &line.hosts {
             _ if line.has(&["add-host", "add-hostfile"]) => HostsGiven::Otherwise,
             // Under Open MPI the list then picks from the file, and gives the slots.

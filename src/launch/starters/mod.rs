@@ -12,13 +12,13 @@ pub mod srun;
 use super::forecast::{Forecast, RankHost};
 use super::{Setup, forecast};
 use crate::facts::{Machine, NodeId, ReachedHost, RelayPort, SlurmConfig, Snapshot};
-use crate::job::{Assignment, Flavor, StarterKind};
+use crate::job::{Assignment, Flavor, LaunchedBy};
 use crate::launch::{Flaw, Home, Remedy, Startup, Temporary};
 
 pub fn choose<'a>(setup: Setup<'a>, flavor: Option<Flavor>) -> Box<dyn Starter + 'a> {
-    match (setup.job.placement.starter, flavor) {
-        (Some(StarterKind::Srun), _) => Box::new(srun::Srun(setup)),
-        (Some(StarterKind::EachHost), _) => Box::new(each_host::EachHost(setup)),
+    match (&setup.job.launched_by, flavor) {
+        (LaunchedBy::Srun(_), _) => Box::new(srun::Srun(setup)),
+        (&LaunchedBy::EachHost(launcher), _) => Box::new(each_host::EachHost { setup, launcher }),
         (_, Some(flavor @ (Flavor::OpenMpi4 | Flavor::OpenMpi5))) => Box::new(open_mpi::OpenMpi::new(setup, flavor)),
         (_, Some(flavor @ (Flavor::Intel2018 | Flavor::Intel))) => Box::new(intel::IntelHydra::new(setup, flavor)),
         (_, Some(flavor)) => Box::new(mpich::MpichHydra::new(setup, flavor)),

@@ -120,6 +120,7 @@ impl<'a> OpenMpi<'a> {
             ports: ports.unwrap_or(PortRange::ANY),
             reserved_ports: PORTS_FOR_DAEMONS,
             tries_addresses_in_order: !self.is_5,
+            keeps_to_allocation: true,
             may_have_default_prefix: !self.is_5 && !facts.build.was_tried(),
         }
     }
@@ -155,7 +156,6 @@ impl Starter for OpenMpi<'_> {
             daemon: Some(self.daemon()),
             search: self.rank_search(),
             placement: open_mpi_placement::rules(self.setup.job, self.is_5),
-            needs_launch_host_allocated: true,
             needs_distinct_hostnames: self.is_5,
             // As seen under 4.0.1, 4.1.6 and 5.0.8.
             copying: if self.is_5 { Copying::Fails } else { Copying::ProgramFailsOnOtherHosts },

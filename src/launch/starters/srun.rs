@@ -5,7 +5,7 @@ use crate::facts::{LAUNCH, Machine, NodeId, ReachedHost, RelayPort, SlurmConfig}
 use crate::job::{Assignment, PmiKind, PortRange, Release, Settings};
 use crate::launch::forecast::{Forecast, RankHost};
 use crate::launch::search::{Search, SearchPath};
-use crate::launch::{Ipv6, Logins, PlacementRules, Remedy, Setup, SlotLimit, Startup, Temporary, forecast};
+use crate::launch::{Ipv6, Logins, PlacementRules, Remedy, Setup, SlotLimit, StartedBy, Startup, Temporary, forecast};
 
 const TEMPORARY: &str = "SLURM_PMIX_TMPDIR";
 
@@ -62,9 +62,7 @@ impl Starter for Srun<'_> {
             search: self.search(),
             placement,
             dialect: None,
-            chooses_hosts: true,
-            starts_local_ranks_remotely: true,
-            needs_launch_host_allocated: true,
+            started_by: StartedBy::Scheduler,
             ipv6: Ipv6::Unknown,
             ..Startup::plain(job)
         }

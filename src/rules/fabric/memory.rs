@@ -2,7 +2,7 @@
 
 use super::{NEEDS, if_taken, users};
 use crate::base::text::size;
-use crate::facts::{RailFailure, ReachedHost, Via};
+use crate::facts::{RailFailure, ReachedHost};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::system::limit_line;
@@ -43,15 +43,15 @@ fn locked_memory(cluster: &Cluster) -> Option<Finding> {
     };
     let file = cluster.startup_file(first);
     let raise = if file == "~/.cshrc" { "unlimit memorylocked" } else { "ulimit -S -l \"$(ulimit -H -l)\"" };
-    let fix = match (hosts.iter().all(has_room), cluster.snapshot.via) {
-        (true, Via::Srun) => Fix::run("raise the limit in this shell, since srun passes it on to the ranks", raise),
-        (true, _) => Fix::advice(format!(
+    let fix = match (hosts.iter().all(has_room), cluster.snapshot.via.is_step()) {
+        (true, true) => Fix::run("raise the limit in this shell, since srun passes it on to the ranks", raise),
+        (true, false) => Fix::advice(format!(
             "you may raise it yourself: put `{raise}` at the top of {file}, remove any other `ulimit` with `-l` there, and type it in this shell"
         )),
-        (false, Via::Srun) => {
+        (false, true) => {
             Fix::advice("set `LimitMEMLOCK=infinity` in slurmd's unit, and restart slurmd").as_root().on(&finding.hosts)
         }
-        (false, _) => Fix::run(
+        (false, false) => Fix::run(
             "to fix this permanently, remove the limit for new logins",
             limit_line(cluster, "memlock unlimited"),
         )

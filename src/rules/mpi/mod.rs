@@ -50,7 +50,7 @@ fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
     let is_bare =
         job.lacks_hosts && job.script.is_none() && !job.has_launch_line() && abi::linked(cluster.snapshot).is_none();
-    let summary = match (&job.unknown_launcher, &job.program) {
+    let summary = match (job.unknown_launcher(), &job.program) {
         (Some(launcher), _) => format!("clustercheck does not know how `{launcher}` starts a job"),
         (None, Some(program)) if is_bare => {
             format!("{program} was not seen to be an MPI program, so its hosts are not known")
@@ -67,7 +67,7 @@ fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
             )
             .fix(Fix::advice(format!("in a job script, {GUARD}")))
             .fixes(
-                job.unknown_launcher
+                job.unknown_launcher()
                     .is_none()
                     .then(|| Fix::advice("if the job runs only on this machine, add --local")),
             ),
@@ -84,8 +84,8 @@ fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {
     let effect =
         "a fault that stops every MPI is reported as an error, and a fault that stops only some MPIs as a warning";
     match &job.mpi {
-        _ if job.unknown_launcher.is_some()
-            || job.torch.is_some()
+        _ if job.unknown_launcher().is_some()
+            || job.is_pytorch()
             || (job.script.is_some() && !job.doubts.is_empty()) =>
         {
             None

@@ -5,7 +5,7 @@ use crate::facts::{LAUNCH, Probe};
 use crate::job::hosts::Source;
 use crate::job::{Refusal, SchedulerSupport, Severity};
 use crate::launch::line::refusal::{known_options, known_policies};
-use crate::launch::{Copying, Flaw, slurm};
+use crate::launch::{Copying, Flaw, StartedBy, slurm};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule, scheduler};
 
@@ -114,7 +114,9 @@ fn outside_scheduler(cluster: &Cluster) -> Option<Finding> {
 
 fn unallocated(cluster: &Cluster) -> Option<Finding> {
     let job = &cluster.snapshot.job;
-    let is_open = cluster.plan.startup.chooses_hosts && job.hosts.source == Source::ThisMachine && !job.is_batch();
+    let is_open = cluster.plan.startup.started_by == StartedBy::Scheduler
+        && job.hosts.source == Source::ThisMachine
+        && !job.is_batch();
     let finding =
         Finding::unknown(Code::MpiNoAllocation, "srun has not chosen the hosts yet, so only this machine was checked")
             .effect("nothing is known of the hosts that the job will get")

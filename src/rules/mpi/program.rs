@@ -106,7 +106,9 @@ fn built_for_another(cluster: &Cluster, program: &str, libraries: &Libraries) ->
 }
 
 fn not_inspected(cluster: &Cluster) -> Option<Finding> {
-    cluster.snapshot.job.torch.is_none().then_some(())?;
+    if cluster.snapshot.job.is_pytorch() {
+        return None;
+    }
     let program = cluster.snapshot.job.program.as_ref().filter(|_| abi::linked(cluster.snapshot).is_none())?;
     let file = cluster.snapshot.workers().find_map(|host| host.node.probe(Role::Program)?.file())?;
 

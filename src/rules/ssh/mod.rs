@@ -9,7 +9,7 @@ mod tree;
 
 pub use self::logins::{last_words, wait_longer};
 use crate::base::text::count;
-use crate::facts::{Login, Via};
+use crate::facts::Login;
 use crate::job::Severity;
 use crate::rules::finding::Finding;
 use crate::rules::{Cluster, Code, Rule};
@@ -33,11 +33,10 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         (tried, needed) if tried >= needed => format!("; {tried} between nodes"),
         (tried, needed) => format!("; {tried} of {needed} between nodes, the rest being set up alike"),
     };
-    Ok(match snapshot.via {
-        Via::Srun => format!("not needed: srun started {}, {slowest}", count(logins.len(), "host")),
-        Via::Qrsh => format!("not needed: qrsh started {}, {slowest}", count(logins.len(), "host")),
-        Via::Ssh => format!("{}, {slowest}{between}", count(logins.len(), "login")),
-        Via::BuiltinSsh => format!(
+    Ok(match snapshot.via.scheduler_command() {
+        Some(command) => format!("not needed: {command} started {}, {slowest}", count(logins.len(), "host")),
+        None if snapshot.via.is_launchers_login() => format!("{}, {slowest}{between}", count(logins.len(), "login")),
+        None => format!(
             "{} by the built-in client, {slowest}; mpirun's own login path was not tested",
             count(logins.len(), "login")
         ),

@@ -1,7 +1,7 @@
 //! What a login may use, against what the launcher and its ranks need.
 
 use crate::base::text::{append_line, size};
-use crate::facts::{LAUNCH, Limit, Probe, ReachedHost, Via};
+use crate::facts::{LAUNCH, Limit, Probe, ReachedHost};
 use crate::job::Severity;
 use crate::rules::cluster::Cluster;
 use crate::rules::finding::{Finding, Fix};
@@ -43,11 +43,10 @@ fn too_tight(cluster: &Cluster) -> Option<Finding> {
     let hosts = cluster.launch().filter(|launch| launch.node.listed.is_empty()).into_iter().chain(cluster.rank_hosts());
     let summary = |hosts: &str| format!("your limits on {hosts} are too tight for MPI");
     let finding = cluster.about(Severity::Error, Code::SystemTightLimit, summary, hosts.filter_map(obstacle))?;
-    let advice = match cluster.snapshot.via {
-        Via::Srun => STEP_LIMITS,
-        _ => {
-            "remove that setting from your start-up files; if it is not there, ask the administrator to raise the limit in limits.conf"
-        }
+    let advice = if cluster.snapshot.via.is_step() {
+        STEP_LIMITS
+    } else {
+        "remove that setting from your start-up files; if it is not there, ask the administrator to raise the limit in limits.conf"
     };
     Some(finding.effect("the daemon or the ranks there die as they start").fix(Fix::advice(advice)))
 }
@@ -101,7 +100,7 @@ fn too_few_files(
         .about(severity, Code::SystemOpenFiles, |hosts| format!("too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
-        _ if cluster.snapshot.via == Via::Srun => Fix::advice(STEP_LIMITS),
+        _ if cluster.snapshot.via.is_step() => Fix::advice(STEP_LIMITS),
         true => {
             let file = cluster.startup_file(hosts[0]);
             let command = if file == "~/.cshrc" { "unlimit descriptors" } else { "ulimit -n \"$(ulimit -Hn)\"" };

@@ -3,7 +3,7 @@
 use crate::base::text::size;
 use crate::facts::{NodeId, PathProbe, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
-use crate::launch::Remedy;
+use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -50,7 +50,7 @@ fn temporary(cluster: &Cluster) -> Option<Finding> {
         probe.directory().is_some_and(|it| it.free_inodes.is_none_or(|free| free >= MIN_INODES))
             && probe.entry().is_some_and(|it| it.mount.as_ref().is_none_or(|mount| !mount.has("ro")))
     };
-    let is_fine = |probe: &&PathProbe| cluster.plan.startup.starts_local_ranks_remotely && is_only_barred(probe);
+    let is_fine = |probe: &&PathProbe| cluster.plan.startup.started_by == StartedBy::Scheduler && is_only_barred(probe);
     let lack_at = |host: ReachedHost, path: &str| {
         lack(host.node.probe_at(Role::Temporary, path).filter(|it| !is_fine(it))?, bytes)
     };

@@ -4,8 +4,8 @@ use crate::base::text::{count, shorten};
 use crate::facts::{LAUNCH, Lookup, Probe, ReachedHost};
 use crate::job::torch::{self, TorchLauncher};
 use crate::job::{PortRange, Severity};
-use crate::launch::Remedy;
 use crate::launch::rendezvous::{Rendezvous, RendezvousKind, nodes};
+use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -29,16 +29,17 @@ pub fn next_port(store: &Rendezvous) -> Remedy {
 /// How many times the line is run.
 fn copies(cluster: &Cluster) -> u64 {
     let listed = cluster.snapshot.listed().len() as u64;
-    let by_srun = cluster.plan.forecast.as_ref().ok().filter(|_| !cluster.plan.startup.is_typed_on_each_host);
+    let by_srun = cluster.plan.forecast.as_ref().ok().filter(|_| cluster.plan.startup.started_by != StartedBy::User);
     by_srun.map_or(listed, |forecast| forecast.ranks)
 }
 
 fn is_judged(cluster: &Cluster) -> bool {
-    cluster.snapshot.job.torch == Some(TorchLauncher::Torchrun) && !cluster.snapshot.job.lacks_hosts
+    cluster.snapshot.job.launched_by.torch_launcher() == Some(TorchLauncher::Torchrun)
+        && !cluster.snapshot.job.lacks_hosts
 }
 
 fn is_started_host_by_host(cluster: &Cluster) -> bool {
-    cluster.snapshot.job.unstored.is_running && cluster.plan.startup.is_typed_on_each_host
+    cluster.snapshot.job.unstored.is_running && cluster.plan.startup.started_by == StartedBy::User
 }
 
 fn node_count(cluster: &Cluster) -> Option<Finding> {
@@ -87,7 +88,7 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
         None => "the line has no `--node-rank`, and no `--rdzv-backend c10d` to assign the ranks".to_owned(),
     };
     let name = store.host.map_or("HOST", |_| &store.name);
-    let own = match cluster.plan.startup.is_typed_on_each_host {
+    let own = match cluster.plan.startup.started_by == StartedBy::User {
         true => {
             "or give each host its own rank, from 0 on the master. To check such a launch, write `--node-rank EACH` here"
         }
@@ -111,8 +112,8 @@ fn endpoint(cluster: &Cluster) -> Option<Finding> {
     let (name, first) = (shorten(&store.name, 80), snapshot.reached(snapshot.listed().first()?.0)?);
     // Where the ranks are fixed, rank 0 holds the store; srun gives that rank to its first host.
     let is_fixed = store.kind == RendezvousKind::Static
-        && !cluster.plan.startup.is_typed_on_each_host
-        && snapshot.job.unknown_launcher.is_none();
+        && cluster.plan.startup.started_by != StartedBy::User
+        && snapshot.job.unknown_launcher().is_none();
     let is_told = settings.get(torch::CONFIGURATION).is_some();
     let (summary, culprit, seen) = match store.host {
         _ if store.is_loopback() => {
@@ -194,8 +195,8 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
     let (summary, advice) = match () {
         () if job.lacks_hosts
             && job.script.is_none()
-            && cluster.plan.startup.is_typed_on_each_host
-            && job.unknown_launcher.is_none() =>
+            && cluster.plan.startup.started_by == StartedBy::User
+            && job.unknown_launcher().is_none() =>
         {
             (
                 "the job is for several hosts, and only this machine was checked".to_owned(),

@@ -13,12 +13,14 @@ use crate::rules::{Cluster, Rule};
 pub const ALL_RULES: &[&[Rule]] = &[meeting::RULES, agreement::RULES];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
-    snapshot.job.torch.is_some()
+    snapshot.job.is_pytorch()
 }
 
 /// Such as "PyTorch 2.5.1".
 pub fn title(snapshot: &Snapshot) -> Option<String> {
-    snapshot.job.torch?;
+    if !snapshot.job.is_pytorch() {
+        return None;
+    }
     let version = snapshot.workers().find_map(|host| host.node.python.seen()?.packages.get("torch")?.as_ref());
     Some(version.map_or("PyTorch".to_owned(), |version| format!("PyTorch {version}")))
 }

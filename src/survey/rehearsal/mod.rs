@@ -17,7 +17,7 @@ use crate::agent::stand_in::order::{Order, Task, Wiring};
 use crate::agent::stand_in::terms::ALL_PAIRS_UP_TO;
 use crate::agent::this_machine::ThisMachine;
 use crate::base::text::hex;
-use crate::facts::{LAUNCH, LaunchEnd, NodeId, RankStage, Rehearsal, StuckCall, Via};
+use crate::facts::{LAUNCH, LaunchEnd, NodeId, RankStage, Rehearsal, StuckCall};
 use crate::job::TypedLauncher;
 use crate::launch::line::command::file_name;
 use crate::launch::rehearsal::{self, Line, Word};
@@ -93,7 +93,7 @@ impl Survey {
         let mut stage = self.stage(request);
         // A line that cannot be rehearsed is known before any host is asked for anything.
         write(self, &stage)?;
-        let steps_aside = self.snapshot.via == Via::Srun && rehearsal::waits_for_our_step(&self.snapshot, &ThisMachine);
+        let steps_aside = self.snapshot.via.is_step() && rehearsal::waits_for_our_step(&self.snapshot, &ThisMachine);
         // The job may need the very ports that were tested.
         self.listen(Vec::new(), Vec::new());
         let line = self.offer_stand_in(&mut stage, steps_aside).and_then(|()| write(self, &stage));

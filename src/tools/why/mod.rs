@@ -25,7 +25,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(1200);
 const AREAS_OF_THE_START: [&str; 4] = ["script", "hostfile", "ssh", "placement"];
 
 pub fn diagnose(mut survey: Survey, launcher: &Launcher) -> Result<Report> {
-    let trace = Trace::of(launcher.pid, launcher.age_seconds, survey.snapshot.job.torch.is_some());
+    let trace = Trace::of(launcher.pid, launcher.age_seconds, survey.snapshot.job.is_pytorch());
     let question = |node| WatchJob {
         launcher: Trace { pid: trace.pid.filter(|_| node == LAUNCH), ..trace.clone() },
         between_looks: BETWEEN_LOOKS,

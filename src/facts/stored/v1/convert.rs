@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use super::facts::Outcome;
-use super::{FORMAT_VERSION, FaultIn, Gap, Gaps, Job, Node, Placement, Script, Settings, Snapshot};
+use super::{FORMAT_VERSION, FaultIn, Gap, Gaps, Job, Node, Placement, Script, Settings, Snapshot, StarterKind};
 use crate::base::mirror::{Mirror, unchanged};
 use crate::facts::{DialRun, LauncherFacts, NotTried, Observation, Providers};
+use crate::job::LaunchedBy;
 use crate::job::declared::Selector;
 use crate::{facts, job};
 
@@ -147,18 +148,23 @@ impl Mirror<facts::Snapshot> for Snapshot {
 
 impl Mirror<job::Job> for Job {
     fn load(self) -> job::Job {
+        let launched_by = match (self.placement.starter, self.torch.load()) {
+            (Some(StarterKind::Mpirun), _) => LaunchedBy::Mpirun,
+            (Some(StarterKind::Srun), torch) => LaunchedBy::Srun(torch),
+            (_, Some(torch)) => LaunchedBy::EachHost(torch),
+            (_, None) => self.unknown_launcher.map_or(LaunchedBy::Unstated, LaunchedBy::Unknown),
+        };
         job::Job {
             unstored: job::Unstored::default(),
             script: self.script.load(),
             doubts: self.doubts.load(),
             rank: self.rank.load(),
-            torch: self.torch.load(),
+            launched_by,
             out_of_service: self.out_of_service,
             program: self.program,
             other_programs: self.other_programs,
             sends_program: self.sends_program,
             sends_files: self.sends_files,
-            unknown_launcher: self.unknown_launcher,
             lacks_hosts: self.lacks_hosts,
             ranks: self.ranks,
             working_directory: self.working_directory,
@@ -175,17 +181,23 @@ impl Mirror<job::Job> for Job {
     }
 
     fn store(live: job::Job) -> Self {
+        let starter = match live.launched_by {
+            LaunchedBy::Mpirun => Some(StarterKind::Mpirun),
+            LaunchedBy::Srun(_) => Some(StarterKind::Srun),
+            LaunchedBy::EachHost(_) => Some(StarterKind::EachHost),
+            LaunchedBy::Unstated | LaunchedBy::Unknown(_) => None,
+        };
         Self {
             script: Mirror::store(live.script),
             doubts: Mirror::store(live.doubts),
             rank: Mirror::store(live.rank),
-            torch: Mirror::store(live.torch),
+            torch: Mirror::store(live.launched_by.torch_launcher()),
             out_of_service: live.out_of_service,
             program: live.program,
             other_programs: live.other_programs,
             sends_program: live.sends_program,
             sends_files: live.sends_files,
-            unknown_launcher: live.unknown_launcher,
+            unknown_launcher: live.launched_by.unknown_name().map(str::to_owned),
             lacks_hosts: live.lacks_hosts,
             ranks: live.ranks,
             working_directory: live.working_directory,
@@ -196,7 +208,7 @@ impl Mirror<job::Job> for Job {
             mpi: Mirror::store(live.mpi),
             settings: Mirror::store(live.settings),
             refusal: Mirror::store(live.refusal),
-            placement: Mirror::store(live.placement),
+            placement: Placement { starter, ..Mirror::store(live.placement) },
             ports: Mirror::store(live.ports),
         }
     }
@@ -271,7 +283,6 @@ impl Mirror<job::Placement> for Placement {
             oversubscribe: self.oversubscribe,
             hardware_threads: self.hardware_threads,
             allocated_cpus: self.allocated_cpus,
-            starter: self.starter.load(),
             hosts_given: self.hosts_given.load(),
             mapping: self.mapping.load(),
             binding: self.binding.load(),
@@ -295,7 +306,7 @@ impl Mirror<job::Placement> for Placement {
             oversubscribe: live.oversubscribe,
             hardware_threads: live.hardware_threads,
             allocated_cpus: live.allocated_cpus,
-            starter: Mirror::store(live.starter),
+            starter: None,
             hosts_given: Mirror::store(live.hosts_given),
             mapping: Mirror::store(live.mapping),
             binding: Mirror::store(live.binding),

@@ -131,9 +131,6 @@ mirror! {
     struct PortRange = job::PortRange { low: u16, high: u16 }
 
     #[serde(rename_all = "snake_case")]
-    enum StarterKind = job::StarterKind { Mpirun, Srun, EachHost }
-
-    #[serde(rename_all = "snake_case")]
     enum TorchLauncher = job::torch::TorchLauncher { Torchrun, Deepspeed, Accelerate, None }
 
     #[derive(Default)]

@@ -123,6 +123,14 @@ struct Settings {
     build: Option<BuildOptions>,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StarterKind {
+    Mpirun,
+    Srun,
+    EachHost,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Placement {
