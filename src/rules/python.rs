@@ -124,16 +124,12 @@ fn missing(cluster: &Cluster) -> Option<Finding> {
         .about(Severity::Error, Code::PythonModuleMissing, summary, seen)?
         .effect("the ranks there stop with \"ModuleNotFoundError\", and the others may hang");
     let works_here = cluster.snapshot.nodes[LAUNCH].python.seen().is_some_and(|python| python.missing.is_empty());
-    let finding = forwarding(
-        cluster,
-        finding,
-        "PYTHONPATH",
-        works_here || cluster.plan.startup.started_by == StartedBy::Scheduler,
-    )
-    .fix(Fix::advice(match works_here {
-        true => "install the same packages there, or use an environment in a directory that all hosts share",
-        false => "activate the environment that has those packages, or install them in this one",
-    }));
+    let is_by_scheduler = cluster.plan.startup.started_by == StartedBy::Scheduler;
+    let finding =
+        forwarding(cluster, finding, "PYTHONPATH", works_here || is_by_scheduler).fix(Fix::advice(match works_here {
+            true => "install the same packages there, or use an environment in a directory that all hosts share",
+            false => "activate the environment that has those packages, or install them in this one",
+        }));
     let is_part_of_own_module = lacking.iter().flat_map(|(_, python)| &python.missing).any(|name| name.contains('.'));
     let rename = "if a file or folder of yours has the same name as a package, Python takes yours: rename it";
     let finding = finding.fixes(is_part_of_own_module.then(|| Fix::advice(rename)));
@@ -154,13 +150,9 @@ fn mpi_not_loaded(cluster: &Cluster) -> Option<Finding> {
     let works_here = cluster.snapshot.nodes[LAUNCH].python.seen().is_some_and(|python| python.mpi_error.is_none());
     let prefix = cluster.snapshot.job.launcher().and_then(|launcher| launcher.directory.strip_suffix("/bin"));
     let libraries = prefix.map_or("your MPI's lib directory".to_owned(), |it| format!("the lib directory under {it}"));
-    let finding = forwarding(
-        cluster,
-        finding,
-        "LD_LIBRARY_PATH",
-        works_here || cluster.plan.startup.started_by == StartedBy::Scheduler,
-    )
-    .fix(Fix::advice(format!("put {libraries} on LD_LIBRARY_PATH for every host, or install mpi4py again for it")));
+    let is_by_scheduler = cluster.plan.startup.started_by == StartedBy::Scheduler;
+    let finding = forwarding(cluster, finding, "LD_LIBRARY_PATH", works_here || is_by_scheduler)
+        .fix(Fix::advice(format!("put {libraries} on LD_LIBRARY_PATH for every host, or install mpi4py again for it")));
     Some(if asked(cluster).any(|(_, python)| python.needs_mpi) { finding } else { finding.into_unknown() })
 }
 

@@ -114,12 +114,7 @@ pub fn run(mut survey: Survey, patience: Option<Duration>) -> Trial {
         schema_version: SCHEMA_VERSION,
         verdict: Verdict::of(&findings),
         findings,
-        mpi: job
-            .mpi
-            .as_ref()
-            .map(|mpi| mpi.title.clone())
-            .or(job.unknown_launcher().map(str::to_owned))
-            .unwrap_or_default(),
+        mpi: job.mpi.as_ref().map(|mpi| &*mpi.title).or(job.unknown_launcher()).unwrap_or_default().to_owned(),
         launch_host: report.launch_host,
         command: text::command_line(&command),
         end: rehearsal.map_or(End::Failed, End::of),
