@@ -23,6 +23,7 @@ fn healthy(hosts: usize) -> Report {
     let areas = ["hostfile", "dns", "ssh", "paths", "mpi", "iface", "ports", "system", "pingpong"];
     let check = |id: &str| Check {
         left_out: Vec::new(),
+        reason: None,
         id: id.to_owned(),
         status: Status::Ok,
         detail: format!("{hosts} hosts agree"),
@@ -93,7 +94,7 @@ fn hostile() -> Report {
     let mut report = Report { mpi: Some(text()), user: text(), launch_host: text(), started: u64::MAX, ..healthy(4) };
     report.hosts[0].name = text();
     report.pingpong[0].from = text();
-    report.checks.push(Check { left_out: Vec::new(), id: text(), status: Status::Fail, detail: text() });
+    report.checks.push(Check { left_out: Vec::new(), id: text(), status: Status::Fail, reason: None, detail: text() });
     report.connectivity.failed.push(FailedDirections { from: text(), to: vec![name(2)], outcome: text() });
     with(report, vec![finding.clone(), finding])
 }
