@@ -35,7 +35,7 @@ fn every_saved_snapshot_opens_and_reads_as_reviewed() {
 
 #[test]
 fn the_readme_shows_real_output() {
-    let output = anstream::adapter::strip_str(&table::render(&judge(&load("business-card.intel-2018")).report, None))
+    let output = anstream::adapter::strip_str(&table::render(&judge(&load("business-card-rehearsed.intel-2018")).report, None))
         .to_string();
     let findings = &output[output.find("error[").unwrap()..];
     assert!(std::fs::read_to_string("README.md").unwrap().contains(findings), "{output}");
@@ -86,7 +86,7 @@ fn docker0_is_excused_only_where_the_ranks_are_known_to_take_the_fabric() {
         assert_eq!(cure.assignments.is_empty(), verdict != Verdict::Blocked);
     }
     snapshot.nodes[2].machine.as_mut().unwrap().locked_bytes.soft = Some(64 << 10);
-    let finding = judge(&snapshot).report.findings.remove(0);
+    let finding = judge(&snapshot).report.findings.into_iter().find(|it| !it.inconclusive).unwrap();
     assert_eq!((finding.code.as_str(), finding.hosts), ("system.locked-memory", vec!["node3".to_owned()]));
 }
 
