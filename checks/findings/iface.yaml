@@ -258,7 +258,7 @@
 
 - code: iface.fabric-not-exercised
   title: the ranks will use a network that was not tested
-  meaning: clustercheck sends messages over TCP, InfiniBand and RoCE. It cannot send them over EFA, Slingshot, Omni-Path, iWARP or UDP.
+  meaning: clustercheck sends messages over TCP, InfiniBand and RoCE. Over EFA, Slingshot, Omni-Path, iWARP or UDP only a rehearsal sends them, and none has passed.
   effect: A fault in the fabric would go unseen.
   fixes:
     - do: Pass real messages

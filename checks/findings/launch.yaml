@@ -20,7 +20,7 @@
 - code: launch.unchecked
   title: the launch itself could not be tried
   meaning: >-
-    A job is `ready` only after a rehearsal has passed. This one could not be made, or could not try the program's MPI.
+    An MPI job is `ready` only after a rehearsal has passed. This one could not be made, or could not try the program's MPI.
     The finding says why.
   effect: The job may still fail as it starts, or at its first message.
   fixes:

@@ -244,12 +244,12 @@
       example: 'ompi_mpi_init: ompi_rte_init failed'
 
 - code: mpi.not-inspected
-  title: the MPI installation could not be inspected on a host
-  meaning: Looking for the daemon, or asking for its version, did not finish.
-  effect: A missing or different MPI there would go unseen.
+  title: the MPI that the program uses could not be inspected
+  meaning: The program is a script, is linked statically, or is not seen to load an MPI library. A rehearsal that starts every rank replaces this note.
+  effect: A missing or different MPI would go unseen.
   fixes:
-    - do: Launch a tiny job to be sure
-      run: clustercheck trial hosts.txt
+    - do: If the script starts another program, name that program
+      run: clustercheck hosts.txt -- {PROGRAM}
 
 - code: mpi.bad-option
   title: the launcher does not understand its command line
@@ -341,11 +341,13 @@
 
 - code: mpi.unknown-launch
   title: clustercheck cannot tell how the command starts a job
-  meaning: The command is a launcher that clustercheck has no model of, such as `torchrun` or `sbatch`. Or no hosts were given, and the command is a script or a program that loads no MPI library.
+  meaning: The command is a launcher that clustercheck has no model of, such as `aprun` or `deepspeed`, and no rehearsal has passed under it. Or no hosts were given, and the command is a script or a program that loads no MPI library.
   effect: What that launch needs was not checked.
   fixes:
     - do: Give the hosts, and the program that runs on them
       run: clustercheck hosts.txt -- {PROGRAM}
+    - do: For an MPI job, have that launcher start a stand-in in place of your program
+      run: clustercheck trial -- {LINE}
     - do: If the job runs only on this machine, add `--local`
 
 - code: mpi.ignores-allocation
@@ -380,15 +382,15 @@
 
 - code: mpi.trial-failed
   title: the trial job failed or hung, and the launcher did not say why
-  meaning: A job of one tiny rank on each host did not finish. If no rank started on a host, its login or its connection back to the launcher is at fault; if all started, the connections between ranks are.
+  meaning: The rehearsal that `trial` made did not finish, and no other check names the cause. If no rank started on a host, its login or its connection back to the launcher is at fault; if all started, the connections between ranks are.
   effect: Your own job would do the same.
   fixes:
     - do: Have the preflight test each host and connection
       run: clustercheck hosts.txt
 
 - code: mpi.trial-incomplete
-  title: the trial job ran, but did not test everything
-  meaning: Either no MPI program could be built or found, so that no messages were passed, or the ranks ran on fewer hosts than are listed.
+  title: the trial did not test everything
+  meaning: Either the stand-in could not be started or could not load the program's MPI, so that no messages were passed, or the ranks ran on fewer hosts than are listed.
   effect: A fault in what was left out would not have shown.
   fixes:
     - do: Have the preflight test each host and connection

@@ -310,7 +310,7 @@
 
 - code: paths.unchecked
   title: files could not be looked at on a host
-  meaning: Files are examined by a child process, so that a hung mount cannot hold the agent. On this host that process could not be started, usually because of a limit on processes, memory or open files.
+  meaning: Files are examined by a child process, so that a hung mount cannot hold the agent. On this host that process could not be started, usually because of a limit on processes, memory or open files. Or the program's loader could not be asked for its libraries.
   effect: Nothing is known of the job's files there, and the same limit may stop the job.
   fixes:
     - do: See the limits of a login to that host

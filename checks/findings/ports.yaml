@@ -154,7 +154,7 @@
 
 - code: ports.unchecked
   title: a connection that the job would make was never tried
-  meaning: A snapshot holds only the connections that were tried under its own settings. Other settings use other ports or addresses.
+  meaning: A snapshot holds only the connections that were tried under its own settings. Other settings use other ports or addresses. A host may also have stopped answering before its connections were tried.
   effect: A blocked connection would go unseen.
   fixes:
     - do: Ask the hosts themselves
