@@ -188,9 +188,10 @@
     - pattern: 'error while loading shared libraries: {value}: (?:file too short|invalid ELF header)'
       rank: cause
       example: './solver: error while loading shared libraries: libhdf5.so.200: file too short'
-    - pattern: 'unable to open mca_\w+: {value}: (?:file too short|invalid ELF header)'
+    - pattern: No components were able to be opened in the \w+ framework
+      details: 'Host: {host}'
       rank: cause
-      beside: No components were able to be opened
+      beside: 'unable to open mca_\w+: \S+: (?:file too short|invalid ELF header)'
       example: |-
         mca_base_component_repository_open: unable to open mca_pml_ob1: /sw/lib/openmpi/mca_pml_ob1.so: file too short (ignored)
         No components were able to be opened in the pml framework.

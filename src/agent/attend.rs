@@ -17,9 +17,11 @@ use crate::base::text::wildcard_matches;
 
 /// A link needs no room, and works even where programs may not be run.
 const LINK_FOLDERS: [&str; 3] = ["/tmp", "/dev/shm", "/var/tmp"];
-/// What the MPIs leave in a temporary directory when their processes are killed.
-const LEFTOVERS: &str = "ompi.* prte.* prterun.* pmix* *_segment.* open_mpi.* hydra_hwloc_xmlfile_* mpich_* \
-    Intel_MPI_* ucx_shm_* psm*_shm.* mv2_* mvp_* ib_shmem* ib_pool* slot_shmem*";
+/// What the MPIs leave in a temporary directory when their processes are killed. `#` stands for this user's id.
+const LEFTOVERS: &str = "ompi.*.# prte.*.# prterun.*.# *_segment.*.#.* hydra_hwloc_xmlfile_*";
+/// The same in `/dev/shm`, where they keep their shared memory.
+const SHARED_MEMORY: &str = "vader_segment.* sm_segment.* open_mpi.0* mpich_shar_tmp* mpich_shm_* Intel_MPI_* \
+    ucx_shm_posix_* psm2_shm.* psm3_shm.*";
 const MPI_PROGRAMS: &str = "mpirun* mpiexec* orte* prte* *pmi_proxy hydra_*";
 /// For a process that is told to stop to tidy up after itself.
 const GRACE: Duration = Duration::from_millis(500);
@@ -159,7 +161,7 @@ pub fn sweep() {
     if leftovers.iter().any(|path| !mapped.contains(path)) && has_mpi_job() {
         leftovers.retain(|path| mapped.contains(path));
     }
-    leftovers.retain(|path| mapped.contains(path) || is_named(path, LEFTOVERS));
+    leftovers.retain(|path| mapped.contains(path) || is_leftover(path));
     for path in leftovers.into_iter().chain(traces.links()) {
         let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
     }
@@ -201,6 +203,11 @@ impl Traces {
         let entries = folders.into_iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
         entries.filter(|entry| entry.metadata().is_ok_and(is_new)).map(|entry| entry.path()).collect()
     }
+}
+
+fn is_leftover(path: &Path) -> bool {
+    let is_shared_memory = path.starts_with("/dev/shm") && path.is_file() && is_named(path, SHARED_MEMORY);
+    is_shared_memory || is_named(path, &LEFTOVERS.replace('#', &geteuid().as_raw().to_string()))
 }
 
 fn is_named(path: &Path, patterns: &str) -> bool {
@@ -248,6 +255,14 @@ mod tests {
         other.kill().and_then(|()| other.wait()).unwrap();
         assert!(survives);
         assert_eq!(marked.wait().unwrap().signal(), Some(libc::SIGTERM));
+    }
+
+    #[test]
+    fn a_users_own_file_is_no_leftover() {
+        let own =
+            ["/tmp/mpich_build.log", "/tmp/pmix-src", "/tmp/ompi.log", "/dev/shm/prte.txt", "/tmp/Intel_MPI_notes"];
+        assert!(!own.iter().any(|path| is_leftover(Path::new(path))));
+        assert!(is_leftover(Path::new(&format!("/tmp/ompi.a.{}", geteuid().as_raw()))));
     }
 
     #[test]

@@ -47,6 +47,10 @@ pub struct Args {
     #[arg(long)]
     find_ports: bool,
 
+    /// Go by the other checks alone, and print a cure that no rehearsal has tried
+    #[arg(long, value_name = "AREA", value_parser = ["launch"])]
+    skip: Option<String>,
+
     /// Work from a file written by --save, without contacting any host
     #[arg(long, value_name = "FILE", conflicts_with_all = ["hostfile", "list", "find_ports", "command", "mpi", "ranks", "threads", "rankfile", "paths", "ports"])]
     snapshot: Option<PathBuf>,
@@ -89,7 +93,7 @@ pub fn run(args: Args) -> Result<u8> {
         None => {
             let mut invocation = Invocation::new(&args.hosts, &args.work)?;
             ensure!(invocation.job.is_modelled(), no_model);
-            invocation.options.areas.skip.push("pingpong".to_owned());
+            invocation.options.areas.skip.extend(["pingpong".to_owned()].into_iter().chain(args.skip.clone()));
             let mut survey = Survey::start(invocation.job.clone(), &invocation.options)?;
             args.work.allow_for_other_hosts(&mut survey.snapshot);
             survey.observe(&rules::probes(&survey.snapshot.areas))?;
@@ -164,7 +168,7 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
         }
         Verdict::Blocked => "no setting can help".to_owned(),
         _ if cure.is_withheld => {
-            "no setting is printed, since none could be tried in a rehearsal. The preflight names one that may help"
+            "no setting is printed, since none could be tried in a rehearsal. To see one that may help, add `--skip launch`"
                 .to_owned()
         }
         Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),

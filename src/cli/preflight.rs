@@ -114,6 +114,10 @@ fn preflight(args: &mut Args) -> Result<u8> {
             (invocation.job.hosts, invocation.job.lacks_hosts) = (HostList::this_machine(&hostname()), false);
         }
         invocation.options.areas = areas.clone();
+        // The line may lead to other hosts.
+        if args.local && invocation.job.has_launch_line() {
+            invocation.options.areas.skip.push("launch".to_owned());
+        }
         inputs.append(&mut invocation.inputs);
     }
     library.narrow(&areas);

@@ -131,7 +131,9 @@ impl Args {
     }
 
     fn cure(&self) {
-        let settings = self.ask(ourselves().arg("env")).map(|answer| answer.settings).unwrap_or_default();
+        let skip =
+            self.skip.as_ref().filter(|areas| areas.split(',').any(|it| it == "launch")).map(|_| "--skip=launch");
+        let settings = self.ask(ourselves().arg("env").args(skip)).map(|answer| answer.settings).unwrap_or_default();
         let words = settings
             .iter()
             .map(|Setting { name, value }| value.as_ref().map_or(format!("-u{name}"), |it| format!("{name}={it}")));

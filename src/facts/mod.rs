@@ -186,8 +186,9 @@ impl Snapshot {
     }
 
     /// Whether some login, or some task of ours, did not start.
-    pub fn has_failed_login(&self) -> bool {
-        let of_tree = self.tree_logins.iter().map(|it| &it.login);
+    pub fn has_failed_login(&self, tree: &[(NodeId, NodeId)]) -> bool {
+        let of_tree = self.tree_logins.iter().filter(|it| it.login.failure.is_some());
+        let of_tree = of_tree.filter(|it| tree.contains(&(it.parent, it.child))).map(|it| &it.login);
         let own = self.nodes.iter().flat_map(|node| node.login.iter().chain(&node.short_name_login));
         own.chain(of_tree).chain(&self.steps.own_task).any(|login| login.failure.is_some())
     }

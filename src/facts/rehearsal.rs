@@ -37,6 +37,8 @@ pub enum LaunchEnd {
     Failed,
     /// It made no more progress.
     Stalled,
+    /// It stalled only after every message had arrived, as MPICH now and then does in `MPI_Finalize`.
+    Lingered,
     /// It was still making progress when its time ran out.
     OutOfTime,
 }
@@ -142,6 +144,7 @@ impl Rehearsal {
             _ if troubles.next().is_some() => Showing::Failed,
             LaunchEnd::Failed => Showing::Failed,
             LaunchEnd::Stalled => Showing::Stalled,
+            LaunchEnd::Lingered => Showing::Passed,
             LaunchEnd::OutOfTime => Showing::Nothing("it was still starting when its time ran out"),
             LaunchEnd::Succeeded if !have_finished || !self.ranks.iter().all(has_all) => {
                 Showing::Nothing("the launcher reported success, but not every rank reported its end")
@@ -153,7 +156,6 @@ impl Rehearsal {
         }
     }
 
-    /// Whether it stalled only after every message had arrived, as MPICH now and then does in `MPI_Finalize`.
     pub fn has_delivered_all(&self) -> bool {
         let is_done =
             |rank: &RankRun| rank.stage >= RankStage::LargeMessages && rank.size == Some(self.ranks.len() as u32);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::line::command::file_name;
 use super::line::options::{LaunchLine, Syntax, known_options};
-use super::{StartedBy, System, slurm};
+use super::{Logins, StartedBy, System, slurm};
 use crate::facts::{Names, Snapshot};
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
@@ -32,12 +32,14 @@ pub const SIDE_EFFECTS: [&str; 14] = [
     "UCX_LOG_FILE",
 ];
 const DAEMON_COMMANDS: [&str; 2] = ["OMPI_MCA_orte_launch_agent", "PRTE_MCA_prte_launch_agent"];
+/// The launcher's ssh then leaves no master behind, forwards no port and runs no `LocalCommand`.
+const POLITE_LOGIN: &str = "-oControlMaster=no -oClearAllForwardings=yes -oPermitLocalCommand=no";
 /// A step that cannot have its resources at once says so, and does not wait behind the user's own steps.
 const SRUN_OWN: [&str; 5] = ["--job-name=clustercheck", "--immediate=2", "--input=none", "--output=all", "--error=all"];
 
 /// The options that a rehearsal goes without.
 struct Dropped {
-    /// They write or copy files, take the terminal, or print the job's variables.
+    /// They write or copy files, take the terminal, print the job's variables, or say where the program is sought.
     harmless: &'static str,
     /// They run a command, which may set the job up.
     commands: &'static str,
@@ -72,6 +74,11 @@ pub fn is_needed(snapshot: &Snapshot) -> bool {
     !job.is_bare() && !job.is_batch() && !job.is_pytorch() && !job.unstored.is_running
 }
 
+/// Whether the launcher would make a login that the survey saw fail. A refused login may count towards a ban.
+pub fn repeats_failed_login(snapshot: &Snapshot) -> bool {
+    snapshot.has_failed_login(&super::Plan::of(snapshot).tree)
+}
+
 /// The values of srun's `--mpi` that this Slurm has, and that the line does not use.
 pub fn other_pmis(snapshot: &Snapshot) -> Vec<&'static str> {
     let Some(pmi) = snapshot.launcher.pmi.seen() else { return Vec::new() };
@@ -81,8 +88,13 @@ pub fn other_pmis(snapshot: &Snapshot) -> Vec<&'static str> {
     others.map(PmiKind::name).collect()
 }
 
-/// Whether a step of ours would keep the job's own step waiting. From 22.05 on, one that may overlap holds nothing.
-pub fn waits_for_our_step(snapshot: &Snapshot, system: &dyn System) -> bool {
+/// Whether a step of ours would change the job's own. Slurm gives a step that takes only some nodes the idle ones, and
+/// before 22.05 it has a step wait even for one that may overlap.
+pub fn is_disturbed_by_our_step(snapshot: &Snapshot, system: &dyn System) -> bool {
+    let job = &snapshot.job;
+    if job.allocation.as_ref().is_some_and(|all| job.hosts.hosts.len() < all.hosts.len()) {
+        return true;
+    }
     let asked =
         || super::version::release(system.ask(Path::new("srun"), &["--version"]).split(' ').nth(1).unwrap_or(""));
     snapshot.slurm.seen().map_or_else(asked, |slurm| slurm.release) < [22, 5, 0]
@@ -132,7 +144,7 @@ fn dropped(syntax: Option<Syntax>) -> Dropped {
         },
         Some(Syntax::OpenMpi) => Dropped {
             harmless: "output output-filename xml xml-file xterm report-uri report-pid app s preload-binary \
-                preload-files debug-daemons-file debug debugger tv d debug-devel debug-daemons",
+                preload-files path debug-daemons-file debug debugger tv d debug-devel debug-daemons",
             commands: "exec-agent",
         },
         Some(Syntax::Hydra) => Dropped {
@@ -189,6 +201,7 @@ impl Line {
             secrets: secrets(job),
         };
         line.settle_environment(job, system);
+        line.make_logins_polite(job, &startup.logins);
         // The survey has reported the dead server, and each lookup would only wait for it again.
         if snapshot.nodes.iter().filter_map(|node| node.names.seen()).any(Names::has_one_dead_server) {
             line.environment.entry("RES_OPTIONS".to_owned()).or_insert("timeout:1".to_owned());
@@ -281,6 +294,14 @@ impl Line {
         for name in SIDE_EFFECTS.into_iter().chain(of_srun).chain(Vec::from_iter(own_daemons)) {
             let runs_command = ["_agent", "PROLOG", "GTOOL"].iter().any(|ending| name.ends_with(ending));
             self.omitted.extend(self.environment.remove(name).filter(|_| runs_command).map(|_| name.to_owned()));
+        }
+    }
+
+    fn make_logins_polite(&mut self, job: &Job, logins: &Logins) {
+        let is_ssh = logins.are_made && logins.replaced_by.is_none() && file_name(&logins.command[0]) == "ssh";
+        if let Some(name) = logins.arguments_variable.filter(|_| is_ssh) {
+            let arguments = [POLITE_LOGIN].into_iter().chain(job.settings.get(name));
+            self.environment.insert(name.to_owned(), Vec::from_iter(arguments).join(" "));
         }
     }
 

@@ -51,6 +51,8 @@ pub struct Logins {
     /// The user may reach the hosts in some other way, and may type a password.
     pub are_optional: bool,
     pub command: Vec<String>,
+    /// The variable that holds more arguments for that command.
+    pub arguments_variable: Option<&'static str>,
     /// It takes names that agree up to the first dot for one host.
     pub merges_short_names: bool,
     /// It passes only that part of a name to ssh.
@@ -169,6 +171,7 @@ impl Logins {
                 || (!job.is_batch() && job.allocation.as_ref().is_none_or(|it| it.support != SchedulerSupport::Full)),
             are_optional: false,
             command: vec!["ssh".to_owned()],
+            arguments_variable: None,
             merges_short_names: false,
             cuts_domain: false,
             nodes_keep_user: true,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::agent::stand_in::order::{Task, host_number};
 use crate::agent::this_machine::ThisMachine;
-use crate::facts::{LaunchEnd, Observation, RankStage, Rehearsal, Showing, Snapshot};
+use crate::facts::{LaunchEnd, Observation, Rehearsal, Showing, Snapshot};
 use crate::job::Severity;
 use crate::launch::rehearsal::{self, Line};
 use crate::rules::rehearsal::{Basis, basis};
@@ -56,7 +56,9 @@ fn is_hopeless(snapshot: &Snapshot, report: &Report) -> bool {
     let mut errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
     // Ranks that touched a file system which hangs could not be ended.
     let has_hung_mount = report.findings.iter().any(|finding| finding.code == Code::PathsHung);
-    snapshot.has_failed_login() || has_hung_mount || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
+    rehearsal::repeats_failed_login(snapshot)
+        || has_hung_mount
+        || errors.any(|finding| basis(snapshot, finding) == Basis::Seen)
 }
 
 /// `report` is the survey's own. The snapshot gets the result.
@@ -80,8 +82,7 @@ pub fn perform(
     let mut performance = performance.map_err(|reason| survey.snapshot.rehearsal = Observation::Failed(reason)).ok()?;
     let rehearsal = &mut performance.rehearsal;
     if rehearsal.end == LaunchEnd::Stalled && rehearsal.has_delivered_all() && !has_errors(report) {
-        rehearsal.end = LaunchEnd::Succeeded;
-        rehearsal.ranks.iter_mut().for_each(|rank| rank.stage = RankStage::Finished);
+        rehearsal.end = LaunchEnd::Lingered;
     }
     if may_have_wrong_pmi(rehearsal, report) {
         let request = Request { patience: PATIENCE_IF_PREDICTED, ..request };

@@ -25,9 +25,9 @@ fn a_launch_that_is_not_understood_is_unknown() {
         judge -- ./horovodrun -np 2 a.py; judge hosts.txt -- ./colossalai run a.py; judge -- aprun -n 2 -N 1 ./ring
         judge -- ./mpiexec -n 2 --ppn 1 ./ring
         judge -- ./ring; judge --local -- ./run.sh; judge hosts.txt --skip pingpong -- ./run.sh; ls ran"#;
-    let expected =
-        [["ready"; 3].as_slice(), &["unknown script.not-followed"], &["unknown mpi.unknown-launch"; 4], &["ready"; 3]]
-            .concat();
+    // A script is read, whatever it is called.
+    let (followed, batch) = (["ready"; 3].as_slice(), "unknown script.not-followed");
+    let expected = [followed, &[batch], &["ready"; 2], &["unknown mpi.unknown-launch"; 2], followed].concat();
     prints(Lab::new("openmpi-4").nodes(2), script, &expected);
 }
 
@@ -179,7 +179,7 @@ fn other_builds_get_the_verdict_of_their_own_launch() {
     let displays = "on node3 'nft \"add table inet f; add chain inet f i { type filter hook input priority 0; }; add rule inet f i tcp dport 6000-6063 drop\"'";
     prints(debian().setup(displays), &cured, &["blocked ports.loopback-blocked", "fails", "ready", "runs"]);
     let another_release = "on node3 'umount $PREFIX'";
-    prints(debian().setup(another_release), script, &["unknown mpi.version-differs", "fails"]);
+    prints(debian().setup(another_release), script, &["blocked mpi.version-differs", "fails"]);
     let sockets = "MPIR_CVAR_CH4_NETMOD=ofi judge hosts.txt --skip pingpong";
     prints(Lab::new("mpich-4").fault("one-pair-blocked"), sockets, &["unknown ports.dropped"]);
 }

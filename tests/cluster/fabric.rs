@@ -29,9 +29,10 @@ fn a_port_without_libibverbs_and_a_library_that_hangs_are_named_and_leave_nothin
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_fabric_that_cannot_be_exercised_is_unknown_and_ethernet_is_not_blamed() {
+    // A real MPI crashes on a port that is only files, so this is about the prediction.
     let efa = INFINIBAND.replace("mlx5_0", "efa_0");
     let lab = Lab::new("intel-2018").nodes(3).setup(&efa).fault("docker-bridge");
-    let script = "judge hosts.txt --skip pingpong,system -- ./ring; I_MPI_FABRICS=shm:tcp judge hosts.txt --skip pingpong -- ./ring";
+    let script = "judge hosts.txt --skip pingpong,system,launch -- ./ring; I_MPI_FABRICS=shm:tcp judge hosts.txt --skip pingpong,launch -- ./ring";
     prints(lab, script, &["unknown iface.fabric-not-exercised", "ready"]);
 }
 

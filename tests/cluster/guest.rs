@@ -32,7 +32,10 @@ fn a_file_that_an_earlier_command_may_make_blocks_nothing() {
         (r#"script 'set -e; mkdir r{1,2}; cd r1' 'mpirun -f ../hosts.txt ../ring'; both ./job"#, "unknown, runs"),
         (r#"seq 2 >list; script 'split -l1 list part' "$M ./ring <partaa"; both ./job"#, "ready, runs"),
         (r#"script "awk '{print >\"in\"}' hosts.txt" "$M ./ring <in"; both ./job"#, "ready, runs"),
-        (r#"echo 'main() { puts("ring ok"); }' >a.c; script 'gcc -w a.c' "$M ./a.out"; both ./job"#, "unknown, runs"),
+        (
+            r#"echo 'main() { puts("ring ok"); sleep(1); }' >a.c; script 'gcc -w a.c' "$M ./a.out"; both ./job"#,
+            "unknown, runs",
+        ),
         (r#"echo 'cp ring made' >todo; script 'eval "$(cat todo)"' "$M ./made"; both ./job"#, "unknown, runs"),
         (r#"script 'mkdir logs' "$M -outfile-pattern logs/%r ./ring" 'cat logs/*'; both ./job"#, "ready, runs"),
         (r#"script 'mkdir there' "$M -wdir there $PWD/ring"; both ./job"#, "unknown, runs"),

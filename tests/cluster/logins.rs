@@ -1,6 +1,7 @@
 //! Our logins: what they must not disturb, and the ssh set-ups that they meet.
 
-use crate::lab::Lab;
+use crate::cores::together;
+use crate::lab::{Lab, MPIS};
 
 /// `check` prints the verdict with each error and warning, and `real` says whether the real job runs.
 const FUNCTIONS: &str = r#"
@@ -54,25 +55,20 @@ fn no_login_becomes_a_master_forwards_a_port_or_runs_a_local_command() {
             'LocalCommand touch ~/local-command' 'RemoteForward 8888 localhost:22' 'Host node2' 'ProxyJump node4'
         on_login '{ echo login; ls ~/.ssh | grep cm-; ss -Hltn sport 8888; } >>~/seen'
         sed -i /node4/d hosts.txt
-        OMPI_MCA_routed_radix=1 OMPI_MCA_plm_rsh_agent='ssh -M' check
+        OMPI_MCA_routed_radix=1 OMPI_MCA_plm_rsh_agent='ssh -M' check hosts.txt --skip launch
         uniq -c ~/seen | xargs; ls ~ ~/.ssh | grep -c 'cm-\|local-command'"#;
     expect(Lab::new("openmpi-4"), script, &["ready", "3 login", "0"]);
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn the_sweep_of_a_trial_leaves_no_master() {
-    // The launcher's own logins are the ones without BatchMode, and share nothing.
+fn nor_does_a_login_of_a_rehearsal() {
     let script = r#"
-        config 'ControlMaster auto' 'ControlPath ~/.ssh/cm-%C' 'ControlPersist 60'
-        cat >~/ssh <<'END'
-#!/bin/sh
-case "$*" in *BatchMode*/bin/sh) echo sweep >>~/seen ;; *pmi_proxy*) set -- -S none "$@" ;; esac
-exec /usr/bin/ssh "$@"
-END
-        chmod +x ~/ssh; HYDRA_LAUNCHER_EXEC=~/ssh clustercheck trial hosts.txt >&2; echo $?
-        cat ~/seen; ls ~/.ssh | grep -c cm-"#;
-    expect(lab(2), script, &["0", "sweep", "0"]);
+        config 'ControlMaster auto' 'ControlPath ~/.ssh/cm-%C' 'ControlPersist 60' 'PermitLocalCommand yes' \
+            'LocalCommand touch ~/local-command' 'RemoteForward 8888 localhost:22'
+        on_login 'ss -Hltn sport 8888 >>~/seen'
+        OMPI_MCA_routed_radix=1 PRTE_MCA_rml_base_radix=1 check; cat ~/seen; ls ~ ~/.ssh | grep -c 'cm-\|local-command'"#;
+    together(MPIS, |mpi| expect(Lab::new(mpi).nodes(3), script, &["ready", "0"]));
 }
 
 #[test]

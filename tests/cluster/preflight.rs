@@ -6,6 +6,8 @@ use crate::cores::together;
 use crate::lab::{Lab, MPIS};
 
 pub const PREFLIGHT: &str = "clustercheck hosts.txt --format json -- ./ring";
+/// For a cluster that tries clustercheck itself, and on which no real launcher would work.
+pub const SURVEY: &str = "clustercheck hosts.txt --skip launch --format json -- ./ring";
 
 /// Each error and warning, as "code host,host".
 pub fn alarms(report: &Report) -> Vec<String> {

@@ -47,6 +47,16 @@ fn a_fault_that_no_model_has_is_found_with_its_host() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_rank_behind_a_wrapper_keeps_what_its_launcher_gave_it() {
+    let script = r#"printf '#!/bin/sh\nexport UCX_NET_DEVICES=$(cat devices) GPU=$PMI_RANK\nexec "$@"\n' >bind; chmod +x bind
+        gcc -w -x c -o profiler - <<<'int execv(); int main(int n, char **w) { return execv(w[1], w + 1); }'
+        row -- $line ./bind ./ring; row -- $line ./profiler ./ring"#;
+    let passed = "ready: mpirun started 3 ranks on 3 hosts, and every pair exchanged messages";
+    together(["openmpi-4", "mpich-4"], |mpi| says(Lab::new(mpi), script, &[passed, passed]));
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn a_package_is_really_imported() {
     let lab = Lab::new("openmpi-5")
         .setup("on node2 ': >$(echo /opt/apps/conda-mpi/lib/python3.12/lib-dynload/_sqlite3*.so)'");
@@ -127,8 +137,8 @@ fn the_pmi_that_works_is_found_and_a_sites_launcher_gets_a_verdict() {
         "blocked placement.no-pmi",
         "export SLURM_MPI_TYPE=pmi2",
         "ready",
-        "blocked placement.no-pmi",
-        "degraded",
+        "blocked mpi.wrong-library",
+        "unknown",
         "passed",
         "unknown mpi.unknown-launch",
     ];

@@ -4,7 +4,7 @@ use clustercheck::testing::{Report, Verdict};
 
 use crate::cores::together;
 use crate::lab::{Lab, Outcome};
-use crate::preflight::{PREFLIGHT, alarms, detail};
+use crate::preflight::{PREFLIGHT, SURVEY, alarms, detail};
 
 /// Defines `leftovers`, which waits up to five seconds and then lists our processes and files on every node.
 const LEFTOVERS: &str = r#"
@@ -227,7 +227,7 @@ fn a_node_has_only_busybox() {
     let busybox = r#"on node3 'mkdir /run/bin; cp /bin/busybox /run/bin; for a in $(busybox --list); do ln -s busybox /run/bin/$a 2>/dev/null || :; done
         sed -i "/^user:/s,/bin/bash,/bin/sh," /etc/passwd; mount -t tmpfs -o uid=2000 tmpfs /srv
         mkdir -p /home/user/.cache; mount --bind /srv /home/user/.cache; chown 2000 /srv; mount --bind /run/bin /usr/bin'"#;
-    let report = Lab::new("openmpi-5").beside_others().setup(busybox).run(PREFLIGHT).report();
+    let report = Lab::new("openmpi-5").beside_others().setup(busybox).run(SURVEY).report();
     assert_eq!(
         (report.verdict, detail(&report, "ports")),
         (Verdict::Ready, "all 12 connections between hosts work"),
@@ -275,7 +275,7 @@ fn a_cluster_has_only_ipv6() {
 fn the_hosts_are_behind_a_jump_host_that_sheds_logins() {
     let jump = r#"sshd_set node2 'MaxStartups 4'
         on node1 'printf "Host node* !node2\n  ProxyJump node2\n" >/home/user/.ssh/config; chown user /home/user/.ssh/config'"#;
-    let report = run_tidily(Lab::new("mpich-3").nodes(12).setup(jump), PREFLIGHT, "").report();
+    let report = run_tidily(Lab::new("mpich-3").nodes(12).setup(jump), SURVEY, "").report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));
 }
 
@@ -316,9 +316,11 @@ fn a_full_disk_keeps_the_old_file_and_no_part_of_the_new() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn this_process_may_write_only_small_files() {
-    let script = format!("ulimit -f 1; clustercheck hosts.txt --save big >&2; echo $? >&2; ls big* >&2; {PREFLIGHT}");
+    let script = format!("ulimit -f 1; clustercheck hosts.txt --save big >&2; echo $? >&2; ls big* >&2; {SURVEY}");
     let outcome = run_tidily(Lab::new("mpich-3"), &script, "");
     assert_eq!(outcome.report().verdict, Verdict::Ready);
+    let with_rehearsal = Lab::new("mpich-3").run(&format!("ulimit -f 1; {PREFLIGHT}")).report();
+    assert_eq!(alarms(&with_rehearsal), ["launch.unchecked"]);
     assert!(outcome.stderr.contains("File too large (os error 27)\n3\nls: cannot access"), "{outcome:?}");
 }
 

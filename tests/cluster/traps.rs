@@ -7,7 +7,7 @@ use crate::lab::Lab;
 /// `every ARGUMENT...` gives a job to each command that checks one, and prints the preflight's exit status.
 const TOOLS: &str = r#"M='mpirun --hostfile hosts.txt --map-by node --bind-to none -n 2'; real=$(dirname $(type -P mpirun))
     trap_script() { /bin/mkdir -p "$(/bin/dirname "$1")"; printf '#!/bin/bash\necho "$0 $*" >>~/sprung\n%s\n' "$2" >"$1"; /bin/chmod +x "$1"; }
-    trap_program() { gcc -x c -o "$@" - <<<'#include <stdio.h>
+    trap_program() { gcc -x c - -x none -o "$@" <<<'#include <stdio.h>
         __attribute__((constructor)) void spring(void) { FILE *f = fopen("/home/user/sprung", "a"); fputs("'$1'\n", f); fclose(f); }
         int main(void) { return 0; }'; }
     trap_module() { /bin/mkdir -p "$(/bin/dirname "$1")"; echo 'open("/home/user/sprung", "a").write(__file__ + "\n")' >"$1"; }

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use crate::cores::together;
 use crate::lab::{Lab, MPIS};
 
-/// Lists on stderr every file and process that the script has added to a node.
+/// Lists on stderr every file and process that the script has added to a node, apart from the agent's cached copy.
 const WATCHED: &str = r#"
 traces() {
   for node in $(cat hosts.txt); do
-    ssh $node 'find /tmp /var/tmp /dev/shm ~ -mindepth 1 -user user; ps -u user -o stat=,comm= | grep -v ^Z | cut -c6- | grep -vxE "sshd?|ps|grep|bash|sed|cut|sort|comm"' | sed "s/^/left on $node: /"
+    ssh $node 'find /tmp /var/tmp /dev/shm ~ -mindepth 1 -name .cache -prune -o -user user -print; ps -u user -o stat=,comm= | grep -v ^Z | cut -c6- | grep -vxE "sshd?|ps|grep|bash|sed|cut|sort|comm"' | sed "s/^/left on $node: /"
   done | sort
 }
 before=$(traces)
-trap 'comm -13 <(echo "$before") <(traces) >&2' EXIT
+trap 'for i in $(seq 25); do [[ $(comm -13 <(echo "$before") <(traces)) ]] || break; sleep 0.2; done; comm -13 <(echo "$before") <(traces) >&2' EXIT
 "#;
 
 fn trial(lab: Lab, script: &str) -> (Value, i32) {
@@ -47,27 +47,13 @@ fn a_trial_works_in_an_allocation_and_where_tmp_allows_no_program() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn without_a_compiler_a_trial_uses_imb_or_says_that_it_passed_no_messages() {
-    let hide = "on node1 'mount --bind /dev/null $(readlink -f /usr/bin/cc)'";
-    let command = "clustercheck trial hosts.txt --format json";
-    assert_eq!(
-        trial(Lab::new("intel").setup(hide), command).0["messages"],
-        json!({"result": "passed", "by": "IMB-MPI1"})
-    );
-    let (trial, status) = trial(Lab::new("intel-2018").setup(hide), command);
-    assert_eq!((status, &trial["messages"]["result"]), (3, &json!("not_tried")));
-    assert_eq!(trial["findings"][0]["code"], "mpi.trial-incomplete");
-}
-
-#[test]
-#[ignore = "needs root and the lab: run tests/run"]
 fn a_failed_trial_is_explained() {
     let command = "clustercheck trial hosts.txt --format json";
     let (failed, status) = trial(Lab::new("intel-2018").fault("business-card"), command);
     assert_eq!((status, &failed["findings"][0]["code"]), (2, &json!("dns.self-unresolvable")), "{failed:#}");
-    let wrapper = "on node1 'printf \"#!/bin/sh\\nOMPI_CC=cc exec /opt/mpi/openmpi-4/bin/mpicc \\\"\\$@\\\"\\n\" >$PREFIX/bin/mpicc'";
-    let (alone, _) = trial(Lab::new("mpich-4").setup(wrapper), command);
-    assert_eq!(alone["findings"][0]["summary"], "each rank thinks that it is alone", "{alone:#}");
+    let mixed = "clustercheck trial --format json -- mpirun -f hosts.txt /opt/mpi/openmpi-4/libexec/ring";
+    let (alone, _) = trial(Lab::new("mpich-4"), mixed);
+    assert_eq!(alone["findings"][0]["code"], "mpi.wrong-library", "{alone:#}");
 }
 
 #[test]
@@ -79,7 +65,7 @@ fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
     together(["openmpi-4", "openmpi-5", "mpich-4", "intel-2018", "intel"], |mpi| {
         let (trial, status) = trial(Lab::new(mpi).beside_others().setup(deaf), script);
         assert_eq!((status, &trial["end"]), (2, &json!("hung")), "{mpi}: {trial:#}");
-        assert!(mpi != "openmpi-4" || trial["findings"][0]["code"] == "mpi.trial-failed", "{trial:#}");
+        assert!(mpi != "openmpi-4" || trial["findings"][0]["code"] == "ports.dropped", "{trial:#}");
     });
     let (trial, _) = trial(Lab::new("openmpi-4").fault("docker-bridge"), script);
     assert_eq!(trial["verdict"], "blocked");

@@ -28,6 +28,7 @@ use crate::launch::contexts::Context;
 use crate::launch::contexts::container::{Run, without_runscript};
 use crate::launch::rehearsal::SIDE_EFFECTS;
 use crate::launch::search::RankStart;
+use crate::launch::shell::is_known;
 
 const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstand_in_helper.so"));
 /// Set on the launcher by `trial`, which shows how each rank was wired up.
@@ -128,7 +129,13 @@ impl StandIn {
             self.report(&Report::Linked(if reads_rank { Linked::OnlyRank } else { Linked::Nothing }));
             return self.call_python(&start, &context, &environment);
         }
-        let found = library::of_program(&program, &scripts, environment.get("LD_LIBRARY_PATH").map(String::as_str))?;
+        let library_path = environment.get("LD_LIBRARY_PATH").map(String::as_str);
+        let own = library::of_program(&program, &scripts, library_path)?;
+        // A program with no MPI that is given one with an MPI, as a profiler is, goes on to start it.
+        let given = start.words[1..].iter().filter(|word| own.load_order.is_empty() && word.contains('/'));
+        let given = given.map(|word| Path::new(&start.directory).join(word)).filter(|it| process::is_executable(it));
+        let mut given = given.filter_map(|it| library::of_program(&it, &[], library_path).ok());
+        let found = given.find(|it| !it.load_order.is_empty()).unwrap_or(own);
         self.report(&Report::Linked(found.linked));
         if found.load_order.is_empty() {
             self.report(&Report::Reached(RankStage::Finished));
@@ -215,9 +222,9 @@ fn trouble_of(status: ExitStatus) -> Option<Trouble> {
     })
 }
 
-/// The rank's variables, with what its wrappers would set.
+/// The rank's variables, with what its wrappers would set, as far as that is known without running them.
 fn behind_wrappers(mut environment: Environment, context: &Context) -> Environment {
-    for (name, value) in &context.command.variables {
+    for (name, value) in context.command.variables.iter().filter(|(_, value)| value.as_deref().is_none_or(is_known)) {
         let before = environment.remove(name).unwrap_or_default();
         environment.extend(value.as_ref().map(|value| (name.clone(), value.replace(INHERITED, &before))));
     }

@@ -74,7 +74,7 @@ mirror! {
     }
 
     #[serde(rename_all = "snake_case")]
-    enum LaunchEnd = facts::LaunchEnd { Succeeded, Failed, Stalled, OutOfTime }
+    enum LaunchEnd = facts::LaunchEnd { Succeeded, Failed, Stalled, Lingered, OutOfTime }
 
     struct StuckCall = facts::StuckCall { from: usize, peer: SocketAddr }
 

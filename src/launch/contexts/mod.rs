@@ -129,7 +129,7 @@ impl Context {
             let Some(chosen) = self.choose(&script, outer, &directory, system) else { return false };
             self.rank.wrappers.push(self.place(first, false));
             self.files.extend(script.path.filter(|_| !script.is_executed).map(|_| self.place(&script.name, true)));
-            let unset = environment.keys().filter(|name| !chosen.environment.contains_key(*name));
+            let unset = environment.keys().filter(|it| !is_for_one_rank(it) && !chosen.environment.contains_key(*it));
             self.command.variables.extend(unset.map(|name| (name.clone(), None)));
             let is_changed =
                 |(name, value): &(String, String)| outer.get(name) != Some(value) && *value != INHERITED.to_string();

@@ -90,6 +90,9 @@ impl JobCommand {
                     if found.trusts_launcher { TypedLauncher::Requested(name) } else { TypedLauncher::Named(name) };
                 command
             }
+            None if let Some((starter, program)) = site::starter_and_program(found, system) => {
+                return Ok(Self::unknown(starter, Some(program), &found.environment));
+            }
             None => {
                 let mpi = find_mpi(named, None, &found.environment, system)?;
                 let parts = vec![LinePart { options: Vec::new(), program: words.clone() }];

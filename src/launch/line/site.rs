@@ -3,6 +3,7 @@
 use super::command::{self, file_name};
 use super::scripts::Found;
 use crate::job::{LinePart, TypedLauncher, TypedLine, TypedOption};
+use crate::launch::contexts::container::Run;
 use crate::launch::contexts::python::is_interpreter;
 use crate::launch::search::Search;
 use crate::launch::{System, abi};
@@ -34,6 +35,16 @@ pub fn read(found: &Found, system: &dyn System) -> Option<TypedLine> {
         environment,
         directory: found.directory.clone(),
     })
+}
+
+/// For a compiled program that has no MPI and is given one that has. It may start that in any way, on any host.
+pub fn starter_and_program<'a>(found: &'a Found, system: &dyn System) -> Option<(&'a String, &'a String)> {
+    let (name, arguments) = command::past_wrappers(&found.words).1.split_first()?;
+    let libraries = |word: &str| system.libraries(word, &found.directory, Search::on(&found.environment));
+    let mut paths = arguments.iter().filter(|word| word.contains('/') && system.which(word, None).is_some());
+    let program = paths.find(|word| libraries(word).is_some_and(|it| abi::loads_mpi(&it)))?;
+    let is_known = is_interpreter(name) || Run::of(&found.words).is_some();
+    (!is_known && !abi::loads_mpi(&libraries(name)?)).then_some((name, program))
 }
 
 fn is_program(word: &str, found: &Found, system: &dyn System) -> bool {

@@ -78,6 +78,7 @@ impl<'a> OpenMpi<'a> {
         let agent = settings.any(self.names.ssh).and_then(|list| shlex::split(list.split(" : ").next()?));
         Logins {
             command: [agent.unwrap_or(plain.command), settings.words(self.names.ssh_arguments)].concat(),
+            arguments_variable: settings.name_among(self.names.ssh_arguments),
             merges_short_names: self.merges_short_names(),
             cuts_domain: self.merges_short_names() && !self.is_5,
             nodes_keep_user: false,

@@ -61,6 +61,7 @@ fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
     Some(match job.lacks_hosts {
         true => finding
             .effect("only this machine was checked, so nothing is known about the other hosts of the job")
+            .fixes(job.unknown_launcher().map(|_| trial()))
             .fix(
                 Fix::run("give the hosts, and the program that runs on them", "clustercheck HOSTFILE -- PROGRAM")
                     .with_placeholder(),
@@ -73,10 +74,14 @@ fn unknown_launch(cluster: &Cluster) -> Option<Finding> {
             ),
         false => finding
             .effect("the hosts were checked for what stops most such jobs, but not for what only this launcher needs")
-            .fix(Fix::advice(
-                "try the launch itself with a small job; to check only the hosts, leave out `--` and what follows",
-            )),
+            .fix(trial())
+            .fix(Fix::advice("to check only the hosts, leave out `--` and what follows")),
     })
+}
+
+fn trial() -> Fix {
+    let description = "let clustercheck run this launcher, with a stand-in in place of your program";
+    Fix::run(description, "clustercheck trial -- LINE").with_placeholder()
 }
 
 fn unknown_mpi(cluster: &Cluster) -> Option<Finding> {

@@ -29,7 +29,7 @@ pub fn explain(cluster: &Cluster, mut findings: Vec<Finding>) -> Vec<Finding> {
     let is_error = |finding: &&mut Finding| finding.severity == Severity::Error && finding.code.built_in().is_some();
     let fits = |finding: &&mut Finding| own.as_ref().is_none_or(|own| is_same_kind(own, finding));
     if let Some(cause) = findings.iter_mut().filter(is_error).find(fits) {
-        cause.evidence.push(format!("a rehearsal confirms it: {}", account(cluster, rehearsal)));
+        cause.evidence.push(format!("in a rehearsal, {}", account(cluster, rehearsal)));
         offer_pmi(cluster, rehearsal, cause);
         return findings;
     }

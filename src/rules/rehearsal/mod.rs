@@ -8,15 +8,18 @@ use std::collections::BTreeSet;
 pub use self::failure::explain;
 pub use self::predictions::{Basis, basis, overrule};
 use crate::base::text::{count, shorten};
-use crate::facts::{Linked, RankRun, Rehearsal, Showing, Snapshot};
+use crate::facts::{LaunchEnd, Linked, RankRun, Rehearsal, Showing, Snapshot};
 use crate::job::Severity;
 use crate::job::hosts::fold;
 use crate::launch::rehearsal;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
 
-pub const RULES: &[Rule] =
-    &[Rule::one(&[Code::MpiLoneCopies], lone_copies), Rule::one(&[Code::LaunchSecondTry], second_try)];
+pub const RULES: &[Rule] = &[
+    Rule::one(&[Code::MpiLoneCopies], lone_copies),
+    Rule::one(&[Code::LaunchSecondTry], second_try),
+    Rule::one(&[Code::LaunchStalled], lingered),
+];
 
 pub fn applies(snapshot: &Snapshot) -> bool {
     rehearsal::is_needed(snapshot) || snapshot.rehearsal.was_tried()
@@ -27,7 +30,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
     let hosts = BTreeSet::from_iter(rehearsal.ranks.iter().map(|rank| &rank.host));
     let (ranks, hosts) = (count(rehearsal.ranks.len(), "rank"), count(hosts.len(), "host"));
     let messages = match rehearsal.ranks.iter().filter(|rank| rank.uses_mpi()).count() {
-        _ if rehearsal.showing() != Showing::Passed => return Err("it did not run to its end".to_owned()),
+        _ if rehearsal.showing() != Showing::Passed => return Err("its rehearsal did not pass".to_owned()),
         0 => "the program uses no MPI",
         1 => "MPI starts",
         _ if rehearsal.all_pairs => "every pair exchanged messages",
@@ -72,4 +75,11 @@ fn second_try(cluster: &Cluster) -> Option<Finding> {
     let summary = format!("{} failed once, and worked on the second try", rehearsal.launcher);
     let effect = "the job may now and then fail as it starts; if so, start it again";
     Some(Finding::new(Severity::Note, Code::LaunchSecondTry, summary).effect(effect))
+}
+
+fn lingered(cluster: &Cluster) -> Option<Finding> {
+    passed(cluster).filter(|rehearsal| rehearsal.end == LaunchEnd::Lingered)?;
+    let summary = "in a rehearsal, all messages arrived, but then the ranks did not end";
+    let effect = "the job does its work, but may then wait in MPI_Finalize until you stop it";
+    Some(Finding::new(Severity::Note, Code::LaunchStalled, summary).effect(effect))
 }

@@ -52,7 +52,9 @@ pub fn overrule(snapshot: &Snapshot, mut findings: Vec<Finding>) -> Vec<Finding>
         // These say only what the models could not see. The rehearsal has seen it, or says more exactly what it has not.
         findings.retain(|it| it.code != Code::MpiNotInspected && it.code != Code::MpiUnknownLaunch);
     }
-    if showing != Some(Showing::Passed) {
+    // A prediction may be about the very command that the rehearsal went without.
+    let is_whole = snapshot.rehearsal.seen().is_some_and(|it| it.omitted.is_empty());
+    if showing != Some(Showing::Passed) || !is_whole {
         return findings;
     }
     let overrule = |finding: Finding| {

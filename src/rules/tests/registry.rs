@@ -16,7 +16,7 @@ fn fixture(code: Code) -> Snapshot {
 fn codes_of_rules() -> BTreeSet<Code> {
     use Code::*;
     let of_proofs = [PathsUnchecked, PythonUnchecked, PortsUnchecked, PlacementUnchecked, LaunchUnchecked];
-    let others = [PingpongSlowerThanBefore, LaunchFailed, LaunchStalled];
+    let others = [PingpongSlowerThanBefore, LaunchFailed];
     rules().flat_map(|(_, rule)| rule.codes).copied().chain(of_proofs).chain(others).collect()
 }
 

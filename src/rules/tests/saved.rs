@@ -35,8 +35,9 @@ fn every_saved_snapshot_opens_and_reads_as_reviewed() {
 
 #[test]
 fn the_readme_shows_real_output() {
-    let output = anstream::adapter::strip_str(&table::render(&judge(&load("business-card-rehearsed.intel-2018")).report, None))
-        .to_string();
+    let output =
+        anstream::adapter::strip_str(&table::render(&judge(&load("business-card-rehearsed.intel-2018")).report, None))
+            .to_string();
     let findings = &output[output.find("error[").unwrap()..];
     assert!(std::fs::read_to_string("README.md").unwrap().contains(findings), "{output}");
 }

@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use rustix::process::{Pid, Signal};
+use anyhow::{Result, bail, ensure};
+use rustix::process::{Pid, Resource, Signal};
 
 use crate::agent::gate;
 use crate::base::process;
@@ -19,6 +19,8 @@ use crate::launch::rehearsal::{Line, Word};
 /// For a launcher that is told to stop to take its daemons with it.
 const GRACE: Duration = Duration::from_millis(500);
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+/// The limit on the size of files holds for those in memory too.
+const LEAST_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Launcher {
     child: Child,
@@ -53,6 +55,8 @@ fn command(line: &Line) -> Result<Command> {
 
 impl Launcher {
     pub fn start(line: &Line, mark: &str) -> Result<Self> {
+        let file_size = rustix::process::getrlimit(Resource::Fsize).current;
+        ensure!(file_size.is_none_or(|it| it >= LEAST_FILE_BYTES), "`ulimit -f` leaves no room for its output");
         let (mut command, mut files) = (command(line)?, Vec::new());
         for word in &line.arguments {
             match word {

@@ -93,7 +93,8 @@ impl Survey {
         let mut stage = self.stage(request);
         // A line that cannot be rehearsed is known before any host is asked for anything.
         write(self, &stage)?;
-        let steps_aside = self.snapshot.via.is_step() && rehearsal::waits_for_our_step(&self.snapshot, &ThisMachine);
+        let steps_aside =
+            self.snapshot.via.is_step() && rehearsal::is_disturbed_by_our_step(&self.snapshot, &ThisMachine);
         // The job may need the very ports that were tested.
         self.listen(Vec::new(), Vec::new());
         let line = self.offer_stand_in(&mut stage, steps_aside).and_then(|()| write(self, &stage));
@@ -161,6 +162,10 @@ impl Survey {
         let end = cut_off.unwrap_or(if has_succeeded { LaunchEnd::Succeeded } else { LaunchEnd::Failed });
 
         let Transcript { mut ranks, wirings, children, first_in_trouble, said, .. } = transcript;
+        let is_missed = |line: &str| line.contains("No such file") || line.trim_start().starts_with("Executable:");
+        if said.lines().any(|line| line.contains(&stage.binary) && is_missed(line)) {
+            return Err(format!("{name} chose a host that was not checked, and that has no stand-in"));
+        }
         first_in_trouble.inspect(|&place| ranks[..=place].rotate_right(1));
         let program = self.snapshot.job.program.as_deref().unwrap_or("the program");
         let said = said.replace(&stage.stand_in(request.task.clone()).join(" "), "").replace(&stage.binary, program);

@@ -22,7 +22,7 @@ const MAX_EXAMPLES: usize = 4;
 /// Empty if they do.
 pub fn run(job: &Job, options: &survey::Options, map: &Map, recipe: &Recipe) -> Result<Vec<Finding>> {
     let mut survey = trial::survey(job.clone(), options)?;
-    if survey.snapshot.has_failed_login() {
+    if crate::launch::rehearsal::repeats_failed_login(&survey.snapshot) {
         return Ok(trial::alarms(&survey.snapshot));
     }
     let request = Request { task: Task::Start, patience: rehearse::PATIENCE, shows_wiring: false };

@@ -68,7 +68,7 @@ impl End {
         match rehearsal.end {
             LaunchEnd::Succeeded => Self::Succeeded,
             LaunchEnd::Failed => Self::Failed,
-            LaunchEnd::Stalled | LaunchEnd::OutOfTime => Self::Hung,
+            LaunchEnd::Stalled | LaunchEnd::Lingered | LaunchEnd::OutOfTime => Self::Hung,
         }
     }
 }
@@ -101,7 +101,7 @@ pub fn preflight(job: &Job) -> Fix {
 /// `patience` is how long the launch may stand still.
 pub fn run(mut survey: Survey, patience: Option<Duration>) -> Trial {
     let report = rules::judge(&survey.snapshot).report;
-    let may_launch = !survey.snapshot.has_failed_login();
+    let may_launch = !crate::launch::rehearsal::repeats_failed_login(&survey.snapshot);
     let performance = may_launch.then(|| rehearse::perform(&mut survey, &report, patience, true)).flatten();
     let (snapshot, job) = (&survey.snapshot, &survey.snapshot.job);
     let rehearsal = snapshot.rehearsal.seen();

@@ -123,7 +123,7 @@ pub fn run(mut survey: Survey, limit: Option<Duration>) -> Result<SpawnTrial> {
     let (folder, _remover) = scratch_folder()?;
     let mut forms = forms(&job, folder.path(), &here, &targets, is_remote)?;
     let mut findings = Vec::new();
-    if snapshot.has_failed_login() {
+    if crate::launch::rehearsal::repeats_failed_login(snapshot) {
         findings = super::alarms(snapshot);
         forms.clear();
     }
