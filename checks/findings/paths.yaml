@@ -195,6 +195,7 @@
       example: |-
         mca_base_component_repository_open: unable to open mca_pml_ob1: /sw/lib/openmpi/mca_pml_ob1.so: file too short (ignored)
         No components were able to be opened in the pml framework.
+          Host:      node3
     - pattern: version .(?P<value>[A-Z]+[\w.]+)' not found
       rank: cause
       example: './solver: /lib64/libc.so.6: version `GLIBC_2.34'' not found (required by ./solver)'

@@ -43,7 +43,8 @@ pub fn directory_of(pid: u32) -> Option<PathBuf> {
 pub fn running() -> Vec<Launcher> {
     let all = processes::all();
     let own: HashSet<u32> = processes::ancestry(&all, std::process::id()).collect();
-    let is_job = |line: Vec<String>| !line.iter().any(|word| word == "--pty" || word == "--job-name=clustercheck");
+    let is_job =
+        |line: Vec<String>| !line.iter().any(|word| word == "--pty" || word.starts_with("--job-name=clustercheck"));
     let found = Vec::from_iter(
         all.iter().filter(|it| !own.contains(&it.pid) && it.state != 'Z' && line_of(it).is_some_and(is_job)),
     );

@@ -185,14 +185,6 @@ impl Snapshot {
         }
     }
 
-    /// Whether some login, or some task of ours, did not start.
-    pub fn has_failed_login(&self, tree: &[(NodeId, NodeId)]) -> bool {
-        let of_tree = self.tree_logins.iter().filter(|it| it.login.failure.is_some());
-        let of_tree = of_tree.filter(|it| tree.contains(&(it.parent, it.child))).map(|it| &it.login);
-        let own = self.nodes.iter().flat_map(|node| node.login.iter().chain(&node.short_name_login));
-        own.chain(of_tree).chain(&self.steps.own_task).any(|login| login.failure.is_some())
-    }
-
     /// Our tasks that srun did not start.
     pub fn failed_tasks(&self) -> impl Iterator<Item = (NodeId, &Login)> {
         let remote = self.nodes.iter().enumerate().filter(|_| self.via.is_step());

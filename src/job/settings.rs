@@ -202,11 +202,6 @@ impl Settings {
         found.max_by_key(|(_, setting)| setting.origin.rank()).map(|(name, setting)| (name, setting.value.as_str()))
     }
 
-    /// The spelling that is in force, or else the first.
-    pub fn name_among<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
-        self.first(names).map(|(name, _)| name).or(names.first().copied())
-    }
-
     pub fn any(&self, names: &[&str]) -> Option<&str> {
         self.first(names).map(|(_, value)| value)
     }

@@ -32,8 +32,6 @@ pub const SIDE_EFFECTS: [&str; 14] = [
     "UCX_LOG_FILE",
 ];
 const DAEMON_COMMANDS: [&str; 2] = ["OMPI_MCA_orte_launch_agent", "PRTE_MCA_prte_launch_agent"];
-/// The launcher's ssh then leaves no master behind, forwards no port and runs no `LocalCommand`.
-const POLITE_LOGIN: &str = "-oControlMaster=no -oClearAllForwardings=yes -oPermitLocalCommand=no";
 /// A step that cannot have its resources at once says so, and does not wait behind the user's own steps.
 const SRUN_OWN: [&str; 5] = ["--job-name=clustercheck", "--immediate=2", "--input=none", "--output=all", "--error=all"];
 
@@ -76,7 +74,13 @@ pub fn is_needed(snapshot: &Snapshot) -> bool {
 
 /// Whether the launcher would make a login that the survey saw fail. A refused login may count towards a ban.
 pub fn repeats_failed_login(snapshot: &Snapshot) -> bool {
-    snapshot.has_failed_login(&super::Plan::of(snapshot).tree)
+    let plan = super::Plan::of(snapshot);
+    let of_tree = snapshot.tree_logins.iter().filter(|it| it.login.failure.is_some());
+    let of_tree = of_tree.filter(|it| plan.tree.contains(&(it.parent, it.child))).map(|it| &it.login);
+    let by_short_name = snapshot.nodes.iter().flat_map(|node| &node.short_name_login);
+    let own = snapshot.nodes.iter().flat_map(|node| &node.login);
+    let own = own.chain(by_short_name.filter(|_| plan.startup.logins.cuts_domain));
+    own.chain(of_tree).chain(&snapshot.steps.own_task).any(|login| login.failure.is_some())
 }
 
 /// The values of srun's `--mpi` that this Slurm has, and that the line does not use.
@@ -201,7 +205,7 @@ impl Line {
             secrets: secrets(job),
         };
         line.settle_environment(job, system);
-        line.make_logins_polite(job, &startup.logins);
+        line.make_logins_polite(snapshot, &startup.logins, system);
         // The survey has reported the dead server, and each lookup would only wait for it again.
         if snapshot.nodes.iter().filter_map(|node| node.names.seen()).any(Names::has_one_dead_server) {
             line.environment.entry("RES_OPTIONS".to_owned()).or_insert("timeout:1".to_owned());
@@ -297,11 +301,18 @@ impl Line {
         }
     }
 
-    fn make_logins_polite(&mut self, job: &Job, logins: &Logins) {
-        let is_ssh = logins.are_made && logins.replaced_by.is_none() && file_name(&logins.command[0]) == "ssh";
-        if let Some(name) = logins.arguments_variable.filter(|_| is_ssh) {
-            let arguments = [POLITE_LOGIN].into_iter().chain(job.settings.get(name));
-            self.environment.insert(name.to_owned(), Vec::from_iter(arguments).join(" "));
+    /// Keeps the launcher's ssh from running a `LocalCommand`, or else from becoming a master. Some Hydras break on a
+    /// second argument, so at most one is given, and only where the user's configuration calls for it.
+    fn make_logins_polite(&mut self, snapshot: &Snapshot, logins: &Logins, system: &dyn System) {
+        let is_plain_ssh = logins.are_made && logins.replaced_by.is_none() && logins.command == ["ssh"];
+        let variable = logins.arguments_variable.filter(|_| is_plain_ssh);
+        let Some((variable, host)) = variable.zip(snapshot.remotes().next()) else { return };
+        let config = system.ask(Path::new("ssh"), &["-G", "--", host.name()]);
+        let has = |start: &str| config.lines().any(|line| line.starts_with(start));
+        if has("localcommand ") && has("permitlocalcommand yes") {
+            self.environment.insert(variable.to_owned(), "-oPermitLocalCommand=no".to_owned());
+        } else if has("controlpath ") && !has("controlmaster false") {
+            self.environment.insert(variable.to_owned(), "-oControlMaster=no".to_owned());
         }
     }
 

@@ -134,6 +134,15 @@ pub fn credential(uid: u32, system: &dyn System) -> Option<String> {
     output.succeeded().then_some(output.stdout)
 }
 
+const TEST_STEP_OPTION: &str = "--job-name=clustercheck-test";
+
+/// Whether the controller has yet to hear that the test step has ended.
+pub fn lists_test_step(job: &Job, system: &dyn System) -> bool {
+    let Some(id) = job.unstored.environment.get("SLURM_JOB_ID") else { return false };
+    let names = system.ask(Path::new("squeue"), &["--steps", "--noheader", "--format=--job-name=%j", "--jobs", id]);
+    names.lines().any(|line| line == TEST_STEP_OPTION)
+}
+
 /// Starts `true` as the launch line would start its program.
 pub fn try_step(job: &Job, system: &dyn System) -> TestStep {
     let is_kept = |option: &&str| {
@@ -141,7 +150,7 @@ pub fn try_step(job: &Job, system: &dyn System) -> TestStep {
         KEPT_IN_TEST_STEP.split(' ').any(|it| it == name)
             || KEPT_IN_TEST_STEP_STARTS.iter().any(|it| name.starts_with(it))
     };
-    let own = ["--job-name=clustercheck", "--input=none", "--output=none", "--chdir=/", "/bin/true"];
+    let own = [TEST_STEP_OPTION, "--input=none", "--output=none", "--chdir=/", "/bin/true"];
     let options = job.unstored.starter_options.iter().map(String::as_str).filter(is_kept).chain(own);
     let environment =
         job.unstored.environment.iter().filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"));

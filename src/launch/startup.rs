@@ -87,6 +87,8 @@ pub struct Daemon {
     pub may_have_default_prefix: bool,
     /// Inside an allocation it starts no rank outside it, even on the launch host.
     pub keeps_to_allocation: bool,
+    /// Its command line repeats the launcher's parameters, and so can be given a mark.
+    pub repeats_parameters: bool,
 }
 
 /// How its own copying of the program, or of other files, to the hosts has gone when it was tried.

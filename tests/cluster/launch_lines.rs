@@ -240,6 +240,8 @@ fn lines_are_judged_as_srun_does() {
         "srun --mpi=pmix_v9 ./ring => mpi.bad-option",
         "srun --mpi=pmi2 --gres=gpu:1 ./ring => mpi.bad-option",
         "srun --mpi=pmi2 -o logs/out ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 -i absent.in ./ring => mpi.bad-option",
+        "srun --mpi=pmi2 --task-prolog=./absent ./ring => mpi.bad-option",
         "srun --mpi=pmi2 -N3 ./ring => placement.too-few-slots",
     ];
     let lab = || Lab::new("mpich-4").fault("slurm");

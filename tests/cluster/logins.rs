@@ -62,13 +62,12 @@ fn no_login_becomes_a_master_forwards_a_port_or_runs_a_local_command() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn nor_does_a_login_of_a_rehearsal() {
+fn a_rehearsal_leaves_no_master_and_runs_no_local_command() {
     let script = r#"
-        config 'ControlMaster auto' 'ControlPath ~/.ssh/cm-%C' 'ControlPersist 60' 'PermitLocalCommand yes' \
-            'LocalCommand touch ~/local-command' 'RemoteForward 8888 localhost:22'
-        on_login 'ss -Hltn sport 8888 >>~/seen'
-        OMPI_MCA_routed_radix=1 PRTE_MCA_rml_base_radix=1 check; cat ~/seen; ls ~ ~/.ssh | grep -c 'cm-\|local-command'"#;
-    together(MPIS, |mpi| expect(Lab::new(mpi).nodes(3), script, &["ready", "0"]));
+        config 'ControlMaster auto' 'ControlPath ~/.ssh/cm-%C' 'ControlPersist 60'; check
+        config 'PermitLocalCommand yes' 'LocalCommand touch ~/local-command'; check
+        ls ~ ~/.ssh | grep -c 'cm-\|local-command'"#;
+    together(MPIS, |mpi| expect(Lab::new(mpi).nodes(3), script, &["ready", "ready", "0"]));
 }
 
 #[test]

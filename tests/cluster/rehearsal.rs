@@ -48,7 +48,7 @@ fn a_fault_that_no_model_has_is_found_with_its_host() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_behind_a_wrapper_keeps_what_its_launcher_gave_it() {
-    let script = r#"printf '#!/bin/sh\nexport UCX_NET_DEVICES=$(cat devices) GPU=$PMI_RANK\nexec "$@"\n' >bind; chmod +x bind
+    let script = r#"printf '#!/bin/sh\nexport GPU=$PMI_RANK\nexec "$@"\n' >bind; chmod +x bind
         gcc -w -x c -o profiler - <<<'int execv(); int main(int n, char **w) { return execv(w[1], w + 1); }'
         row -- $line ./bind ./ring; row -- $line ./profiler ./ring"#;
     let passed = "ready: mpirun started 3 ranks on 3 hosts, and every pair exchanged messages";

@@ -18,8 +18,9 @@ fn lab(mpi: &str) -> Lab {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
-fn no_rank_calls_home() {
-    assert_eq!(judged(lab("mpich-4").fault("head-unknown-to-node"), "pmi2"), "ready, runs");
+fn no_rehearsal_takes_cpus_that_the_job_would_never_get_back() {
+    // node3 cannot tell the controller that a step has ended.
+    assert_eq!(judged(lab("mpich-4").fault("head-unknown-to-node"), "pmi2"), "unknown, runs");
 }
 
 #[test]

@@ -47,6 +47,20 @@ fn a_trial_works_in_an_allocation_and_where_tmp_allows_no_program() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_trial_says_when_it_knows_no_cause_or_passed_no_message() {
+    let hangs = r#"printf '#!/bin/sh\ncase "$*" in *proxy*) exec tail -f /dev/null ;; esac\nexec ssh "$@"\n' >login; chmod +x login
+        HYDRA_LAUNCHER_EXEC=$PWD/login clustercheck trial hosts.txt -t 2 --format json; status=$?; rm login; exit $status"#;
+    let (hung, status) = trial(Lab::new("mpich-3"), hangs);
+    assert_eq!((status, &hung["findings"][0]["code"]), (2, &json!("mpi.trial-failed")), "{hung:#}");
+    let script =
+        "gcc -static -x c -o static - <<<'int MPI_Init(void) { return 0; } int main(void) { return MPI_Init(); }'
+        clustercheck trial --format json -- mpirun -f hosts.txt ./static; status=$?; rm static; exit $status";
+    let (hidden, status) = trial(Lab::new("mpich-3"), script);
+    assert_eq!((status, &hidden["findings"][0]["code"]), (3, &json!("mpi.trial-incomplete")), "{hidden:#}");
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn a_failed_trial_is_explained() {
     let command = "clustercheck trial hosts.txt --format json";
     let (failed, status) = trial(Lab::new("intel-2018").fault("business-card"), command);
@@ -61,7 +75,9 @@ fn a_failed_trial_is_explained() {
 fn a_trial_leaves_nothing_after_a_hang_or_an_interrupt() {
     let deaf = "on node1 'nft \"add table inet f; add chain inet f i { type filter hook input priority 0; };
         add rule inet f i iif eth0 tcp dport != 22 ct state new drop\"'";
-    let script = "timeout --foreground -s INT 4 clustercheck trial hosts.txt >&2; clustercheck trial hosts.txt -t 4 --format json";
+    let script = "set -m; clustercheck trial hosts.txt >&2 &
+        until ssh node2 'pgrep -u user \"hydra|pmi_proxy|orted|prted\"' >&2; do sleep 0.1; done; kill -INT $!; wait
+        clustercheck trial hosts.txt -t 4 --format json";
     together(["openmpi-4", "openmpi-5", "mpich-4", "intel-2018", "intel"], |mpi| {
         let (trial, status) = trial(Lab::new(mpi).beside_others().setup(deaf), script);
         assert_eq!((status, &trial["end"]), (2, &json!("hung")), "{mpi}: {trial:#}");

@@ -239,6 +239,7 @@ impl JobCommand {
             line.apply_to(settings, syntax, &Origin::LaunchLine);
             refusal::find(line, syntax, mpi.and_then(|mpi| mpi.flavor), settings, system.is_root())
                 .or_else(|| named_files::absent_folder(line, syntax, system))
+                .or_else(|| named_files::absent_for_srun(line, syntax, system))
                 .or_else(|| named_files::absent_file(line, mpi?, system))
         });
         settings_files::keep_read(settings, mpi);

@@ -25,6 +25,17 @@ pub fn absent_folder(line: &LaunchLine, syntax: Syntax, system: &dyn System) -> 
     folders.find(is_absent).map(|folder| Refusal::NoOutputFolder(folder.to_owned()))
 }
 
+/// A rehearsal goes without these two, and so cannot find them missing. An absolute prolog may be only on the nodes.
+pub fn absent_for_srun(line: &LaunchLine, syntax: Syntax, system: &dyn System) -> Option<Refusal> {
+    let is_file = |it: &&str| !["all", "none"].contains(it) && !it.contains('%') && it.parse::<u32>().is_err();
+    let input = line.value(&["i", "input"]).filter(is_file);
+    let prolog = line.value(&["task-prolog"]).filter(|path| path.contains('/') && !path.starts_with('/'));
+    let starts = [".", line.working_directory.as_deref().unwrap_or(".")].map(Path::new);
+    let is_absent = |path: &&str| !starts.iter().any(|start| system.exists(&start.join(path)));
+    let absent = input.into_iter().chain(prolog).filter(|_| syntax == Syntax::Srun).find(is_absent);
+    absent.map(|path| Refusal::NoFile(path.to_owned()))
+}
+
 /// Version 4 passes over a file of parameters that is not there. The installation has some files of its own.
 pub fn absent_file(line: &LaunchLine, mpi: &Installation, system: &dyn System) -> Option<Refusal> {
     let options: &[&str] =

@@ -53,7 +53,7 @@ pub fn logins(Setup { job, settings, .. }: Setup, names: &LoginVariables) -> Log
     let program = settings.any(names.program).or(chosen.filter(|it| *it == "rsh")).unwrap_or("ssh");
     Logins {
         command: [vec![program.to_owned()], settings.words(names.arguments)].concat(),
-        arguments_variable: settings.name_among(names.arguments),
+        arguments_variable: names.arguments.first().copied(),
         replaced_by: launcher.filter(|(_, value)| !["ssh", "rsh", "fork"].contains(value)).map(|(name, _)| name),
         ..Logins::plain(job, matches!(chosen, Some("ssh" | "rsh")))
     }

@@ -78,7 +78,7 @@ impl<'a> OpenMpi<'a> {
         let agent = settings.any(self.names.ssh).and_then(|list| shlex::split(list.split(" : ").next()?));
         Logins {
             command: [agent.unwrap_or(plain.command), settings.words(self.names.ssh_arguments)].concat(),
-            arguments_variable: settings.name_among(self.names.ssh_arguments),
+            arguments_variable: self.names.ssh_arguments.first().copied(),
             merges_short_names: self.merges_short_names(),
             cuts_domain: self.merges_short_names() && !self.is_5,
             nodes_keep_user: false,
@@ -113,6 +113,7 @@ impl<'a> OpenMpi<'a> {
         let name = named.unwrap_or(if self.is_5 { "prted" } else { "orted" });
         let ports = settings.any(self.names.daemon_ports).and_then(|it| it.split(',').next()?.parse().ok());
         Daemon {
+            repeats_parameters: true,
             program: job.launcher().map(|_| match self.prefix() {
                 Some(prefix) if !name.contains('/') => format!("{prefix}/bin/{name}"),
                 _ => name.to_owned(),

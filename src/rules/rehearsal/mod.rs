@@ -26,7 +26,7 @@ pub fn applies(snapshot: &Snapshot) -> bool {
 }
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {
-    let rehearsal = cluster.snapshot.rehearsal.seen().ok_or("a fault above would stop it")?;
+    let rehearsal = cluster.snapshot.rehearsal.seen().ok_or("it was not rehearsed")?;
     let hosts = BTreeSet::from_iter(rehearsal.ranks.iter().map(|rank| &rank.host));
     let (ranks, hosts) = (count(rehearsal.ranks.len(), "rank"), count(hosts.len(), "host"));
     let messages = match rehearsal.ranks.iter().filter(|rank| rank.uses_mpi()).count() {

@@ -47,6 +47,10 @@ fn is_from_our_tables(refusal: &Refusal) -> bool {
 
 /// After a rehearsal that passed, a prediction is a note, or a warning if the job may still meet it.
 pub fn overrule(snapshot: &Snapshot, mut findings: Vec<Finding>) -> Vec<Finding> {
+    // Such a build is only for measuring that `ready` does not lean on the models.
+    if option_env!("CLUSTERCHECK_WITHOUT_PREDICTIONS").is_some() {
+        findings.retain(|finding| basis(snapshot, finding) == Basis::Seen);
+    }
     let showing = snapshot.rehearsal.seen().map(Rehearsal::showing);
     if matches!(showing, Some(Showing::Passed | Showing::OnlyStarted)) {
         // These say only what the models could not see. The rehearsal has seen it, or says more exactly what it has not.

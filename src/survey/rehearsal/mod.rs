@@ -17,10 +17,11 @@ use crate::agent::stand_in::order::{Order, Task, Wiring};
 use crate::agent::stand_in::terms::ALL_PAIRS_UP_TO;
 use crate::agent::this_machine::ThisMachine;
 use crate::base::text::hex;
-use crate::facts::{LAUNCH, LaunchEnd, NodeId, RankStage, Rehearsal, StuckCall};
+use crate::facts::{LAUNCH, LaunchEnd, NodeId, RankStage, Rehearsal, StuckCall, TestStep};
 use crate::job::TypedLauncher;
 use crate::launch::line::command::file_name;
 use crate::launch::rehearsal::{self, Line, Word};
+use crate::launch::{Launch, Startup, slurm};
 
 /// A start that goes on making progress is waited for this long, unless the run has a `--timeout`.
 const LONGEST: Duration = Duration::from_secs(300);
@@ -29,6 +30,9 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(400);
 const LAST_WORDS: Duration = Duration::from_millis(700);
 /// TCP has by then sent a call three times.
 const UNANSWERED: Duration = Duration::from_millis(3200);
+const STEP_END: Duration = Duration::from_secs(3);
+/// Hydra's proxies are known only by the port on their launcher's logins, so the hosts must be told of it early.
+const BETWEEN_SEARCHES_FOR_CONTACT: Duration = Duration::from_millis(25);
 /// A process that only retries something touches a few pages each time.
 const PAGE_FAULTS_OF_PROGRESS: u64 = 64;
 
@@ -93,6 +97,7 @@ impl Survey {
         let mut stage = self.stage(request);
         // A line that cannot be rehearsed is known before any host is asked for anything.
         write(self, &stage)?;
+        self.ensure_steps_end()?;
         let steps_aside =
             self.snapshot.via.is_step() && rehearsal::is_disturbed_by_our_step(&self.snapshot, &ThisMachine);
         // The job may need the very ports that were tested.
@@ -110,6 +115,21 @@ impl Survey {
             fleet.ask("", Vec::from_iter(nodes))
         });
         performance
+    }
+
+    /// A step holds its CPUs until the controller hears of its end. If it never did, the job could not start after us.
+    fn ensure_steps_end(&self) -> Result<(), String> {
+        let deadline = Instant::now() + STEP_END.mul_f64(self.pace()).min(self.time_left());
+        let has_run = matches!(self.snapshot.steps.test_step, Some(TestStep::Ran));
+        while has_run && slurm::lists_test_step(&self.snapshot.job, &ThisMachine) {
+            if Instant::now() > deadline {
+                return Err("Slurm's controller does not hear that a step has ended, so a rehearsal would keep the \
+                    job's CPUs; a node may be unable to reach it"
+                    .to_owned());
+            }
+            std::thread::sleep(BETWEEN_LOOKS);
+        }
+        Ok(())
     }
 
     fn time_left(&self) -> Duration {
@@ -154,6 +174,7 @@ impl Survey {
         };
         let mut launcher = Launcher::start(line, &stage.traces.mark).map_err(|error| format!("{name}: {error}"))?;
         let (started, mut transcript, mut watch) = (Instant::now(), Transcript::default(), Watch::default());
+        self.spread_contacts(&launcher, stage);
         let cut_off = self.attend(&mut launcher, stage, request, &mut transcript, &mut watch);
         let seconds = started.elapsed().as_secs_f64();
         // What a launcher says on being stopped is no cause of anything, so nothing more is read.
@@ -188,6 +209,20 @@ impl Survey {
             working_pmi: None,
         };
         Ok(Performance { rehearsal, command: [name.clone()].into_iter().chain(options).collect(), wirings, children })
+    }
+
+    fn spread_contacts(&mut self, launcher: &Launcher, stage: &mut Stage) {
+        let Startup { daemon, logins, .. } = Launch::of(&self.snapshot.job).startup();
+        let (is_needed, started) = (logins.are_made && daemon.is_some_and(|it| !it.repeats_parameters), Instant::now());
+        while is_needed && !launcher.has_exited() && started.elapsed() < BETWEEN_LOOKS {
+            std::thread::sleep(BETWEEN_SEARCHES_FOR_CONTACT);
+            let glimpses = self.ask("", [(LAUNCH, WatchRehearsal(stage.traces()))]);
+            stage.traces.contacts.extend(glimpses.into_iter().flat_map(|(_, glimpse)| glimpse.contacts));
+            if !stage.traces.contacts.is_empty() {
+                self.ask_all("", &OfferStandIn { traces: stage.traces(), links: false, leaves: false });
+                return;
+            }
+        }
     }
 
     /// Follows the launch. Returns none if the launcher has ended by itself.
