@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::line::command::file_name;
 use super::line::options::{LaunchLine, Syntax, known_options};
-use super::{Logins, StartedBy, System, slurm};
+use super::{StartedBy, System, slurm};
 use crate::facts::{Names, Snapshot};
 use crate::job::hosts::{Dialect, Source};
 use crate::job::variables::is_modelled;
@@ -205,7 +205,6 @@ impl Line {
             secrets: secrets(job),
         };
         line.settle_environment(job, system);
-        line.make_logins_polite(snapshot, &startup.logins, system);
         // The survey has reported the dead server, and each lookup would only wait for it again.
         if snapshot.nodes.iter().filter_map(|node| node.names.seen()).any(Names::has_one_dead_server) {
             line.environment.entry("RES_OPTIONS".to_owned()).or_insert("timeout:1".to_owned());
@@ -270,6 +269,11 @@ impl Line {
             .is_some_and(|id| id < FIRST_SPECIAL_ID)
     }
 
+    pub fn is_exclusive(&self) -> bool {
+        let is_option = |word: &Word| matches!(word, Word::Plain(word) if word.starts_with("--exclus"));
+        self.environment.contains_key("SLURM_EXCLUSIVE") || self.arguments.iter().any(is_option)
+    }
+
     /// The same line with srun's `--mpi` set to this.
     pub fn use_pmi(&mut self, pmi: &str) {
         for place in (0..self.arguments.len()).rev() {
@@ -298,21 +302,6 @@ impl Line {
         for name in SIDE_EFFECTS.into_iter().chain(of_srun).chain(Vec::from_iter(own_daemons)) {
             let runs_command = ["_agent", "PROLOG", "GTOOL"].iter().any(|ending| name.ends_with(ending));
             self.omitted.extend(self.environment.remove(name).filter(|_| runs_command).map(|_| name.to_owned()));
-        }
-    }
-
-    /// Keeps the launcher's ssh from running a `LocalCommand`, or else from becoming a master. Some Hydras break on a
-    /// second argument, so at most one is given, and only where the user's configuration calls for it.
-    fn make_logins_polite(&mut self, snapshot: &Snapshot, logins: &Logins, system: &dyn System) {
-        let is_plain_ssh = logins.are_made && logins.replaced_by.is_none() && logins.command == ["ssh"];
-        let variable = logins.arguments_variable.filter(|_| is_plain_ssh);
-        let Some((variable, host)) = variable.zip(snapshot.remotes().next()) else { return };
-        let config = system.ask(Path::new("ssh"), &["-G", "--", host.name()]);
-        let has = |start: &str| config.lines().any(|line| line.starts_with(start));
-        if has("localcommand ") && has("permitlocalcommand yes") {
-            self.environment.insert(variable.to_owned(), "-oPermitLocalCommand=no".to_owned());
-        } else if has("controlpath ") && !has("controlmaster false") {
-            self.environment.insert(variable.to_owned(), "-oControlMaster=no".to_owned());
         }
     }
 

@@ -134,13 +134,13 @@ pub fn credential(uid: u32, system: &dyn System) -> Option<String> {
     output.succeeded().then_some(output.stdout)
 }
 
-const TEST_STEP_OPTION: &str = "--job-name=clustercheck-test";
+pub const TEST_STEP: &str = "clustercheck-test";
 
-/// Whether the controller has yet to hear that the test step has ended.
-pub fn lists_test_step(job: &Job, system: &dyn System) -> bool {
-    let Some(id) = job.unstored.environment.get("SLURM_JOB_ID") else { return false };
-    let names = system.ask(Path::new("squeue"), &["--steps", "--noheader", "--format=--job-name=%j", "--jobs", id]);
-    names.lines().any(|line| line == TEST_STEP_OPTION)
+/// The names of the steps that the controller takes to be running, apart from the job's own shell or script.
+pub fn running_steps(job: &Job, system: &dyn System) -> Vec<String> {
+    let Some(id) = job.unstored.environment.get("SLURM_JOB_ID") else { return Vec::new() };
+    let names = system.ask(Path::new("squeue"), &["--steps", "--noheader", "--format=%j", "--jobs", id]);
+    names.lines().filter(|name| !["batch", "extern", "interactive"].contains(name)).map(str::to_owned).collect()
 }
 
 /// Starts `true` as the launch line would start its program.
@@ -150,7 +150,7 @@ pub fn try_step(job: &Job, system: &dyn System) -> TestStep {
         KEPT_IN_TEST_STEP.split(' ').any(|it| it == name)
             || KEPT_IN_TEST_STEP_STARTS.iter().any(|it| name.starts_with(it))
     };
-    let own = [TEST_STEP_OPTION, "--input=none", "--output=none", "--chdir=/", "/bin/true"];
+    let own = [&format!("--job-name={TEST_STEP}"), "--input=none", "--output=none", "--chdir=/", "/bin/true"];
     let options = job.unstored.starter_options.iter().map(String::as_str).filter(is_kept).chain(own);
     let environment =
         job.unstored.environment.iter().filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"));

@@ -20,7 +20,7 @@ fn lab(mpi: &str) -> Lab {
 #[ignore = "needs root and the lab: run tests/run"]
 fn no_rehearsal_takes_cpus_that_the_job_would_never_get_back() {
     // node3 cannot tell the controller that a step has ended.
-    assert_eq!(judged(lab("mpich-4").fault("head-unknown-to-node"), "pmi2"), "unknown, runs");
+    assert_eq!(judged(lab("mpich-4").fault("head-unknown-to-node"), "pmi2"), "ready, runs");
 }
 
 #[test]

@@ -43,7 +43,8 @@ pub fn explain(cluster: &Cluster, mut findings: Vec<Finding>) -> Vec<Finding> {
         cause = cause.seen(format!("the rehearsal left out {omitted}, so the job may still work")).into_unknown();
     }
     if cause.inconclusive {
-        findings.push(cause);
+        // A doubt that names a host says more than one that names none.
+        findings.insert(if cause.hosts.is_empty() { findings.len() } else { 0 }, cause);
         return findings;
     }
     // What the survey could only doubt, or could not look at, is now known to fail.

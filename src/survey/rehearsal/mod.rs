@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use self::launcher::Launcher;
 use self::transcript::Transcript;
 use super::Survey;
+use super::connectors::ssh::polite_argument;
 use super::connectors::{Bootstrap, Progress};
 use crate::agent::attend::{OfferStandIn, SweepRehearsal, Traces, WatchRehearsal};
 use crate::agent::listen::random;
@@ -96,8 +97,7 @@ impl Survey {
     ) -> Result<Performance, String> {
         let mut stage = self.stage(request);
         // A line that cannot be rehearsed is known before any host is asked for anything.
-        write(self, &stage)?;
-        self.ensure_steps_end()?;
+        let overlaps = self.must_overlap(&write(self, &stage)?)?;
         let steps_aside =
             self.snapshot.via.is_step() && rehearsal::is_disturbed_by_our_step(&self.snapshot, &ThisMachine);
         // The job may need the very ports that were tested.
@@ -106,7 +106,11 @@ impl Survey {
         if steps_aside {
             self.fleet.end_steps();
         }
-        let performance = line.and_then(|line| self.launch(&line, &mut stage, request));
+        let performance = line.and_then(|mut line| {
+            line.environment.extend(overlaps.then(|| ("SLURM_OVERLAP".to_owned(), "1".to_owned())));
+            line.environment.extend(self.polite_logins());
+            self.launch(&line, &mut stage, request)
+        });
         if steps_aside {
             self.start_agents_again();
         }
@@ -117,19 +121,33 @@ impl Survey {
         performance
     }
 
-    /// A step holds its CPUs until the controller hears of its end. If it never did, the job could not start after us.
-    fn ensure_steps_end(&self) -> Result<(), String> {
+    /// A step holds its CPUs until the controller hears of its end. Where it never does, the job could not start after
+    /// a rehearsal. So that one must overlap, which hides nothing as long as the user has no step running.
+    fn must_overlap(&self, line: &Line) -> Result<bool, String> {
+        if !matches!(self.snapshot.steps.test_step, Some(TestStep::Ran)) {
+            return Ok(false);
+        }
         let deadline = Instant::now() + STEP_END.mul_f64(self.pace()).min(self.time_left());
-        let has_run = matches!(self.snapshot.steps.test_step, Some(TestStep::Ran));
-        while has_run && slurm::lists_test_step(&self.snapshot.job, &ThisMachine) {
+        loop {
+            let steps = slurm::running_steps(&self.snapshot.job, &ThisMachine);
+            if !steps.iter().any(|name| name == slurm::TEST_STEP) {
+                return Ok(false);
+            }
             if Instant::now() > deadline {
-                return Err("Slurm's controller does not hear that a step has ended, so a rehearsal would keep the \
-                    job's CPUs; a node may be unable to reach it"
-                    .to_owned());
+                let is_alone = steps.iter().all(|name| name.starts_with("clustercheck")) && !line.is_exclusive();
+                let reason = "Slurm does not notice that a step has ended, so a rehearsal would keep the job's CPUs";
+                return if is_alone { Ok(true) } else { Err(reason.to_owned()) };
             }
             std::thread::sleep(BETWEEN_LOOKS);
         }
-        Ok(())
+    }
+
+    /// The variable, if one is needed, with which the launcher's ssh leaves the user's other sessions alone.
+    fn polite_logins(&self) -> Option<(String, String)> {
+        let logins = Launch::of(&self.snapshot.job).startup().logins;
+        let is_plain_ssh = logins.are_made && logins.replaced_by.is_none() && logins.command == ["ssh"];
+        let variable = logins.arguments_variable.filter(|_| is_plain_ssh)?;
+        Some((variable.to_owned(), polite_argument(self.snapshot.remotes().next()?.name())?.to_owned()))
     }
 
     fn time_left(&self) -> Duration {

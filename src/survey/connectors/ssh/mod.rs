@@ -10,7 +10,7 @@ mod transcript;
 
 pub use self::jumps::{Admission, Gates, THROUGH_ONE_SERVER, in_waves};
 pub use self::logins::Ssh;
-pub use self::route::{Route, Target};
+pub use self::route::{Route, Target, polite_argument};
 pub use self::transcript::Transcript;
 pub use crate::agent::command::unprompted;
 

@@ -100,6 +100,16 @@ impl<'a> Target<'a> {
     }
 }
 
+/// What keeps a plain ssh to this host from running a `LocalCommand`, or else from becoming a master. Some Hydras break
+/// on a second argument, so there is at most one, and only where the user's configuration calls for it.
+pub fn polite_argument(host: &str) -> Option<&'static str> {
+    let query = ["ssh", "-G", "--", host].map(String::from);
+    let config = Config::read(&process::run(&mut unprompted(&query), Route::QUERY_TIMEOUT, 256 << 10));
+    let runs_command = config.get("permitlocalcommand").and(config.get("localcommand"));
+    let shares = config.get("controlmaster").and(config.get("controlpath"));
+    runs_command.map(|_| "-oPermitLocalCommand=no").or(shares.map(|_| "-oControlMaster=no"))
+}
+
 fn query(ssh: &Arguments, target: Target) -> Query {
     (target.from, [ssh.without(IMPOLITE).words(["-G".to_owned()]), target.words("true")].concat())
 }
