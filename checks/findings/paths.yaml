@@ -189,7 +189,7 @@
       rank: cause
       example: './solver: error while loading shared libraries: libhdf5.so.200: file too short'
     - pattern: No components were able to be opened in the \w+ framework
-      details: 'Host: {host}'
+      details: 'Host: +{host}'
       rank: cause
       beside: 'unable to open mca_\w+: \S+: (?:file too short|invalid ELF header)'
       example: |-

@@ -95,6 +95,8 @@ pub enum Linked {
 #[serde(rename_all = "snake_case")]
 pub enum Trouble {
     NoProgram(String),
+    /// Where a script of the user's would end before it starts the program, and why.
+    WrapperStops(String),
     /// With the loader's complaint.
     Libraries(String),
     Import {

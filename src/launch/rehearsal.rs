@@ -211,7 +211,10 @@ impl Line {
         }
         if typed.launcher == TypedLauncher::None {
             line.make_up_options(snapshot, system)?;
-            line.add(stand_in.iter().chain(typed.parts.iter().flat_map(|part| &part.program)));
+            let program = Vec::from_iter(typed.parts.iter().flat_map(|part| &part.program));
+            line.add(stand_in);
+            line.add(program.first().filter(|word| word.contains('=')).map(|_| "env"));
+            line.add(program);
             return Ok(line);
         }
         if typed.parts.is_empty() || typed.parts.iter().any(|part| part.program.is_empty()) {

@@ -72,7 +72,7 @@ fn wording(need: &Need) -> Wording {
             &["python"],
             Code::PythonUnchecked,
             "the script's imports",
-            "they may fail there",
+            "the job stops if one of them fails there",
             "see that this interpreter starts there, and that it is Python 3.6 or later",
         ),
         Need::Loaded(Thing::Image, _) => wording(

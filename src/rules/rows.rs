@@ -45,6 +45,12 @@ fn row(
         Status::Ok if !cluster.snapshot.areas.includes(id) => {
             row(Status::Skipped, "not asked for".to_owned(), Some(SkipReason::LeftOut))
         }
+        // Its cause is a finding of another area.
+        Status::Ok if id == "launch" && proof::of_area(proofs, id).any(|it| matches!(it, Proof::Broke(_))) => {
+            let is_certain = findings.iter().any(|finding| finding.severity == Severity::Error);
+            let status = if is_certain { Status::Fail } else { Status::Unknown };
+            row(status, describe().unwrap_or_else(|detail| detail), None)
+        }
         Status::Ok => match as_far_as_seen(cluster, id, proofs, describe()) {
             Ok(detail) => row(Status::Ok, detail, None),
             Err((reason, detail)) => row(Status::Skipped, detail, Some(reason)),

@@ -57,6 +57,17 @@ fn a_rank_behind_a_wrapper_keeps_what_its_launcher_gave_it() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn what_would_stop_a_rank_before_its_program_is_found() {
+    let script = r#"with() { printf '#!/bin/bash\n%s\n' "$1" >w; chmod +x w; judge -- $line ./w ./ring; }
+        judge -- $line THREADS=1 ./ring; judge -- $line env THREADS=1 ./ring; judge hosts.txt -- THREADS=1 ./ring
+        with 'exec "$@" >logs/$PMI_RANK'; with 'mkdir -p logs; exec "$@" >logs/$PMI_RANK'
+        with 'exec taskset -c $((PMI_RANK * 4000)) "$@"'; with 'exec taskset -c 0 "$@"'; ls -d logs"#;
+    let (ready, failed) = ("ready", "blocked launch.failed");
+    says(Lab::new("mpich-3"), script, &["blocked paths.missing", ready, ready, failed, ready, failed, ready]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn a_package_is_really_imported() {
     let lab = Lab::new("openmpi-5")
         .setup("on node2 ': >$(echo /opt/apps/conda-mpi/lib/python3.12/lib-dynload/_sqlite3*.so)'");

@@ -13,7 +13,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 
 use rustix::process::{Resource, Rlimit, Signal};
 
@@ -101,6 +101,11 @@ impl StandIn {
             self.report(&Report::Linked(Linked::Library(library.clone())));
             return self.call_mpi(std::slice::from_ref(library), &environment, None);
         }
+        // A shell would set this variable, but a launcher takes it for the program.
+        let assignment = command.first().filter(|it| !Path::new(it).exists()).and_then(|it| it.split_once('='));
+        if let Some((name, _)) = assignment {
+            return Err(Trouble::NoProgram(format!("{name}=…")));
+        }
         let binary = std::env::current_exe().map_err(no_stand_in)?;
         if let Some((mut wrapper, inner)) = gate::plain_wrappers(command) {
             let again = self.again(&binary.to_string_lossy(), inner);
@@ -108,9 +113,15 @@ impl StandIn {
         }
         let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
         let plain = without_runscript(command).filter(|_| !Path::new(&command[0]).exists());
-        let context = Context::of(plain.as_deref().unwrap_or(command), &environment, &directory, &ThisMachine);
+        let context = Context::of_one_rank(plain.as_deref().unwrap_or(command), &environment, &directory, &ThisMachine);
+        if let Some(stop) = &context.stop {
+            return Err(Trouble::WrapperStops(format!("line {} of {}: {}", stop.line, stop.file, stop.label)));
+        }
         if let Some(doubt) = context.doubts.iter().find(|doubt| doubt.about.may_hide_faults()) {
             return Err(no_stand_in(&doubt.what));
+        }
+        for words in context.plain_wrappers.iter().filter(|words| words.iter().all(|word| is_known(word))) {
+            self.try_wrapper(words, &binary)?;
         }
         let environment = behind_wrappers(environment, &context);
         let mut start = RankStart::here(&context.command, &environment, &directory);
@@ -142,6 +153,13 @@ impl StandIn {
             return Ok(());
         }
         self.call_mpi(&found.load_order, &environment, context.command.directory.as_deref())
+    }
+
+    /// A script's `taskset` or `numactl` fails if it names a CPU that this host lacks.
+    fn try_wrapper(&self, words: &[String], binary: &Path) -> Result<(), Trouble> {
+        let words = [words, &[binary.to_string_lossy().into_owned(), "--version".to_owned()]].concat();
+        let Some((mut wrapper, inner @ [_, _])) = gate::plain_wrappers(&words) else { return Ok(()) };
+        self.wait_for(wrapper.args(inner).stdout(Stdio::null()))
     }
 
     fn call_mpi(

@@ -97,6 +97,7 @@ mirror! {
     #[serde(rename_all = "snake_case")]
     enum Trouble = facts::Trouble {
         NoProgram(value: String),
+        WrapperStops(value: String),
         Libraries(value: String),
         Import { module: String, error: String },
         WrongData,

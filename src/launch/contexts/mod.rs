@@ -10,6 +10,7 @@ use super::line::scripts::{ShellScript, interpreter};
 use super::line::{command, torch};
 use super::shell::{Invoked, Start, UNKNOWN, is_known, locate};
 use super::{abi, shell};
+use crate::base::span::Span;
 use crate::job::{Doubt, Environment, INHERITED, Premise, Rank, RankCommand};
 use crate::launch::search::Search;
 
@@ -31,11 +32,25 @@ pub struct Context {
     pub doubts: Vec<Doubt>,
     /// The line of the PyTorch launcher that stands before the program.
     pub torch: Option<torch::Line>,
+    /// The words of each command such as `taskset -c 3` that stands before the program.
+    pub plain_wrappers: Vec<Vec<String>>,
+    /// Where a wrapper script ends without starting the program. It is known only for one rank, on its host.
+    pub stop: Option<Span>,
+    pub is_of_one_rank: bool,
 }
 
 impl Context {
     pub fn of(words: &[String], environment: &Environment, directory: &str, system: &dyn System) -> Self {
-        let mut context = Self::default();
+        Self::default().followed(words, environment, directory, system)
+    }
+
+    /// On the rank's own host, with the variables that its launcher has given it.
+    pub fn of_one_rank(words: &[String], environment: &Environment, directory: &str, system: &dyn System) -> Self {
+        Self { is_of_one_rank: true, ..Self::default() }.followed(words, environment, directory, system)
+    }
+
+    fn followed(self, words: &[String], environment: &Environment, directory: &str, system: &dyn System) -> Self {
+        let mut context = self;
         context.command.words = words.to_vec();
         for _ in 0..MAX_WRAPPERS {
             if !context.unwrap(environment, directory, system) {
@@ -114,6 +129,7 @@ impl Context {
             self.command
                 .variables
                 .extend(variables.iter().map(|(name, it)| ((*name).to_owned(), it.map(str::to_owned))));
+            self.plain_wrappers.push(words[..words.len() - inner.len()].to_vec());
             self.command.words = inner.to_vec();
         } else if let Some(line) = torch::Line::of(&words).filter(|_| self.torch.is_none()) {
             let is_module = !line.python.is_empty();
@@ -163,7 +179,7 @@ impl Context {
         system: &dyn System,
     ) -> Option<Invoked> {
         let mut environment = self.environment(outer);
-        environment.retain(|name, _| !is_for_one_rank(name));
+        environment.retain(|name, _| self.is_of_one_rank || !is_for_one_rank(name));
         for name in SEARCH_PATHS {
             let value = self.command.variables.get(name).cloned().unwrap_or(Some(INHERITED.to_string()));
             environment.extend(value.map(|value| (name.to_owned(), value)));
@@ -173,8 +189,9 @@ impl Context {
             arguments: &script.arguments,
             environment: &environment,
             directory,
-            may_be_set: is_for_one_rank,
-            runs_elsewhere: true,
+            may_be_set: if self.is_of_one_rank { |_| false } else { is_for_one_rank },
+            // A folder that this rank does not make may be made by another.
+            runs_elsewhere: !self.is_of_one_rank || script.text.contains("mkdir"),
         };
         let reading = shell::read(&script.name, &script.text, &start, system);
         let mut commands = Vec::from_iter(reading.commands.into_iter().filter(|it| !it.is_plain_tool()));
@@ -187,6 +204,10 @@ impl Context {
                 || container::Run::of(words).is_some()
                 || system.libraries(&words[0], directory, search).is_some_and(|it| abi::loads_mpi(&it))
         };
+        if self.is_of_one_rank && reading.stop.is_some() && !commands.iter().any(may_use_mpi) {
+            self.stop = reading.stop;
+            return None;
+        }
         if commands.len() > 1 && commands.iter().any(may_use_mpi) {
             commands.retain(may_use_mpi);
         }

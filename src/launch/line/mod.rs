@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod command;
+mod mpi_in_use;
 mod named_files;
 pub mod options;
 mod placement;
@@ -15,10 +16,10 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use clap::ValueEnum;
+use anyhow::Result;
 
 use self::command::Wrapped;
+use self::mpi_in_use::{find_mpi, mpi_of_libraries};
 use self::options::{LaunchLine, Syntax};
 use self::scripts::Found;
 use super::contexts::Context;
@@ -26,8 +27,6 @@ use super::search::RankStart;
 use super::shell::locate;
 use super::starters::{hydra, srun};
 use super::{abi, installation, queries, settings_files};
-use crate::base::text::list;
-use crate::facts::Libraries;
 use crate::job::hosts::{Host, HostList};
 use crate::job::torch::TorchLauncher;
 use crate::job::variables::is_for_ranks;
@@ -403,21 +402,6 @@ fn parse(
     Ok(line)
 }
 
-/// For a starter that uses no mpirun: the MPI that the program loads, whichever mpirun is on `PATH`.
-fn mpi_of_libraries(
-    libraries: Option<&Libraries>,
-    is_on_host: bool,
-    environment: &Environment,
-    system: &dyn System,
-) -> Result<Option<Installation>> {
-    let own = libraries.and_then(abi::own_launcher).filter(|_| is_on_host).and_then(|name| system.which(&name, None));
-    let own = own.and_then(|path| installation::at(path, system)).filter(|mpi| fits(mpi, libraries));
-    match own.or_else(|| Some(installation::overrule(None, abi::flavor(libraries?)?))) {
-        None if is_on_host => Ok(find_mpi(None, None, environment, system)?.filter(|mpi| fits(mpi, libraries))),
-        mpi => Ok(mpi),
-    }
-}
-
 /// Applies srun's `--export`. The search paths stay, to tell what the ranks go without.
 fn keep_exported(settings: &mut Settings, line: &LaunchLine, environment: &Environment) {
     let inherited = [srun::EXPORT, "SLURM_EXPORT_ENV"].into_iter().find_map(|name| environment.get(name));
@@ -432,11 +416,6 @@ fn keep_exported(settings: &mut Settings, line: &LaunchLine, environment: &Envir
     line.variables(Syntax::Srun).into_iter().for_each(|(name, value)| settings.set(name, value, Origin::LaunchLine));
 }
 
-fn fits(mpi: &Installation, libraries: Option<&Libraries>) -> bool {
-    let version = mpi.launcher.as_ref().and_then(|launcher| launcher.version.as_ref());
-    libraries.zip(version).is_none_or(|(libraries, version)| abi::mismatch(libraries, version).is_none())
-}
-
 /// Only those that find programs and libraries.
 fn search_paths(environment: &Environment) -> Settings {
     let mut settings = Settings::default();
@@ -444,31 +423,4 @@ fn search_paths(environment: &Environment) -> Settings {
         settings.set(name, value, Origin::Environment);
     }
     settings
-}
-
-fn find_mpi(
-    named: Option<&str>,
-    launcher: Option<&str>,
-    environment: &Environment,
-    system: &dyn System,
-) -> Result<Option<Installation>> {
-    let flavor = named.and_then(|name| Flavor::from_str(name, true).ok());
-    let named = named.filter(|_| flavor.is_none());
-    let path = environment.get("PATH").map_or("", String::as_str);
-    let names = named.or(launcher).map_or(vec!["mpirun", "mpiexec", "mpiexec.hydra"], |name| vec![name]);
-    let found = names
-        .into_iter()
-        .find_map(|name| system.which(name, Some(path)))
-        .and_then(|path| installation::at(path, system));
-    match (flavor, found, named, launcher) {
-        (Some(flavor), found, ..) => Ok(Some(installation::overrule(found, flavor))),
-        (None, None, Some(name), _) => {
-            let known = Flavor::ALL.iter().filter_map(|it| Some(it.to_possible_value()?.get_name().to_owned()));
-            bail!("--mpi `{name}` is neither a launcher nor one of {}", list(&known.collect::<Vec<_>>()))
-        }
-        (None, None, None, Some(launcher)) => {
-            bail!("the launch line's `{launcher}` is not on PATH; load your MPI first")
-        }
-        (None, found, ..) => Ok(found),
-    }
 }

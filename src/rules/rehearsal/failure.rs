@@ -77,8 +77,8 @@ fn names<'r>(cluster: &Cluster, ranks: impl IntoIterator<Item = &'r RankRun>) ->
 
 fn place(rank: &RankRun) -> String {
     match (rank.stage, &rank.importing) {
-        (RankStage::Started, Some(module)) => format!("while Python imports {module}"),
-        (RankStage::Started, None) => "before MPI is loaded".to_owned(),
+        (RankStage::Started, Some(module)) => format!("in Python's import of {module}"),
+        (RankStage::Started, None) => "before the loading of MPI".to_owned(),
         (RankStage::Loaded, _) => "in MPI_Init".to_owned(),
         (RankStage::Initialised, _) => "at the first messages".to_owned(),
         (RankStage::SmallMessages, _) => "at the large messages".to_owned(),
@@ -141,6 +141,18 @@ fn reported_by_ranks(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding
     let alike = Vec::from_iter(rehearsal.ranks.iter().filter(|rank| rank.trouble.as_ref() == Some(trouble)));
     let hosts = names(cluster, alike.iter().copied());
     let (code, summary, seen, advice) = match trouble {
+        Trouble::NoProgram(name) if name.contains('=') => (
+            Code::PathsMissing,
+            format!("the launcher takes `{name}` for the program"),
+            format!("the ranks on {hosts} find no program of that name"),
+            "to set a variable for the ranks, put the word `env` in front of it",
+        ),
+        Trouble::WrapperStops(place) => (
+            Code::LaunchFailed,
+            format!("on {hosts}, a script stops before it starts the program"),
+            place.clone(),
+            "correct that line, or make what it needs on every host",
+        ),
         Trouble::NoProgram(name) => (
             Code::PathsMissing,
             format!("the ranks on {hosts} do not find {name}"),
@@ -199,6 +211,10 @@ fn from_output(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding> {
     let mut cause = log::certain_cause(&rehearsal.said, "the rehearsal's output")?;
     // A log names hosts as they call themselves, or by an address.
     cause.hosts.retain(|host| cluster.snapshot.nodes.iter().any(|node| node.name == *host));
+    // The advice for a log is often to make the very check that has just been made.
+    cause
+        .fixes
+        .retain(|fix| !["clustercheck hosts.txt", "clustercheck --"].iter().any(|it| fix.command.starts_with(it)));
     let culprits = culprits(cluster, rehearsal);
     if cause.hosts.is_empty() {
         cause.hosts = culprits;
@@ -220,9 +236,9 @@ fn from_stage(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
         _ => Code::LaunchFailed,
     };
     let stages = group(rehearsal.ranks.iter().map(|rank| (place(rank), rank)));
-    let stages = stages
-        .into_iter()
-        .map(|(place, ranks)| format!("{}: {} {place}", names(cluster, ranks.clone()), count(ranks.len(), "rank")));
+    let stages = stages.into_iter().map(|(place, ranks)| {
+        format!("{}: {} stood {place}", names(cluster, ranks.clone()), count(ranks.len(), "rank"))
+    });
     let stuck =
         rehearsal.stuck.iter().map(|call| format!("{} gets no answer from {}", cluster.name(call.from), call.peer));
     let finding = Finding::new(Severity::Error, code, format!("in a rehearsal, {}", account(cluster, rehearsal)))
