@@ -68,6 +68,14 @@ fn what_would_stop_a_rank_before_its_program_is_found() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn every_network_that_the_ranks_use_gets_a_jumbo_frame() {
+    let lossy = "everywhere 'ip link set eth1 mtu 9000'; ip link set 3-eth1 mtu 1500";
+    let lab = Lab::new("openmpi-4").fault("two-good-networks").setup(lossy);
+    says(lab, "first --only launch -- $line ./ring | cut -d' ' -f1", &["blocked"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn a_package_is_really_imported() {
     let lab = Lab::new("openmpi-5")
         .setup("on node2 ': >$(echo /opt/apps/conda-mpi/lib/python3.12/lib-dynload/_sqlite3*.so)'");

@@ -254,12 +254,13 @@ impl Survey {
     ) -> Option<LaunchEnd> {
         let (deadline, patience) = (Instant::now() + self.time_left(), request.patience.mul_f64(self.pace()));
         let (mut moved, mut looked, mut failed) = (Instant::now(), Instant::now(), None);
+        let mut reported = Instant::now();
         let mut progress = Progress::new("rehearsing the launch", 0);
         loop {
             // Asked before reading, so that nothing written ahead of the exit is missed.
             let has_exited = launcher.has_exited();
             if transcript.take(&launcher.read(), &stage.traces.mark) {
-                (moved, looked) = (Instant::now(), Instant::now());
+                (reported, moved, looked) = (Instant::now(), Instant::now(), Instant::now());
             }
             if has_exited {
                 return None;
@@ -269,7 +270,10 @@ impl Survey {
                 return Some(LaunchEnd::Failed);
             }
             if looked.elapsed() > BETWEEN_LOOKS {
-                if self.look(stage, watch) {
+                // An MPI that tries something over and over may touch new memory for ever.
+                let is_looping = |node: &NodeId| reported.elapsed() > patience && self.is_inside_mpi(*node, transcript);
+                let looping = BTreeSet::from_iter((0..self.snapshot.nodes.len()).filter(is_looping));
+                if !self.look(stage, watch).is_subset(&looping) {
                     moved = Instant::now();
                 }
                 looked = Instant::now();
@@ -286,20 +290,27 @@ impl Survey {
         }
     }
 
-    /// Returns whether the rehearsal's processes have moved on since the last look.
-    fn look(&mut self, stage: &mut Stage, watch: &mut Watch) -> bool {
+    /// Whether all the ranks that this host has started have loaded their MPI.
+    fn is_inside_mpi(&self, node: NodeId, transcript: &Transcript) -> bool {
+        let hostname = self.snapshot.reached(node).map(|host| &host.machine.hostname);
+        let stages = transcript.ranks.iter().filter(|rank| Some(&rank.host) == hostname).map(|rank| rank.stage);
+        stages.min().is_some_and(|least| least >= RankStage::Loaded)
+    }
+
+    /// Returns the hosts on which the rehearsal's processes have moved on since the last look.
+    fn look(&mut self, stage: &mut Stage, watch: &mut Watch) -> BTreeSet<NodeId> {
         let glimpses = self.ask_all("", &WatchRehearsal(stage.traces()));
-        let (mut has_moved, mut unanswered_since) = (false, BTreeMap::new());
+        let (mut moved, mut unanswered_since) = (BTreeSet::new(), BTreeMap::new());
         watch.present = glimpses.iter().filter(|(_, it)| it.processes > 0).map(|(node, _)| *node).collect();
         for (from, glimpse) in glimpses {
             let before = watch.page_faults.insert(from, glimpse.page_faults).unwrap_or(0);
-            has_moved |= glimpse.page_faults > before + PAGE_FAULTS_OF_PROGRESS;
+            moved.extend((glimpse.page_faults > before + PAGE_FAULTS_OF_PROGRESS).then_some(from));
             for call in glimpse.unanswered.into_iter().map(|peer| StuckCall { from, peer }) {
                 unanswered_since.insert(call, watch.unanswered_since.get(&call).copied().unwrap_or_else(Instant::now));
             }
             stage.traces.contacts.extend(glimpse.contacts);
         }
         watch.unanswered_since = unanswered_since;
-        has_moved
+        moved
     }
 }

@@ -18,6 +18,10 @@ type Handle = usize;
 const LAZY_AND_GLOBAL: c_int = 0x101;
 /// More than any MPI sends without first asking the receiver.
 const LARGE_BYTES: usize = 256 << 10;
+/// One jumbo frame. A virtual switch may drop that, and yet pass a larger message that is not yet cut into frames.
+const MEDIUM_BYTES: usize = 8000;
+/// An MPI may use its networks in turn, so one message tries only one of them.
+const MEDIUM_ROUNDS: usize = 3;
 const SMALL_BYTES: usize = 8;
 /// The peers that a rank talks to at once.
 const WINDOW: usize = 8;
@@ -237,6 +241,7 @@ impl Mpi {
         buffers[..LARGE_BYTES].fill(signature(self.rank));
         self.go_round(SMALL_BYTES, buffers);
         self.reach(c"small_messages");
+        (0..MEDIUM_ROUNDS).for_each(|_| self.go_round(MEDIUM_BYTES, buffers));
         self.go_round(LARGE_BYTES, buffers);
         if self.size > ALL_PAIRS_UP_TO {
             self.try_doubted_pairs(hosts, buffers);
