@@ -27,6 +27,7 @@ use crate::launch::{Launch, Startup, slurm};
 /// A start that goes on making progress is waited for this long, unless the run has a `--timeout`.
 const LONGEST: Duration = Duration::from_secs(300);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(400);
+const MOST_BETWEEN_LOOKS: Duration = Duration::from_millis(1900);
 /// After a rank has failed, its launcher gets this long to say why.
 const LAST_WORDS: Duration = Duration::from_millis(700);
 /// TCP has by then sent a call three times.
@@ -254,6 +255,9 @@ impl Survey {
     ) -> Option<LaunchEnd> {
         let (deadline, patience) = (Instant::now() + self.time_left(), request.patience.mul_f64(self.pace()));
         let (mut moved, mut looked, mut failed) = (Instant::now(), Instant::now(), None);
+        // A look costs each host some work, and a large job takes longer to start.
+        let between_looks =
+            (Duration::from_millis(60) * self.snapshot.nodes.len() as u32).clamp(BETWEEN_LOOKS, MOST_BETWEEN_LOOKS);
         let mut reported = Instant::now();
         let mut progress = Progress::new("rehearsing the launch", 0);
         loop {
@@ -269,7 +273,7 @@ impl Survey {
                 self.look(stage, watch);
                 return Some(LaunchEnd::Failed);
             }
-            if looked.elapsed() > BETWEEN_LOOKS {
+            if looked.elapsed() > between_looks {
                 // An MPI that tries something over and over may touch new memory for ever.
                 let is_looping = |node: &NodeId| reported.elapsed() > patience && self.is_inside_mpi(*node, transcript);
                 let looping = BTreeSet::from_iter((0..self.snapshot.nodes.len()).filter(is_looping));

@@ -22,6 +22,8 @@ const LARGE_BYTES: usize = 256 << 10;
 const MEDIUM_BYTES: usize = 8000;
 /// An MPI may use its networks in turn, so one message tries only one of them.
 const MEDIUM_ROUNDS: usize = 3;
+/// What loses only full-size packets is a host's port, so in a larger job a few peers of each rank are enough.
+const ALL_PAIRS_IN_FULL_UP_TO: usize = 16;
 const SMALL_BYTES: usize = 8;
 /// The peers that a rank talks to at once.
 const WINDOW: usize = 8;
@@ -204,7 +206,8 @@ impl Mpi {
     /// At each distance, every rank sends that far round the ring. The nearer half goes first, so that each
     /// connection is opened from one side only, as in most programs.
     fn go_round(&self, bytes: usize, buffers: &mut [u8]) {
-        let is_tried = |distance: &usize| self.size <= ALL_PAIRS_UP_TO || distance.is_power_of_two();
+        let all_up_to = if bytes == SMALL_BYTES { ALL_PAIRS_UP_TO } else { ALL_PAIRS_IN_FULL_UP_TO };
+        let is_tried = |distance: &usize| self.size <= all_up_to || distance.is_power_of_two();
         let halfway = self.size.div_ceil(2);
         for half in [1..halfway, halfway.max(1)..self.size] {
             let mut distances = half.filter(is_tried).peekable();
@@ -243,7 +246,7 @@ impl Mpi {
         self.reach(c"small_messages");
         (0..MEDIUM_ROUNDS).for_each(|_| self.go_round(MEDIUM_BYTES, buffers));
         self.go_round(LARGE_BYTES, buffers);
-        if self.size > ALL_PAIRS_UP_TO {
+        if self.size > ALL_PAIRS_IN_FULL_UP_TO {
             self.try_doubted_pairs(hosts, buffers);
         }
         self.reach(c"large_messages");
