@@ -61,9 +61,9 @@ bash jobs.sh; echo '== with run'; bash jobs.sh clustercheck run --stalled 1h --
 END
 
 compare() {
-  tr -d '\r' <$1.log | sed -n '/^== with run/q; p' >without
+  tr -d '\r' <"$1".log | sed -n '/^== with run/q; p' >without
   # The preflight's words come first, and end with its verdict.
-  tr -d '\r' <$1.log | sed '1,/^== with run/d' | sed '/^== /,/^clustercheck: /{ /^== /!d; }' >with
+  tr -d '\r' <"$1".log | sed '1,/^== with run/d' | sed '/^== /,/^clustercheck: /{ /^== /!d; }' >with
   diff -a without with && grep -q 'ring ok' with && echo "$1: $(grep -ac '^== ' with) the same"
 }
 script -qec 'bash both.sh' /dev/null >terminal.log; compare terminal
@@ -85,6 +85,6 @@ echo -n scancel:
 for front in '' 'clustercheck run --'; do
   : >ranks.log; id=$(sbatch --parsable -N 2 -o ranks.log --wrap "exec $front srun python3 rank.py")
   until [[ $(grep -c ^up ranks.log) == 2 ]]; do sleep 0.1; done
-  scancel --full --signal USR1 $id; ended; echo -n " $(grep -c ^got ranks.log)"
+  scancel --full --signal USR1 "$id"; ended; echo -n " $(grep -c ^got ranks.log)"
 done
 echo
