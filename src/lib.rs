@@ -28,5 +28,5 @@ pub mod testing {
     pub use crate::rules::finding::{Finding, Fix};
     pub use crate::rules::report::*;
     pub use crate::rules::{Code, FindingCode, catalog};
-    pub use crate::tools::explain::{causes, confirm, manual};
+    pub use crate::tools::explain::{Scan, causes, confirm, manual};
 }

@@ -7,9 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use clustercheck::testing::catalog::{self, Rank};
-use clustercheck::testing::{Code, Finding, Report, Severity, Verdict, causes, confirm, manual, text};
+use clustercheck::testing::{Code, Finding, Report, Scan, Severity, Verdict, confirm, manual, text};
 use proptest::prelude::*;
 use serde_json::{Value, json};
+
+fn causes(log: &str, file_name: &str) -> Vec<Finding> {
+    clustercheck::testing::causes(&Scan::new(log), file_name)
+}
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -52,7 +56,8 @@ fn the_catalog_is_consistent() {
         assert!(!entry.fixes(&[]).is_empty() && !entry.title.ends_with('.'), "{}", entry.code);
         let hosts = ["gpu1".to_owned()];
         let ways_to_tell = entry.messages.iter().filter_map(|message| message.way_to_tell(&hosts));
-        for fix in entry.fixes(&hosts).into_iter().chain(ways_to_tell) {
+        let of_messages = entry.messages.iter().flat_map(|message| message.fixes(entry, &hosts));
+        for fix in entry.fixes(&hosts).into_iter().chain(ways_to_tell).chain(of_messages) {
             assert!(Command::new("sh").args(["-nc", &fix.command]).status().unwrap().success(), "{}", fix.command);
         }
         for code in entry.messages.iter().flat_map(|message| &message.alternatives) {
@@ -148,13 +153,12 @@ fn a_progress_bar_does_not_hide_a_message() {
 }
 
 #[test]
-fn output_without_a_launch_failure_is_unknown() {
+fn output_without_a_failure_is_unknown() {
     let harmless = "No protocol specified\n\
         Warning: Permanently added 'gpu2' (ED25519) to the list of known hosts.\n\
         [gpu1:45] unable to open mca_btl_openib: Too many open files (ignored)\n\
         [0] DAPL startup: RLIMIT_MEMLOCK too small\n\
-        Hello from rank 0 of 1\nrank 0 of 16\nrank 0 of 16\n\
-        mpirun noticed that process rank 2 with PID 0 on node gpu2 exited on signal 11 (Segmentation fault).\n";
+        Hello from rank 0 of 1\nrank 0 of 16\nrank 0 of 16\n";
     for log in ["", harmless] {
         let (status, stdout, _) = explain(&["-", "--format", "json"], log.as_bytes());
         let mut report: Value = serde_json::from_str(&stdout).unwrap();
@@ -205,8 +209,77 @@ fn timeouts_alone_give_a_guess_and_a_way_to_tell() {
 }
 
 #[test]
-fn a_python_error_outside_a_parallel_job_is_unknown() {
-    assert_eq!(outline(&causes("Traceback (most recent call last):\nKeyError: 'label'\n", "log")), "");
+fn an_error_with_no_known_cause_is_shown_with_its_source() {
+    for (log, code, line) in [
+        ("Traceback (most recent call last):\nKeyError: 'label'", Code::PythonRankError, 2),
+        ("step 1\nERROR: lost atoms\nMPI_ABORT was invoked on rank 0 in communicator", Code::ProgramError, 2),
+        ("srun: error: gpu1: task 0: Exited with exit code 1\nFatal error: no cells", Code::ProgramError, 2),
+        ("step 1\nsrun: error: gpu1: task 0: Exited with exit code 1", Code::ProgramFailed, 2),
+        ("job.sh: line 2: [: too many arguments", Code::ScriptOtherError, 1),
+        ("slurmstepd: error: a plug-in of the site gives up", Code::SchedulerOtherError, 1),
+        ("[mpiexec@gpu1] new_function (new.c:1): unable to go on", Code::MpiOtherError, 1),
+    ] {
+        let found = causes(log, "log");
+        assert_eq!((found[0].code.built_in(), found[0].spans[0].line), (Some(code), line), "{log}");
+        assert_eq!((found.len(), Verdict::of(&found)), (1, Verdict::Unknown), "{log}");
+    }
+}
+
+#[test]
+fn ranks_that_say_the_same_are_folded() {
+    let crash = |rank: u32| format!("{rank:2}: [gpu{}:7{rank}] Fatal error: cell {rank} has no volume\n", 1 + rank / 8);
+    let log = String::from_iter([5].into_iter().chain(0..5).chain(6..16).map(crash)) + "16: Fatal error: other words\n";
+    let found = causes(&log, "log");
+    assert_eq!(outline(&found), "program.error gpu1,gpu2");
+    assert_eq!(found[0].evidence, ["ranks 0-15 on gpu[1-2] print this; rank 5 was first"]);
+}
+
+#[test]
+fn the_systems_reason_is_read_in_any_wrapping() {
+    for (log, codes) in [
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'a.h5'", "paths.missing; python.rank-error"),
+        ("job.sh: line 3: out/a.log: Permission denied", "paths.denied; script.other-error"),
+        ("solver: cannot read 'mesh' (Permission denied)\nMPI_ABORT was invoked on rank 0", "paths.denied"),
+        ("Fatal error: no server\n  reason: Name or service not known", "dns.peer-unresolvable; program.error"),
+    ] {
+        assert_eq!(outline(&causes(log, "log")), codes, "{log}");
+    }
+}
+
+#[test]
+fn a_sound_log_gets_nothing() {
+    let work = String::from_iter((0..40).map(|step| format!("step {step}: relative error: 0.01\n")));
+    for log in [
+        work.clone(),
+        format!("ls: cannot access 'old.dat': No such file or directory\n{work}"),
+        format!("/home/a/.bashrc: line 3: module: command not found\n{work}Total wall time: 0:01:00\n"),
+        format!("Open MPI failed an OFI Libfabric library call (fi_domain).\n{work}Done.\n"),
+        format!("{work}WARNING: could not read the cache: Permission denied\n"),
+        format!("{work}Failed to load the plug-in, falling back to the built-in code\n"),
+        format!("{work}12 passed, 0 failed\n"),
+        format!("Running on 1 procs\n0 1.5\n{work}Running on 1 procs\n0 2.5\n{work}"),
+    ] {
+        assert_eq!(outline(&causes(&log, "log")), "", "{log}");
+    }
+}
+
+#[test]
+fn the_log_is_read_as_a_whole() {
+    let code = |log: &str| causes(log, "log")[0].code.built_in().unwrap();
+    let no_pmi = "[unset]: write_line error; fd=-1 buf=:cmd=abort\n";
+    assert_eq!(code(&format!("{no_pmi}srun: Job step aborted")), Code::PlacementNoPmi);
+    assert_eq!(outline(&causes(&format!("{no_pmi}mpirun detected that"), "log")), "mpi.wrong-library");
+    assert_eq!(code("torchrun: error: argument --node-rank: invalid int value: '$SLURM_PROCID'"), Code::TorchBadValue);
+    let quoted = "  File \"a.py\", line 3, in f\n    check('Too many open files')\nKeyError: 'label'";
+    assert_eq!(code(quoted), Code::PythonRankError);
+}
+
+#[test]
+fn an_error_far_down_a_long_log_keeps_its_line() {
+    let log =
+        "step: error estimate is small\n\n".repeat(100_000) + &"x ".repeat(9000) + "\n3: forrtl: severe (24): end";
+    let found = causes(&log, "log");
+    assert_eq!((found[0].spans[0].line, found[0].evidence[0].as_str()), (200_002, "rank 3 prints this"));
 }
 
 #[test]

@@ -21,6 +21,12 @@
       example: |-
         FATAL:   while applying cgroups config: no access
         apptainer exited
+    - pattern: 'unrecognized option ''--container-'
+      rank: cause
+      says: this Slurm does not have pyxis, the plug-in that starts containers
+      fixes:
+        - do: Ask your administrator which container runtime the site has. Most have `apptainer exec`
+      example: 'srun: unrecognized option ''--container-image'''
 
 - code: container.bad-image
   title: the image cannot be fetched or read

@@ -110,6 +110,14 @@
       example: |-
         [W102 03:04:05.6 socket.cpp:764] [c10d] The IPv6 network addresses of (gpu1, 29500) cannot be retrieved (gai error: -3).
         [W102 03:04:05.6 socket.cpp:764] [c10d] The IPv6 network addresses of (gpu1, 29500) cannot be retrieved (gai error: -3).
+    - pattern: 'Name or service not known|Temporary failure in name resolution|Name does not resolve|nodename nor servname|[Uu]nknown host|UnknownHostException|No address associated with hostname|Could not resolve host'
+      rank: passed-on
+      says: a host's name cannot be resolved
+      fixes:
+        - do: On the host that prints this, look the name up
+          run: getent hosts {NAME}
+        - do: If the name is of a server on the internet, fetch the files before the job. Compute nodes often cannot reach it
+      example: 'getaddrinfo: Name or service not known'
 
 - code: dns.short-name
   title: Open MPI cuts a name at its first dot, and the rest is not enough

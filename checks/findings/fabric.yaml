@@ -85,6 +85,13 @@
       blames_speaker: true
       note: UCX_NET_DEVICES chooses the ports that UCX uses
       example: '[gpu1:7 :0] UCX ERROR Invalid gid[0] on mlx5_2:1'
+    - pattern: 'multiple full-membership pkey'
+      rank: cause
+      says: the RDMA port has several partitions, and the MPI must be told which to use
+      fixes:
+        - do: See the partitions, and give one in `MPI_IB_PKEY`
+          run: grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*
+      example: 'MPI_Init: multiple full-membership pkey found in partition key table, please choose one via MPI_IB_PKEY'
 
 - code: fabric.addresses-differ
   title: the RDMA addresses of two hosts do not fit
@@ -291,6 +298,28 @@
       or: [fabric.provider-fails, iface.unreachable-address]
       tell: clustercheck hosts.txt --only fabric
       example: 'MPIDI_OFI_handle_cq_error(9): OFI poll failed (ofi_events.c:9: Invalid argument)'
+    - pattern: 'OFI is failing to make progress'
+      rank: symptom
+      says: the adapter cannot take more messages, so the job stands still
+      fixes:
+        - do: Raise the setting that the message names
+      example: 'MPICH WARNING: OFI is failing to make progress on posting a receive.'
+
+- code: fabric.other-error
+  title: a library of the fast network reports an error, and the cause is not known
+  meaning: This is the first error in the log. It comes from UCX, libfabric, DAPL or the verbs library, and not from the program itself.
+  effect: The job stops.
+  fixes:
+    - do: Check the hosts with your launch line
+      run: clustercheck -- {LAUNCH_LINE}
+  messages:
+    - pattern: '[^\n]*(?:\b(?:ib_|rc_|ud_|dc_|ucp_|uct_|wireup)\w*\.(?:c|inl):\d+ (?:Assertion|Fatal)|DAPL conn event|Assertion failed in file \S*(?:dapl|netmod/ofi|netmod/ucx|mrail))[^\n]*'
+      rank: fatal
+      fallback: true
+      example: '[gpu1:78 :0:78] ib_iface.c:764 Assertion `a != 0'' failed'
+    - pattern: '[^\n]*(?:\bibv_\w+|\brdma_\w+|libfabric|InfiniBand|mlx5|DAPL)[^\n]*(?:rror|ERR|fail|annot|nable)[^\n]*'
+      rank: complaint
+      example: 'rdma_bind_addr failed'
 
 - code: fabric.unchecked
   title: RDMA could not be tested on a host

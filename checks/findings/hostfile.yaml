@@ -61,6 +61,12 @@
     - pattern: 'bstrap_proxy on [\w.-]+[^\w.\s-]\S* \(pid'
       rank: cause
       example: 'Error: Unable to run bstrap_proxy on gpu1,gpu2 (pid 34, exit code 65280)'
+    - pattern: 'Hostfile contains (?:a bad entry|multiple entries)|Hostfile is (?:empty or )?not formatted correctly|Hostname ''\S+'' not found in hostfile|No slot ''\d+'' specified on host'
+      rank: cause
+      says: DeepSpeed refuses the hostfile
+      fixes:
+        - do: Write each host once, as `NAME slots=GPUS`. `--include` and `--exclude` may name only those hosts and slots
+      example: 'ValueError: Hostfile contains a bad entry: gpu1, unable to proceed with launching'
 
 - code: hostfile.unreadable
   title: the launcher cannot open the hostfile
@@ -80,6 +86,22 @@
     - pattern: add hosts from a hostfile, but the file could not be opened
       rank: cause
       example: 'A request was made to add hosts from a hostfile, but the file could not be opened for reading:'
+    - pattern: 'Unable to find hostfile, will proceed'
+      without: 'Error\b|ERROR|exits with return code|exits successfully|(?i:epoch|loss\b|it/s)'
+      rank: symptom
+      says: DeepSpeed found no hostfile, and uses only this host
+      note: that is no fault if the job is meant for one host
+      fixes:
+        - do: For several hosts, put this before the name of your script
+          run: deepspeed --hostfile {HOSTFILE} {SCRIPT}
+      example: '[WARNING] [runner.py:191:fetch_hostfile] Unable to find hostfile, will proceed with training with local resources only.'
+    - pattern: 'no extra nodes available via hostfile'
+      rank: cause
+      says: DeepSpeed is asked for several hosts, and found no hostfile that lists them
+      fixes:
+        - do: Put this before the name of your script
+          run: deepspeed --hostfile {HOSTFILE} {SCRIPT}
+      example: 'ValueError: Num nodes is >1 but no extra nodes available via hostfile'
 
 - code: hostfile.misread
   title: the launcher reads the hostfile differently from how it was meant

@@ -96,6 +96,19 @@
       or: [ports.rejected, dns.loopback]
       tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[gloo/transport/tcp/pair.cc:799] connect [192.0.2.3]:4021: No route to host'
+    - pattern: 'Network is unreachable|No route to host|Cannot assign requested address'
+      rank: passed-on
+      or: [ports.rejected]
+      says: the job uses an address that this host cannot reach
+      fixes:
+        - do: Check the hosts with your launch line
+          run: clustercheck -- {LAUNCH_LINE}
+        - do: If the address is of a server on the internet, fetch the files before the job
+      example: 'connect to 192.0.2.7 failed: Network is unreachable'
+    - pattern: '(?:to|peer): {host} Unable to connect to the peer {value}'
+      rank: symptom
+      or: [ports.rejected]
+      example: '[btl_tcp_endpoint.c:793] from gpu2 to: gpu3 Unable to connect to the peer 192.0.2.3 on port 1024: Network is unreachable'
 
 - code: iface.broken-network
   title: a network that the hosts share does not carry traffic between all of them
@@ -150,6 +163,9 @@
       or: [dns.disagree]
       note: one host offers an IPv4 address, and another an IPv6 address
       example: '[enforce fail at gloo/transport/tcp/device.cc:276] ss1.ss_family == ss2.ss_family. 2 vs 10'
+    - pattern: 'Unable to find a set of common task-to-task'
+      rank: cause
+      example: 'Exception: Unable to find a set of common task-to-task communication interfaces'
 
 - code: iface.partial-network
   title: a network reaches only some of the hosts

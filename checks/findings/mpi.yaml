@@ -128,6 +128,10 @@
       rank: symptom
       or: [mpi.version-differs]
       example: A daemon died unexpectedly on signal 11 while attempting to launch
+    - pattern: '[Uu]nable to run proxy on {host}|rror setting up the boo?t?strap proxies|Cannot launch \S+ or it crashed on one of the hosts|error launching bstrap proxy'
+      rank: consequence
+      or: [ssh.login-failed, scheduler.step-failed]
+      example: '[mpiexec@gpu1] check_exit_codes (hydra_demux_poll.c:114): unable to run proxy on gpu2 (pid 40)'
 
 - code: mpi.version-differs
   title: hosts run different versions of the MPI
@@ -242,6 +246,29 @@
       or: [placement.no-pmi]
       note: the rank could not reach a launcher that it understands
       example: 'ompi_mpi_init: ompi_rte_init failed'
+    - pattern: '\b1 (?:MPI )?(?:proc(?:s|ess|esses|essors?)?|ranks?|tasks?)\b|(?:processes|processors|procs|ranks|tasks|[Ww]orld.size|[Cc]omm.size) ?(?:[=:]|is) ?1\b(?:[^.]|$)'
+      unless: '(?i)\bper\b|\beach\b|/|returned|\w 1 ranks? ?[=:\d]|(?:rank|node|step|gpu|device) 1 |\.1 '
+      without: '(?:^|[^\d.])(?:[2-9]|\d\d+) (?:MPI )?(?:procs|processes|processors|ranks|tasks)\b|(?:processes|procs|ranks|[Ww]orld.size) ?[=:] ?(?:[2-9]|\d\d)|torch|Traceback'
+      rank: symptom
+      or: [placement.no-pmi]
+      by_each_copy: true
+      says: each rank ran alone, as a job of one rank
+      note: this happens when the launcher is not of the program's MPI, or when srun lacks `--mpi`
+      fixes:
+        - do: Check the hosts with your launch line
+          run: clustercheck -- {LAUNCH_LINE}
+      example: |-
+        Running on 1 MPI processes
+        Running on 1 MPI processes
+    - pattern: 'Attempting to use an MPI routine (?:\S+ )?before initializing|function was called before MPI_INIT was invoked'
+      rank: symptom
+      or: [program.error]
+      says: MPI is called before it has been started
+      note: this happens when the program and one of its libraries were built with two different MPIs
+      fixes:
+        - do: See that only one MPI is listed
+          run: ldd {PROGRAM} | grep -i mpi
+      example: 'Attempting to use an MPI routine before initializing MPICH'
 
 - code: mpi.not-inspected
   title: the MPI that the program uses could not be inspected
@@ -289,6 +316,12 @@
     - pattern: too many directives for the target option|option was given more than once|Please correct (?:the|your) command line and try again
       rank: cause
       example: The result generated too many directives for the target option
+    - pattern: 'does not support recursive calls'
+      rank: cause
+      says: a process that mpirun started calls mpirun again
+      fixes:
+        - do: Start the outer program without mpirun, if it starts its own ranks
+      example: 'Open MPI does not support recursive calls of mpirun'
 
 - code: mpi.bad-component
   title: MPI is told to use a component that it cannot
@@ -439,9 +472,56 @@
       or: [iface.no-common-network]
       example: 'Fatal error in PMPI_Init: Other MPI error, error stack:'
 
+- code: mpi.no-gpu-support
+  title: the program gives GPU memory to an MPI that cannot read it
+  meaning: The program passes buffers on the GPU straight to MPI. This MPI, or the UCX under it, was built or started without GPU support.
+  effect: A rank crashes inside MPI at its first such message.
+  fixes:
+    - do: Load an MPI that was built for CUDA or ROCm. With Cray's MPI, set `MPICH_GPU_SUPPORT_ENABLED=1`
+    - do: Or turn off the program's option for GPU-aware MPI
+  messages:
+    - pattern: 'invalid permissions for mapped object|process_vm_readv: Bad address|GPU_SUPPORT_ENABLED is requested, but GTL'
+      beside: 'ucp_|uct_|process_vm_readv|GTL'
+      rank: symptom
+      tell: ompi_info --parsable --all | grep -i cuda_support
+      example: |-
+        Caught signal 11 (Segmentation fault: invalid permissions for mapped object at address 0x1554)
+         4 libucp.so.0(ucp_dt_pack+0x69)
+
+- code: mpi.other-error
+  title: MPI or its launcher reports an error, and the cause is not known
+  meaning: This is the first error in the log. It comes from the launch or from the MPI library, and not from the program itself.
+  effect: The job stops, or does not start.
+  fixes:
+    - do: Check the hosts with your launch line
+      run: clustercheck -- {LAUNCH_LINE}
+  messages:
+    - pattern: '\[(?:mpiexec@|proxy:|bstrap:)[^\n]*(?:rror|nable|fail|annot|abnormally)[^\n]*|[^\n]*(?:ORTE|PRTE|OPAL)_ERROR_LOG[^\n]*|(?:mpirun|mpiexec|prterun|orterun|Open MPI|Open RTE|ORTE|PRTE) (?:was unable|has detected|could not|failed to|has encountered)[^\n]*|An internal error has occurred in \w+|(?:mpdboot|mpdallexit|mpiexec_|mpirun_rsh|mpispawn)[^\n]*(?:rror|fail|cannot)[^\n]*'
+      rank: fatal
+      fallback: true
+      example: '[mpiexec@gpu1] main (mpiexec.c:12): error waiting for event'
+    - pattern: '[^\n]*(?:An error occurred in MPI_|Fatal error in (?:P?MPI|internal)_|MPICH ERROR|MPI_Init: \w|MPI\.Exception: |Assertion failed in file \S*(?:mpid|/mpi/)|pml_\w+\.c:\d+ (?:FATAL|Error))[^\n]*'
+      rank: fatal
+      fallback: true
+      example: '*** An error occurred in MPI_Win_create'
+    - pattern: '[^\n]*(?:PMIX ERROR|PRTE ERROR|MPI startup\(\): (?:Error|Unable)|_pmi_\w+:)[^\n]*'
+      rank: complaint
+      example: '[gpu1:52] PMIX ERROR: UNREACHABLE in file pmix_server.c at line 12'
+    - pattern: '(?:job|process) will now abort|This is a fatal error|will (?:abort|terminate) your job'
+      rank: fatal
+      fallback: true
+      example: 'Your MPI job will now abort.'
+
 - code: mpi.lone-copies
   title: the program uses no MPI, so its copies run alone
   meaning: mpirun starts the program once for each rank, but the program loads no MPI library and does not read its rank.
   effect: Each copy does all the work, and they may write over each other's files.
   fixes:
     - do: use the build of the program that has MPI, or start it once, with no launcher
+  messages:
+    - pattern: '(?i)(?:compiled|built|configured) without MPI|not (?:been )?(?:compiled|built|configured) with MPI|without MPI support'
+      rank: passed-on
+      says: the program was built without MPI
+      fixes:
+        - do: Use a build with MPI, or start only one process
+      example: 'Error: this program was built without MPI'

@@ -77,6 +77,19 @@
         Open MPI tried to fork a new process via the "execve" system call but
         failed.
         Local host: gpu3
+    - pattern: 'No such file or directory|Not a directory|[Ff]ile (?:\S+ )?(?:was )?not found|(?:[Ff]ile|[Dd]irectory|[Pp]ath) \S+ does not exist|FileNotFoundError'
+      rank: passed-on
+      says: a file or a folder is missing
+      fixes:
+        - do: See that the path is spelt right, and starts from the directory that the job runs in
+        - do: If it is there on the first host, put it in a folder that all hosts share
+      example: 'cannot open mesh.dat: No such file or directory'
+    - pattern: '{value}: (?:[Cc]ommand not found|not found$)'
+      rank: passed-on
+      says: the shell does not find a command
+      fixes:
+        - do: In the script, load its module or activate its environment first; or give its full path
+      example: 'solver: command not found'
 
 - code: paths.denied
   title: you may not use the program or the working directory on a host
@@ -108,6 +121,13 @@
       rank: cause
       or: [paths.missing]
       example: 'slurmstepd: error: Could not open stdout file /work/a.out: Permission denied'
+    - pattern: 'Permission denied|Operation not permitted|PermissionError'
+      rank: passed-on
+      says: you may not use a file or a folder
+      fixes:
+        - do: See who owns it, and each folder above it
+          run: namei -l {PATH}
+      example: 'cannot create out.dat: Permission denied'
 
 - code: paths.hung
   title: a file system does not answer on a host
@@ -140,6 +160,13 @@
       rank: cause
       blames_speaker: true
       example: '[proxy:0:1@gpu2] unable to change wdir to /data (Transport endpoint is not connected)'
+    - pattern: 'Input/output error|Transport endpoint is not connected|Remote I/O error|transport endpoint shutdown'
+      unless: 'OFI|socket'
+      rank: passed-on
+      says: a disk or a file server failed
+      fixes:
+        - do: Try the job again. If it comes back, tell your administrator the path, the host and the time
+      example: 'cannot write out.dat: Input/output error'
 
 - code: paths.not-shared
   title: a directory is not shared among the hosts
@@ -207,6 +234,10 @@
       rank: symptom
       or: [mpi.wrong-library]
       example: './solver: symbol lookup error: ./solver: undefined symbol: H5open'
+    - pattern: '{value}: cannot open shared object file|undefined symbol: |Cannot load lib\w+\.so|Library not loaded'
+      rank: passed-on
+      or: [paths.library-not-forwarded]
+      example: 'dlopen failed: libsolver.so: cannot open shared object file'
 
 - code: paths.library-not-forwarded
   title: a library is found only through your shell's LD_LIBRARY_PATH
@@ -272,6 +303,10 @@
       example: |-
         This installation of Open MPI was configured without support for
         heterogeneous architectures
+    - pattern: 'FATAL: kernel too old|This program was not built to run (?:in|on) '
+      rank: cause
+      says: the program was built for a newer kernel or processor than this host's
+      example: 'FATAL: kernel too old'
 
 - code: paths.no-locks
   title: the file system cannot lock files
@@ -287,6 +322,14 @@
     - pattern: 'No locks available'
       rank: symptom
       example: 'unable to lock file, errno = 37, error message = No locks available'
+    - pattern: 'unable to lock file, errno|file locking disabled on this file system'
+      rank: symptom
+      says: HDF5 cannot lock a file
+      note: another process has the file open, or the file system has no locks
+      fixes:
+        - do: If only one job writes that file, go on without locks
+          run: export HDF5_USE_FILE_LOCKING=FALSE
+      example: 'unable to lock file, errno = 38, error message = Function not implemented'
 
 - code: paths.shared-cache
   title: ranks write to one cache at the same time

@@ -43,6 +43,16 @@
   effect: The program stops as it starts.
   fixes:
     - do: Change the number of ranks, or that setting
+  messages:
+    - pattern: '(?i)(?:number|no\.) of (?:mpi )?(?:process(?:es|ors)|procs|ranks|tasks|cpus|cores)[^\n]*(?:must|should|match|not |differ|than|supposed|divisible)|(?:wrong|invalid|incorrect|inconsistent) (?:number of|total) (?:mpi )?(?:proc|rank|task)|no domain decomposition for|too many (?:mpi )?(?:processors|processes|ranks)|specifies \d+ processors but|must be (?:run|started) (?:with|on) (?:at least )?\d+ (?:mpi )?(?:proc|rank|task)'
+      rank: passed-on
+      or: [mpi.wrong-library]
+      says: the program cannot run with this number of ranks
+      fixes:
+        - do: Change the number of ranks, or the setting of the program that must match it
+        - do: If the program counts only one rank, its MPI does not fit the launcher. Check the line
+          run: clustercheck -- {LAUNCH_LINE}
+      example: 'Error: the number of MPI processes must be 16'
 
 - code: placement.binding
   title: ranks cannot be bound to the processors asked for
@@ -88,6 +98,9 @@
       rank: cause
       or: [mpi.bad-option]
       example: The specified binding lies above the mapping object type
+    - pattern: 'sched_setaffinity|hwloc_set_cpubind|pthread_setaffinity_np|(?:set|setting) (?:cpu |thread )?affinity'
+      rank: passed-on
+      example: 'Error: sched_setaffinity failed'
 
 - code: placement.rankfile
   title: the rankfile is incomplete or does not match the hosts

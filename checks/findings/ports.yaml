@@ -19,7 +19,7 @@
       example: 'MPID_nem_tcp_connpoll(1845): Communication error with rank 0: Connection timed out'
     - pattern: timeout waiting for task launch
       rank: symptom
-      or: [paths.hung]
+      or: [scheduler.step-failed, paths.hung]
       example: 'srun: error: timeout waiting for task launch, started 2 of 4 tasks'
     - pattern: 'connect io: (?:Connection timed out|No route to host)'
       rank: symptom
@@ -39,6 +39,19 @@
       or: [torch.endpoint, iface.unreachable-address]
       tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[c10d] The client socket has failed to connect to gpu1:29500 (errno: 110 - Connection timed out).'
+    - pattern: 'Connection timed out'
+      rank: passed-on
+      or: [iface.unreachable-address]
+      says: a connection gets no answer
+      fixes:
+        - do: Check the hosts with your launch line
+          run: clustercheck -- {LAUNCH_LINE}
+        - do: If the address is of a server on the internet, fetch the files before the job
+      example: 'connect to gpu1:6000 failed: Connection timed out'
+    - pattern: 'DEADLINE_EXCEEDED: [^\n]*(?:Barrier|[Cc]oordinat|RegisterTask|Deadline)|Timeout waiting for node-program to connect'
+      rank: consequence
+      or: [torch.node-count, iface.unreachable-address]
+      example: 'DEADLINE_EXCEEDED: Barrier timed out.'
 
 - code: ports.rejected
   title: a firewall rejects connections to MPI's ports
@@ -115,6 +128,15 @@
         An attempt was made to make a TCP connection between two hosts:
         Initiating host: gpu1
         Receiving host: gpu2
+    - pattern: 'Connection refused|ConnectionRefusedError'
+      rank: passed-on
+      or: [dns.loopback]
+      says: nothing listens at the address that the job calls
+      fixes:
+        - do: See that the other side has started and is still running, and that the address and the port are right
+        - do: Check the hosts with your launch line
+          run: clustercheck -- {LAUNCH_LINE}
+      example: 'connect to gpu1:6000 failed: Connection refused'
 
 - code: ports.wrong-answerer
   title: something other than the intended host answers
@@ -136,6 +158,13 @@
       rank: symptom
       or: [iface.shared-address]
       example: 'NCCL WARN socketFinalizeAccept: wrong magic 1 != 2'
+    - pattern: 'hdr\.pkt_type == MPIDI_NEM_TCP_SOCKSM_PKT_ID_INFO'
+      rank: symptom
+      or: [mpi.version-differs]
+      says: another program has called one of the job's ports
+      fixes:
+        - do: Ask your administrator whether a port scanner ran at that time
+      example: 'Assertion failed in file socksm.c at line 596: hdr.pkt_type == MPIDI_NEM_TCP_SOCKSM_PKT_ID_INFO'
 
 - code: ports.loopback-blocked
   title: a firewall blocks a host's connections to itself

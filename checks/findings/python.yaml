@@ -10,13 +10,10 @@
     - do: Or hand PATH on
       run: mpirun -x PATH {OPTIONS} python {SCRIPT}
   messages:
-    - pattern: '(?:execve\(\): |\s|^)(?P<value>torchrun|python3?|deepspeed|accelerate): (?:command not found|No such file or directory)'
+    - pattern: '(?:execve\(\): |\s|^)(?P<value>torchrun|python3?|deepspeed|accelerate): (?:(?:command )?not found|No such file or directory)'
       rank: cause
       or: [paths.missing]
       example: 'bash: line 1: torchrun: command not found'
-    - pattern: 'conda: command not found|Run ''conda init'' before|not been properly configured to use ''conda activate'''
-      rank: warning
-      example: 'CondaError: Run ''conda init'' before ''conda activate'''
 
 - code: python.module-missing
   title: Python does not find a module that the script imports
@@ -122,6 +119,37 @@
       example: |-
         ValueError: bad shape
         srun: error: gpu2: task 3: Exited with exit code 1
+    - pattern: '(?:^|[\s:\]])(?P<value>(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*[a-zS]Error|\w*Exception))(?:: |$)'
+      unless: '(?i)timed? ?out|connect|socket|nccl|gloo|c10d|rendezvous|Dist\w*Error|ChildFailed|Signal|Process(?:Exited|Raised)|CalledProcess|Broken ?pipe|Warning|\bINFO\b|raise |except |frame #|Ray\w+Error|java\.'
+      rank: fatal
+      fallback: true
+      says: the program stopped with a Python error of its own, and its cause is not known
+      fixes:
+        - do: Read the traceback above that line. Its last entry is the place of the error
+      example: 'KeyError: ''label'''
+    - pattern: '\.py: error: '
+      rank: fatal
+      fallback: true
+      says: the Python script does not accept its arguments
+      fixes:
+        - do: Correct the arguments on the launch line. The options of the launcher go before the name of the script
+      example: 'train.py: error: unrecognized arguments: --epoch 3'
+    - pattern: '(?:^|[\s:\]])(?P<value>(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*[a-zS]Error|\w*Exception))(?:: |$)'
+      unless: 'Warning|\bINFO\b|raise |except |frame #'
+      rank: ending
+      fallback: true
+      says: Python stopped as it waited for another process, and this log does not say why
+      fixes:
+        - do: Explain the whole output of all hosts together
+          run: cat {LOG_OF_EACH_HOST} | clustercheck explain -
+      example: 'TimeoutError: no answer'
+    - pattern: 'train_batch_size is not equal to micro_batch_per_gpu'
+      rank: cause
+      or: [placement.wrong-count]
+      says: the batch sizes in DeepSpeed's configuration do not fit the number of ranks
+      fixes:
+        - do: Leave `train_batch_size` out of the configuration, so that DeepSpeed works it out. If the last number in the message is not your number of GPUs, some ranks did not start
+      example: 'AssertionError: Check batch related parameters. train_batch_size is not equal to micro_batch_per_gpu * gradient_acc_step * world_size'
 
 - code: python.unchecked
   title: Python could not be asked about its packages

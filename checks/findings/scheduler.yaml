@@ -166,6 +166,9 @@
       unless: contact slurm|Socket timed|Zero Bytes|uthentication|Incompatible|Protocol|I/O error
       rank: cause
       example: 'sbatch: error: Batch job submission failed: Invalid partition name specified'
+    - pattern: 'qsub: (?:Job (?:violates|rejected|exceeds)|Unknown (?:queue|resource)|Illegal attribute|submit error|Request rejected|Unauthorized|Invalid)[^\n]*|Bad resource requirement|Request aborted by esub|claim exceeds reservation'
+      rank: cause
+      example: 'qsub: Job violates queue and/or server resource limits'
 
 - code: scheduler.pmi-blocked
   title: Slurm's PMI cannot connect between nodes
@@ -197,6 +200,9 @@
     - pattern: 'DUE TO TIME LIMIT|job killed: walltime \d+ exceeded|TERM_RUNLIMIT|has exceeded its time limit'
       rank: symptom
       example: 'slurmstepd: error: *** JOB 12 ON gpu1 CANCELLED AT 2031-01-02T03:04:05 DUE TO TIME LIMIT ***'
+    - pattern: 'exceeded wallclock limit|exceeded hard wallclock|job killed: cput '
+      rank: symptom
+      example: 'MOAB_INFO: job exceeded wallclock limit'
 
 - code: scheduler.node-failed
   title: a node failed during the job
@@ -226,6 +232,37 @@
       rank: consequence
       fallback: true
       example: 'slurmstepd: error: *** JOB 12 ON gpu1 CANCELLED AT 2031-01-02T03:04:05 ***'
+
+- code: scheduler.pending
+  title: the job waits in the queue
+  meaning: Slurm has not started it yet. `clustercheck explain --job ID` gives Slurm's reason in plain words.
+  effect: It starts by itself when that reason has passed.
+  fixes:
+    - do: See when Slurm expects to start it
+      run: squeue --start --jobs {JOB}
+
+- code: scheduler.never-starts
+  title: the job waits in the queue, and will not start by itself
+  meaning: It is held, it waits for a job that has failed, or it asks for more than a limit allows.
+  effect: It stays in the queue until someone changes or cancels it.
+  fixes:
+    - do: See the reason, and what to type
+      run: clustercheck explain --job {JOB}
+
+- code: scheduler.other-error
+  title: the scheduler reports an error, and the cause is not known
+  meaning: This is the first error in the log. It comes from the scheduler, and not from the program.
+  effect: The job stops, or does not start.
+  fixes:
+    - do: Check the hosts with your launch line
+      run: clustercheck -- {LAUNCH_LINE}
+    - do: If it comes again, send this line and the job's number to your administrator
+  messages:
+    - pattern: '(?:srun|sbatch|salloc|slurmstepd[\w.-]*): (?:error|fatal): [^\n]*|(?:^|\s)(?:qsub|aprun|jsrun|bsub): \w[^\n]*|=>> PBS: job killed[^\n]*|Job not submitted|TERM_[A-Z_]+: job [^\n]*|job\.exception[^\n]*'
+      unless: 'CANCELLED AT|: tasks? [\d,-]+: |waiting for job|job \S+ ready|_is_a_lwp|acct_gather|removing step cgroup'
+      rank: fatal
+      fallback: true
+      example: 'srun: error: Unable to set up the step'
 
 - code: scheduler.node-setup-failed
   title: Slurm could not prepare a node for the job

@@ -42,6 +42,20 @@
   fixes:
     - do: See which modules there are
       run: module avail
+  messages:
+    - pattern: 'module\(s\) are unknown: {value}'
+      rank: cause
+      example: 'Lmod has detected the following error: The following module(s) are unknown: "gcc/99"'
+    - pattern: 'Unable to locate a modulefile for {value}'
+      rank: cause
+      example: 'ERROR: Unable to locate a modulefile for ''gcc/99'''
+    - pattern: 'exist but cannot be loaded as requested: {value}'
+      rank: cause
+      says: the script loads a module that needs another one first
+      fixes:
+        - do: See which modules to load before it
+          run: module spider {MODULE}
+      example: 'These module(s) or extension(s) exist but cannot be loaded as requested: "fftw"'
 
 - code: script.set-up-fails
   title: the script cannot set its environment up
@@ -50,6 +64,44 @@
   fixes:
     - do: Type the same command yourself, and correct it until it works
     - do: Above that line, read in the tool's own file, such as `source ~/miniconda3/etc/profile.d/conda.sh`
+  messages:
+    - pattern: 'Cannot load module {value}|You can only have one \S+ module loaded|prevents the automatic swapping|cannot be loaded due to (?:a conflict|missing prereq)|conflicts with the currently loaded module'
+      rank: cause
+      says: the modules that the script loads do not fit together
+      fixes:
+        - do: Put this above the script's first `module load`, and load what the message asks for
+          run: module purge
+      example: 'Lmod has detected the following error: Cannot load module "hdf5" because these module(s) are loaded:'
+    - pattern: 'Lmod has detected the following error|Module ERROR: '
+      rank: cause
+      fallback: true
+      says: a module cannot be loaded
+      fixes:
+        - do: Type the same `module load` yourself. If the file of the module has the mistake, tell whoever wrote it
+      example: 'Lmod has detected the following error: Syntax error in file: /apps/a.lua'
+    - pattern: '(?:^|\s)(?:module|spack|source): (?:[Cc]ommand )?not found'
+      rank: cause
+      says: the script's shell does not have the command that sets the job up
+      fixes:
+        - do: 'Make `#!/bin/bash -l` the first line of the script, so that it starts as a login does'
+      example: 'job.sh: line 3: module: command not found'
+    - pattern: '(?:conda|mamba): (?:command )?not found|Run ''conda init'' before|not been properly configured to use ''conda activate''|activate: No such file'
+      rank: cause
+      or: [python.other-environment]
+      says: the script cannot activate its conda environment
+      note: a batch script does not read your ~/.bashrc
+      fixes:
+        - do: Put this above `conda activate`, with the folder that `conda info --base` prints
+          run: source {CONDA_FOLDER}/etc/profile.d/conda.sh
+      example: 'CondaError: Run ''conda init'' before ''conda activate'''
+    - pattern: '(?:Could not find conda environment|Not a conda environment): {value}'
+      rank: cause
+      or: [python.other-environment]
+      says: the script activates a conda environment that does not exist
+      fixes:
+        - do: See which environments there are
+          run: conda env list
+      example: 'EnvironmentNameNotFound: Could not find conda environment: ml'
 
 - code: script.command-fails
   title: a command of the script is sure to fail
@@ -78,3 +130,17 @@
   effect: The verdict is at best `unknown`.
   fixes:
     - do: In the script, put `clustercheck run --` in front of the launcher. It checks the job as it starts
+
+- code: script.other-error
+  title: the shell reports an error in the job's script
+  meaning: A command of the script failed. The message gives the number of its line in the script. It comes from the script, and not from the program.
+  effect: The script stops, or goes on without that step.
+  fixes:
+    - do: Correct that line, and check the script before you submit it again
+      run: clustercheck -- sbatch {SCRIPT}
+  messages:
+    - pattern: '\S+: line \d+: \S[^\n]*|(?:^|[\s/])(?:bash|slurm_script): (?:-c: )?\S[^\n]*|/bin/sh: \S[^\n]*|\S+: Undefined variable\.|\S+: \d+: (?:Syntax error|Bad substitution|\S+ not found)[^\n]*'
+      unless: 'warning: |setlocale|no job control|cannot set terminal|no version information|: line \d+: \d+ |column \d|Error: line \d'
+      rank: fatal
+      fallback: true
+      example: 'job.sh: line 4: syntax error near unexpected token'

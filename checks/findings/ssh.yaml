@@ -18,6 +18,12 @@
     - pattern: execvp error on file (?:\S*/)?[sr]sh \(No such file or directory\)
       rank: cause
       example: '[mpiexec@head] HYDU_create_process (launch.c:74): execvp error on file /usr/bin/ssh (No such file or directory)'
+    - pattern: 'launcher ''{value}'' not installed'
+      rank: cause
+      says: the program with which DeepSpeed reaches the other hosts is not installed
+      fixes:
+        - do: Install it, or choose another with `--launcher`
+      example: 'RuntimeError: launcher ''pdsh'' not installed.'
 
 - code: ssh.no-route
   title: a host cannot be reached
@@ -219,6 +225,12 @@
     - pattern: daemon (?:\(pid \d+\) )?died unexpectedly with status 255
       rank: consequence
       example: A daemon (pid 411) died unexpectedly with status 255 while attempting
+    - pattern: 'host={host} was not reachable via ssh|Command ''[^\n]{0,4}ssh [^\n]*returned non-zero exit status 255|SSH was not successful for host'
+      rank: cause
+      example: 'RuntimeError: Using hostfile at /job/hostfile but host=gpu1 was not reachable via ssh.'
+    - pattern: 'pdsh@\S+ {host}: (?:ssh exited with exit code 255|connect: |rcmd: )'
+      rank: consequence
+      example: 'pdsh@gpu1: gpu2: ssh exited with exit code 255'
 
 - code: ssh.startup-hangs
   title: a login succeeds, but its command never starts

@@ -54,6 +54,13 @@
       rank: symptom
       note: a long TMPDIR cuts the names of two sockets to the same path
       example: '[gpu1:7] usock_peer_recv_connect_ack: received unexpected process identifier'
+    - pattern: 'AF_UNIX path (?:too long|length cannot exceed)'
+      rank: cause
+      says: the name of the temporary directory is too long for a socket
+      fixes:
+        - do: Use a short one on each host's own disk
+          run: export TMPDIR=/tmp RAY_TMPDIR=/tmp
+      example: 'OSError: AF_UNIX path length cannot exceed 107 bytes'
 
 - code: system.shm-unusable
   title: shared memory is too small or cannot be used on a host
@@ -116,6 +123,14 @@
   fixes:
     - do: See what a non-interactive login gets, and look for the setting in your start-up files and in limits.conf
       run: ssh {host} 'ulimit -a; umask'
+  messages:
+    - pattern: 'File size limit exceeded|File too large|CPU time limit exceeded|Argument list too long'
+      rank: passed-on
+      says: the job has met one of your limits
+      fixes:
+        - do: See the limits inside the job
+          run: ulimit -a
+      example: 'cannot write out.dat: File too large'
 
 - code: system.no-sysfs
   title: /sys is not mounted on a host
@@ -183,6 +198,17 @@
       or: [system.out-of-memory]
       blames_speaker: true
       example: '[gpu2:24] PMIX ERROR: ERROR in file runtime/pmix_progress_threads.c at line 260'
+    - pattern: '(?i:thread|fork|spawn|worker|process|BlockingIOError)[^\n]*Resource temporarily unavailable|can''t start new thread|Thread creation failed|unable to create (?:new )?native thread'
+      unless: 'lock|recv|read|send'
+      rank: passed-on
+      or: [paths.no-locks]
+      says: the job may not start more threads or processes
+      fixes:
+        - do: Give each rank fewer threads
+          run: export OMP_NUM_THREADS=1
+        - do: See your limit inside the job
+          run: ulimit -u
+      example: 'cannot start a worker: Resource temporarily unavailable'
 
 - code: system.out-of-memory
   title: a host ran out of memory
@@ -217,6 +243,23 @@
     - pattern: 'DefaultCPUAllocator: (?:can''t allocate|not enough) memory|std::bad_alloc|(?:^|[\s.]|Array)MemoryError\b'
       rank: symptom
       example: 'RuntimeError: DefaultCPUAllocator: can''t allocate memory'
+    - pattern: '[Oo]ut of memory|insufficient virtual memory|[Nn]ot enough memory|Allocation would exceed|Error allocating \d+ bytes|(?:[Ff]ailed to|[Uu]nable to|[Cc]ould not|[Cc]annot) allocate|(?:malloc|allocation) fail'
+      unless: 'resources|(?i:cuda|gpu|device)'
+      rank: passed-on
+      says: the program could not get the memory that it needs
+      fixes:
+        - do: Ask for more memory, or run fewer ranks on each host
+      example: 'Error allocating 8000 bytes'
+    - pattern: ': line \d+: \d+ Killed\b|KILLED BY SIGNAL: 9\b|: tasks? [\d,-]+: Killed|Killed \(signal 9\)|^Killed$|died from signal 9\b'
+      without: '(?i)segmentation|abort|fatal|error(?:[^:]|: [^\n:]*$)|Traceback|CANCELLED|Exited with exit|SIGNAL: (?:[1-8]|11)\b'
+      rank: symptom
+      or: [scheduler.cancelled]
+      note: the process was killed from outside, which the kernel does when memory runs out
+      tell: sacct -j {JOB} --format=JobID,State%30,MaxRSS,ReqMem
+      example: 'job.sh: line 9: 4021 Killed ./solver'
+    - pattern: 'TERM_MEMLIMIT|job killed: v?mem \S+ exceeded|[Cc]group mem(?:sw)? limit exceeded|due to the node running low on memory|More than \d+% of the memory on node|OOM killer terminated'
+      rank: cause
+      example: 'TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.'
 
 - code: system.locked-memory
   title: the limit on locked memory is too low for RDMA

@@ -23,6 +23,12 @@
       or: [ports.dropped, torch.node-rank]
       tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'RuntimeError: Timed out initializing process group in store based barrier on rank: 0'
+    - pattern: 'in Lightning, but the number of (?:tasks per node|nodes) configured in SLURM'
+      rank: cause
+      says: Lightning's settings do not fit the Slurm job
+      fixes:
+        - do: Give the job as many tasks on each node as Lightning's `devices`, and as many nodes as its `num_nodes`
+      example: 'ValueError: You set `devices=2` in Lightning, but the number of tasks per node configured in SLURM `--ntasks-per-node=1` does not match.'
 
 - code: torch.node-rank
   title: several hosts have the same node rank
@@ -37,9 +43,6 @@
     - pattern: rank is absent in RendezvousParameters
       rank: cause
       example: 'ValueError: rank is absent in RendezvousParameters.'
-    - pattern: 'argument --node.rank\S*: (?:invalid int value|expected one)'
-      rank: cause
-      example: 'torchrun: error: argument --node-rank/--node_rank: invalid int value: '''''
     - pattern: more than one node have assigned same rank
       rank: cause
       example: 'RuntimeError: more than one node have assigned same rank'
@@ -94,6 +97,19 @@
   fixes:
     - do: For a variable of each task, such as `$SLURM_NODEID`, write `srun bash -c '…'` around the command
     - do: For the address, take the first node, as in `$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)`
+  messages:
+    - pattern: '(?:invalid int value|invalid literal for int\(\) with base 10|Unsupported nproc_per_node value): ''?(?P<value>\$[\w{}]+)'
+      rank: cause
+      says: a variable's name reached the launcher in place of its value
+      note: srun starts the command without a shell, so nothing replaces the name
+      fixes:
+        - do: Write `srun bash -c '…'` around the command
+      example: 'torchrun: error: argument --node-rank/--node_rank: invalid int value: ''$SLURM_PROCID'''
+    - pattern: 'argument {value}: (?:invalid int value|expected one)'
+      unless: 'value: ''\$'
+      beside: '--(?:node.rank|nnodes|nproc.per.node|master.port|master.addr|machine.rank|num.machines|rdzv.\w+)\S*: (?:invalid|expected)'
+      rank: cause
+      example: 'torchrun: error: argument --node-rank/--node_rank: invalid int value: '''''
 
 - code: torch.socket-fallback
   title: NCCL uses TCP sockets beside an RDMA fabric
@@ -264,6 +280,9 @@
     - pattern: nvml\w+\(\d*\) failed
       rank: symptom
       example: 'NCCL WARN nvmlInit_v2() failed: Unknown Error'
+    - pattern: 'Unable to proceed, no GPU resources available'
+      rank: cause
+      example: 'RuntimeError: Unable to proceed, no GPU resources available'
 
 - code: torch.gpu-link
   title: the GPUs of one host cannot reach each other
@@ -355,6 +374,11 @@
       rank: symptom
       note: signal 11 is a crash in compiled code. Packages that were built for different versions often cause it
       example: 'failed (exitcode: -11) local_rank: 0 (pid: 7)'
+    - pattern: 'worker died (?:unexpectedly|or was killed)|actor died unexpectedly|actor is dead because|has been marked dead because|local raylet died'
+      rank: consequence
+      or: [system.out-of-memory]
+      fallback: true
+      example: 'The actor died unexpectedly before finishing this task.'
 
 - code: torch.stopped-by-signal
   title: torchrun was stopped from outside
@@ -407,6 +431,10 @@
       or: [ports.dropped, torch.node-count]
       tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'DistStoreError: wait timeout after 30000ms, keys: /0'
+    - pattern: 'were submitted to be reduced, gathered or broadcasted by subset of ranks|NCCL operations have failed or timed out'
+      rank: consequence
+      or: [iface.unreachable-address, fabric.dropped, torch.ranks-disagree]
+      example: 'One or more tensors were submitted to be reduced, gathered or broadcasted by subset of ranks'
 
 - code: torch.peer-gone
   title: another rank or host ended first
@@ -431,6 +459,58 @@
       or: [fabric.dropped, iface.unreachable-address]
       tell: NCCL_DEBUG=INFO {LAUNCH_LINE} 2>&1 | grep -E "NCCL WARN|NET/"
       example: 'ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.'
+
+- code: torch.cannot-compile
+  title: GPU code cannot be compiled as the job starts
+  meaning: DeepSpeed and PyTorch's extensions compile some code on first use. That needs ninja, a C++ compiler, and the CUDA toolkit of the version that PyTorch was built with.
+  effect: The workers stop before they train.
+  fixes:
+    - do: See PyTorch's CUDA version. Then load that toolkit in the script, and set CUDA_HOME
+      run: python -c 'import torch; print(torch.version.cuda)'
+  messages:
+    - pattern: 'CUDA_HOME (?:does not exist|environment variable is not set)|unable to compile CUDA op|Installed CUDA version \S+ does not match|DeepSpeed ops were compiled and installed|Unable to JIT load the|Ninja is required to load|Error building extension'
+      rank: cause
+      or: [python.import-fails]
+      example: 'MissingCUDAException: CUDA_HOME does not exist, unable to compile CUDA op(s)'
+
+- code: torch.ray-fails
+  title: Ray cannot start, or cannot reach its head node
+  meaning: The head is not running at that address, its port is closed, or the nodes have different versions of Ray or Python.
+  effect: The job waits, and then stops.
+  fixes:
+    - do: See which nodes Ray has, and under which addresses
+      run: ray status --verbose
+    - do: Start the head first, and give every node the same address for it
+  messages:
+    - pattern: 'Could not find any running Ray instance|(?:Failed|Unable) to connect to GCS|current node (?:timed out during startup|has not been updated)|while waiting for node to startup|Failed to start GCS|Ray is trying to start at|Version mismatch: The cluster was started|raylet\S* [^\n]*(?:Could not connect to socket|Unable to register worker|Failed to register worker)'
+      rank: symptom
+      or: [ports.dropped]
+      example: 'ConnectionError: Could not find any running Ray instance.'
+    - pattern: 'No available node types can fulfill|cannot be scheduled right now|Waiting for creating a placement group'
+      rank: symptom
+      or: [iface.unreachable-address]
+      says: Ray has no node with what the job asks for
+      note: 'a request that starts with `node:` must give the address under which Ray knows that node'
+      fixes:
+        - do: See which nodes, addresses and GPUs Ray has
+          run: ray status --verbose
+      example: 'Error: No available node types can fulfill resource request {''GPU'': 8.0}.'
+
+- code: torch.other-error
+  title: CUDA or the GPU libraries report an error, and the cause is not known
+  meaning: This is the first error in the log. It comes from the GPU, its driver or its libraries.
+  effect: The job stops.
+  fixes:
+    - do: On that host, see that the GPUs answer
+      run: nvidia-smi
+    - do: Check the hosts with your launch line
+      run: clustercheck -- {LAUNCH_LINE}
+  messages:
+    - pattern: '[^\n]*(?:CUDA [Ee]rror|[Cc]uda(?: runtime)? (?:error|failure)|cudaError[A-Z]|CUDA_ERROR_|hipError[A-Z]|HIP error|CUDNN_STATUS_|CUBLAS_STATUS_|Memory access fault by GPU)[^\n]*'
+      unless: '(?i)warn|cuInit|might be asynchronously'
+      rank: fatal
+      fallback: true
+      example: 'CUDA error 3 in file device.cpp line 16: initialization error'
 
 - code: torch.unchecked
   title: where PyTorch's hosts meet could not be checked

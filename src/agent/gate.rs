@@ -44,7 +44,11 @@ const KINDS: [Kind; 15] = [
         companions: "../lib*/libfabric.so* ../lib*/libucp.so* ../lib/*/libucp.so* ../../lib/libfabric* ../../lib/libmpi*",
         script_marks: &[],
     },
-    Kind { names: "srun salloc sbatch scontrol sinfo squeue scancel", companions: "scontrol srun", script_marks: &[] },
+    Kind {
+        names: "srun salloc sbatch scontrol sinfo squeue scancel sacct",
+        companions: "scontrol srun",
+        script_marks: &[],
+    },
     Kind { names: "munge unmunge", companions: "munge unmunge", script_marks: &[] },
     Kind { names: "qrsh qconf", companions: "qrsh qconf", script_marks: &[] },
     Kind {

@@ -10,6 +10,7 @@ use super::container::{EnterContainer, Entering};
 use super::paths::{Inspect, Query};
 use super::python::AskPython;
 use super::{Question, gate, mounts, set_up};
+use crate::base::account::Account;
 use crate::base::process::Output;
 use crate::base::{installed, output, process, text};
 use crate::facts::{Libraries, Role};
@@ -151,9 +152,7 @@ impl System for ThisMachine {
     }
 
     fn login_shell(&self) -> Option<String> {
-        let uid = rustix::process::getuid().as_raw().to_string();
-        let account = process::run(process::system_tool("getent").args(["passwd", &uid]), Duration::from_secs(2), 4096);
-        Some(account.stdout.lines().next()?.split(':').nth(6)?.to_owned())
+        Some(Account::of(rustix::process::getuid().as_raw(), Duration::from_secs(2))?.shell)
     }
 
     fn is_root(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Text, quantities, child processes and files. Nothing here knows of clusters.
 
+pub mod account;
 pub mod cpus;
 pub mod installed;
 pub mod mirror;

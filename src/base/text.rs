@@ -48,7 +48,7 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     let bytes = read_bytes(path, limit)?;
     // Plain UTF-8 is not copied, since a snapshot may be large.
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
-        None => String::from_utf8(bytes).unwrap_or_else(|error| decode(error.as_bytes())),
+        None => String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
         Some(_) => decode(&bytes),
     })
 }

@@ -12,7 +12,7 @@ use crate::rules::finding::Fix;
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks/findings");
 
 /// In the order in which a launch meets them.
-pub const AREAS: [&str; 19] = [
+pub const AREAS: [&str; 20] = [
     "script",
     "hostfile",
     "dns",
@@ -31,6 +31,7 @@ pub const AREAS: [&str; 19] = [
     "pingpong",
     "placement",
     "launch",
+    "program",
     "hang",
 ];
 
@@ -67,7 +68,13 @@ pub struct Message {
     pub unless: Option<String>,
     /// It counts only if this matches somewhere in the log.
     pub beside: Option<String>,
+    /// It counts only if this matches nowhere in the log.
+    pub without: Option<String>,
     pub rank: Rank,
+    /// Its headline, where the entry's title and meaning do not fit it.
+    pub says: Option<String>,
+    /// These take the place of the entry's.
+    fixes: Option<Vec<GeneralFix>>,
     /// A catch-all, which gives way to any other reading of its line, and to any other consequence.
     #[serde(default)]
     pub fallback: bool,
@@ -83,6 +90,9 @@ pub struct Message {
     /// Means nothing unless it is printed more than once.
     #[serde(default)]
     pub repeated: bool,
+    /// Means nothing unless several copies of the program print it.
+    #[serde(default)]
+    pub by_each_copy: bool,
     /// A command that tells its readings apart.
     pub tell: Option<String>,
     pub note: Option<String>,
@@ -91,7 +101,7 @@ pub struct Message {
 
 /// How much a message says about the root cause, most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Rank {
     /// States what is wrong.
     Cause,
@@ -101,6 +111,21 @@ pub enum Rank {
     Symptom,
     /// Follows almost any failure.
     Consequence,
+    /// An error that ends a process, with no known cause.
+    Fatal,
+    /// Reports only that a process has ended badly.
+    Ending,
+    /// The system's reason for an error, in whatever words it is wrapped. It counts only at the log's first error.
+    PassedOn,
+    /// Sounds like an error. It counts only just above a failure, or at the end of a log.
+    Complaint,
+}
+
+impl Rank {
+    /// Whether such a message is known only by its form.
+    pub fn is_general(self) -> bool {
+        self > Self::Consequence
+    }
 }
 
 fn file(name: &str) -> &'static str {
@@ -155,19 +180,36 @@ fn filled(description: &str, command: &str, hosts: &[String]) -> Fix {
     if command.contains('{') { fix.with_placeholder() } else { fix }
 }
 
+fn all_filled(fixes: &[GeneralFix], hosts: &[String]) -> Vec<Fix> {
+    let fill = |general: &GeneralFix| {
+        let fix = filled(&general.description, &general.run, hosts);
+        if general.root { fix.as_root().on(hosts) } else { fix }
+    };
+    fixes.iter().map(fill).collect()
+}
+
 impl Message {
     pub fn way_to_tell(&self, hosts: &[String]) -> Option<Fix> {
         Some(filled("This message has several causes. Tell them apart", self.tell.as_ref()?, hosts))
+    }
+
+    pub fn fixes(&self, entry: &Entry, hosts: &[String]) -> Vec<Fix> {
+        all_filled(self.fixes.as_ref().unwrap_or(&entry.fixes), hosts)
+    }
+
+    /// Whether it is a launcher's last word on a failure that lies elsewhere.
+    pub fn is_summary(&self) -> bool {
+        self.fallback && self.rank == Rank::Consequence
+    }
+
+    pub fn only_reports_end(&self) -> bool {
+        self.is_summary() || self.rank == Rank::Ending
     }
 }
 
 impl Entry {
     /// The general fixes, with the first of `hosts` filled in.
     pub fn fixes(&self, hosts: &[String]) -> Vec<Fix> {
-        let fill = |general: &GeneralFix| {
-            let fix = filled(&general.description, &general.run, hosts);
-            if general.root { fix.as_root().on(hosts) } else { fix }
-        };
-        self.fixes.iter().map(fill).collect()
+        all_filled(&self.fixes, hosts)
     }
 }

@@ -41,6 +41,7 @@ codes! {
     ScriptLateDirective = "script.late-directive",
     ScriptNoLauncher = "script.no-launcher",
     ScriptNotFollowed = "script.not-followed",
+    ScriptOtherError = "script.other-error",
 
     HostfileSyntax = "hostfile.syntax",
     HostfileRejected = "hostfile.rejected",
@@ -97,6 +98,9 @@ codes! {
     SchedulerTimeLimit = "scheduler.time-limit",
     SchedulerNodeFailed = "scheduler.node-failed",
     SchedulerCancelled = "scheduler.cancelled",
+    SchedulerPending = "scheduler.pending",
+    SchedulerNeverStarts = "scheduler.never-starts",
+    SchedulerOtherError = "scheduler.other-error",
     SchedulerNodeSetupFailed = "scheduler.node-setup-failed",
     SchedulerBadConfiguration = "scheduler.bad-configuration",
     SchedulerSettingsConflict = "scheduler.settings-conflict",
@@ -164,6 +168,9 @@ codes! {
     TorchRanksDisagree = "torch.ranks-disagree",
     TorchCollectiveTimeout = "torch.collective-timeout",
     TorchPeerGone = "torch.peer-gone",
+    TorchCannotCompile = "torch.cannot-compile",
+    TorchRayFails = "torch.ray-fails",
+    TorchOtherError = "torch.other-error",
     TorchUnchecked = "torch.unchecked",
 
     MpiNotFound = "mpi.not-found",
@@ -189,6 +196,8 @@ codes! {
     MpiSpawnMisplaced = "mpi.spawn-misplaced",
     MpiSpawnFailed = "mpi.spawn-failed",
     MpiInitFailed = "mpi.init-failed",
+    MpiNoGpuSupport = "mpi.no-gpu-support",
+    MpiOtherError = "mpi.other-error",
 
     IfaceLargePacketsLost = "iface.large-packets-lost",
     IfaceTranslatedAddress = "iface.translated-address",
@@ -231,6 +240,7 @@ codes! {
     FabricProviderFails = "fabric.provider-fails",
     FabricCannotRegister = "fabric.cannot-register",
     FabricTransferFailed = "fabric.transfer-failed",
+    FabricOtherError = "fabric.other-error",
     FabricUnchecked = "fabric.unchecked",
 
     SecuritySelinuxExecmod = "security.selinux-execmod",
@@ -286,6 +296,9 @@ codes! {
     LaunchStalled = "launch.stalled",
     LaunchUnchecked = "launch.unchecked",
     LaunchSecondTry = "launch.second-try",
+    ProgramError = "program.error",
+    ProgramCrashed = "program.crashed",
+    ProgramFailed = "program.failed",
 }
 
 impl Code {

@@ -10,6 +10,7 @@ mod cure;
 mod declared;
 mod drain;
 mod earned;
+mod explain_job;
 mod fabric;
 mod fixes;
 mod guest;

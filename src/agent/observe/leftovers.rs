@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::processes::{self, Process};
 use crate::agent::read_small;
-use crate::base::process;
+use crate::base::account::user_name;
 use crate::base::text::count;
 
 /// What a login brings with it, and our own other runs.
@@ -89,10 +89,4 @@ fn is_plumbing(process: &Process) -> bool {
     PLUMBING.contains(&process.name.as_str())
         || is_login_shell()
         || (is_service(&own_group) && own_group != group("self"))
-}
-
-fn user_name(uid: u32) -> String {
-    let mut getent = process::system_tool("getent");
-    let account = process::run(getent.args(["passwd", &uid.to_string()]), Duration::from_millis(500), 4096);
-    account.stdout.split_once(':').map_or(format!("user {uid}"), |(name, _)| name.to_owned())
 }

@@ -1,36 +1,109 @@
 //! From the messages in a log to its likely causes, in order.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::lines::Log;
-use super::scan::{Sighting, sightings};
-use crate::base::text::{count, list, shorten};
-use crate::job::Severity;
-use crate::job::hosts::fold;
+use super::context::{self, Tools};
+use super::first_error::{FirstError, first_error};
+use super::scan::{Scan, Sighting};
+use super::wording::Wording;
 use crate::rules::Code;
-use crate::rules::catalog::{Entry, Rank};
-use crate::rules::finding::{Confidence, Finding, Fix};
+use crate::rules::catalog::Rank;
+use crate::rules::finding::Finding;
 
-const MAX_VALUES: usize = 5;
+/// The ranks that count wherever they stand in a log.
+const ANYWHERE: [Rank; 6] = [Rank::Cause, Rank::Warning, Rank::Symptom, Rank::Consequence, Rank::Fatal, Rank::Ending];
 
-/// The likeliest reading of each telling message is an error. Its other readings follow as warnings, and point at
-/// the same line.
-pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
-    let log = Log::new(log);
-    let all = sightings(&log);
-    let failures = all.iter().filter(|found| found.message.rank != Rank::Warning);
-    // A program's own error counts by its place in the log, but a launcher's summary says least of all.
-    let is_summary = |found: &Sighting| found.message.fallback && found.message.rank == Rank::Consequence;
-    let Some(leading) = failures.min_by_key(|found| (found.message.rank, is_summary(found))) else {
+/// The likeliest reading of each telling message comes first. Its other readings follow as warnings, and point at the
+/// same line. Where no message tells a cause, the log's first real error stands in for one.
+pub fn causes(scan: &Scan, file_name: &str) -> Vec<Finding> {
+    read(&Wording { scan, file_name, all: &sightings(scan) })
+}
+
+/// The likeliest cause, unless it would be a guess.
+pub fn certain_cause(scan: &Scan, file_name: &str) -> Option<Finding> {
+    let all = sightings(scan);
+    let is_telling = |found: &Sighting| matches!(found.message.rank, Rank::Cause | Rank::Symptom);
+    all.iter().any(is_telling).then(|| read(&Wording { scan, file_name, all: &all }).into_iter().next())?
+}
+
+/// A reading that blames a tool which did not start this job gives way to the next reading of its line.
+fn sightings(scan: &Scan) -> Vec<Sighting> {
+    let mut all = scan.sightings(&ANYWHERE, &(0..scan.log.text.len()));
+    let tools = LazyCell::new(|| Tools::of(&scan.log));
+    for found in all.iter_mut().filter(|found| !found.alternatives.is_empty() && found.message.says.is_none()) {
+        found.alternatives.retain(|code| !tools.rule_out(*code));
+        if tools.rule_out(found.entry.code) && !found.alternatives.is_empty() {
+            found.entry = found.alternatives.remove(0).entry();
+        }
+    }
+    all
+}
+
+fn read(wording: &Wording) -> Vec<Finding> {
+    let failures = Vec::from_iter(wording.all.iter().filter(|found| found.message.rank != Rank::Warning));
+    if context::are_outlived(&wording.scan.log, &failures) {
         return Vec::new();
+    }
+    let known = failures.iter().copied().filter(|found| !found.message.rank.is_general());
+    // A program's own error counts by its place in the log, but a launcher's summary says least of all.
+    let leading = known.min_by_key(|found| (found.message.rank, found.message.is_summary()));
+    let known = leading.map(|leading| from_catalog(wording, leading)).unwrap_or_default();
+    let first = match leading {
+        Some(cause) if cause.message.rank == Rank::Cause => None,
+        Some(symptom) if symptom.message.rank == Rank::Symptom => first_error(wording.scan, wording.all, &[symptom]),
+        _ => first_error(wording.scan, wording.all, &failures),
     };
-    let best = leading.message.rank;
+    match first {
+        Some(first) => joined(wording, first, leading, known),
+        None => known,
+    }
+}
+
+/// Puts the first real error before the catalog's findings where it says more than they do, and otherwise beside them.
+fn joined(wording: &Wording, first: FirstError, leading: Option<&Sighting>, known: Vec<Finding>) -> Vec<Finding> {
+    let FirstError { error, reason, earlier } = first;
+    let is_particular = leading.is_some_and(|found| found.message.rank == Rank::Symptom && !found.message.fallback);
+    let is_only_summed_up = leading.is_none_or(|found| found.message.is_summary());
+    let says_more = match error.message.rank {
+        Rank::Fatal => is_only_summed_up || ["program", "python", "script"].contains(&error.entry.code.area()),
+        Rank::Complaint => is_only_summed_up,
+        Rank::Ending => leading.is_none(),
+        _ => false,
+    };
+    let reason = reason.filter(|_| !is_particular);
+    let unshown = earlier
+        .iter()
+        .chain(Some(&error).filter(|it| it.message.rank == Rank::Fatal && !says_more && reason.is_none()));
+    let unshown = unshown.filter(|found| reason.as_ref().is_none_or(|reason| reason.range != found.range));
+    let quotes = Vec::from_iter(unshown.map(|found| format!("before it, {}", wording.quoted(found))));
+
+    let own = match &reason {
+        Some(reason) => Vec::from_iter([wording.general(reason)].into_iter().chain(wording.source(&error))),
+        None => Vec::from_iter(says_more.then(|| wording.general(&error))),
+    };
+    let guesses = known.into_iter().map(|guess| if own.is_empty() { guess } else { Wording::demoted(guess) });
+    let others = reason.iter().flat_map(|reason| wording.alternatives(reason, &[]));
+    let mut findings = each_code_once(own.iter().cloned().chain(guesses).chain(others));
+    if let Some(finding) = findings.first_mut() {
+        finding.evidence.extend(quotes);
+    }
+    findings
+}
+
+fn each_code_once(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let mut codes = BTreeSet::new();
+    findings.into_iter().filter(|finding| codes.insert(finding.code.clone())).collect()
+}
+
+fn from_catalog(wording: &Wording, leading: &Sighting) -> Vec<Finding> {
+    let (all, best) = (wording.all, leading.message.rank);
     let failures = all.iter().filter(|found| found.message.rank == best);
     let suspected: BTreeSet<&Code> =
-        failures.flat_map(|found| found.message.alternatives.iter().chain([&found.entry.code])).collect();
+        failures.flat_map(|found| found.alternatives.iter().chain([&found.entry.code])).collect();
     let is_telling = |found: &&Sighting| match found.message.rank {
         // What a catch-all finds after the first failure is most often that failure again, passed on by a caller.
-        _ if found.message.fallback => std::ptr::eq(*found, leading),
+        _ if found.message.fallback => found.range == leading.range,
         // Healthy jobs print these too, so one counts only if the failure could come from it.
         Rank::Warning => best != Rank::Cause && suspected.contains(&found.entry.code),
         // Consequences come in chains, and one guess is enough.
@@ -55,93 +128,23 @@ pub fn causes(log: &str, file_name: &str) -> Vec<Finding> {
         named => named,
     };
 
-    let mut findings: Vec<Finding> =
-        groups.iter().map(|group| likeliest(group, hosts_of(group), &log, file_name)).collect();
-    if let Some(first) = lesser.iter().find(|found| found.message.rank != Rank::Warning) {
-        let line = log.line_number(first.range.start);
+    let mut findings = Vec::from_iter(groups.iter().map(|group| wording.likeliest(group, hosts_of(group))));
+    let follows = |found: &&&Sighting| found.message.rank != Rank::Warning && !found.message.rank.is_general();
+    if let Some(first) = lesser.iter().find(follows).filter(|_| !leading.message.is_summary()) {
+        let line = wording.scan.log.line_number(first.range.start);
         findings[0].evidence.push(format!("other errors, such as that on line {line}, probably follow from this"));
     }
     for group in &groups {
         let hosts = distinct(group.iter().flat_map(|found| [&found.host, &found.peer]));
         let hosts = if hosts.is_empty() { hosts_of(group) } else { hosts };
-        for entry in group[0].message.alternatives.iter().map(|code| code.entry()) {
-            if findings.iter().all(|finding| finding.code != entry.code) {
-                findings.push(alternative(entry, &hosts).at([log.span(&group[0].range, file_name, "")]));
-            }
-        }
+        findings.extend(wording.alternatives(group[0], &hosts));
     }
-    for found in lesser.iter().filter(|found| found.message.rank == Rank::Warning && best != Rank::Cause) {
-        if findings.iter().all(|finding| finding.code != found.entry.code) {
-            let span = log.span(&found.range, file_name, "healthy jobs can print this too");
-            findings.push(alternative(found.entry, found.host.as_slice()).at([span]));
-        }
-    }
-    findings
+    let warnings = lesser.iter().filter(|found| found.message.rank == Rank::Warning && best != Rank::Cause);
+    let mut warned = BTreeSet::new();
+    findings.extend(warnings.filter(|found| warned.insert(found.entry.code)).map(|found| wording.warning(found)));
+    each_code_once(findings)
 }
 
-/// The likeliest cause, unless the log shows only consequences, from which it would be a guess.
-pub fn certain_cause(log: &str, file_name: &str) -> Option<Finding> {
-    let is_telling = |found: &Sighting| matches!(found.message.rank, Rank::Cause | Rank::Symptom);
-    sightings(&Log::new(log)).iter().any(is_telling).then(|| causes(log, file_name).into_iter().next())?
-}
-
-fn distinct<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Vec<String> {
+pub fn distinct<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Vec<String> {
     names.flatten().collect::<BTreeSet<_>>().into_iter().cloned().collect()
-}
-
-fn likeliest(group: &[&Sighting], hosts: Vec<String>, log: &Log, file_name: &str) -> Finding {
-    let Sighting { entry, message, range, .. } = group[0];
-    let label = match message.rank {
-        Rank::Cause => "the cause",
-        Rank::Warning => "a warning, beside a failure",
-        Rank::Symptom => "the failure",
-        Rank::Consequence => "only a consequence, so the cause is a guess",
-    };
-    let doubt = match message.rank {
-        Rank::Consequence => "perhaps ",
-        _ if message.tell.is_some() => "probably ",
-        _ => "",
-    };
-    let named = if hosts.is_empty() { String::new() } else { format!(": {}", fold(&hosts)) };
-    let summary = format!("{doubt}{}{named}", entry.title);
-    let mut finding = Finding::new(Severity::Error, entry.code, summary)
-        .at([log.span(range, file_name, label)])
-        .seen_all(message.note.clone())
-        .effect(format!("{} {}", entry.meaning, entry.effect));
-
-    if let Some(rank) = log.rank(range.start) {
-        finding = finding.seen(format!("rank {rank} printed it first"));
-    }
-    let values = distinct(group.iter().map(|found| &found.value));
-    if !values.is_empty() {
-        let shown = |value: &String| format!("`{}`", shorten(value.trim_matches(['\'', '"', '`', ':']), 200));
-        let shown: Vec<String> = values.iter().take(MAX_VALUES).map(shown).collect();
-        finding = finding.seen(format!("the message names {}", list(&shown)));
-    }
-    let peers = distinct(group.iter().map(|found| &found.peer));
-    if !peers.is_empty() {
-        finding = finding.seen(format!("at the other end: {}", fold(&peers)));
-    }
-    if group.len() > 1 {
-        finding = finding.seen(format!("the log has {} of this kind", count(group.len(), "message")));
-    }
-    let is_certain = message.rank == Rank::Cause && message.alternatives.is_empty();
-    let fixes = entry.fixes(&hosts);
-    let way_to_tell = message.way_to_tell(&hosts);
-    let others = fixes.into_iter().filter(|fix| way_to_tell.as_ref().is_none_or(|way| way.command != fix.command));
-    let fixes = way_to_tell.clone().into_iter().chain(others).map(|fix| if is_certain { fix } else { hedged(fix) });
-    finding.fixes(fixes).on(hosts)
-}
-
-fn alternative(entry: &Entry, hosts: &[String]) -> Finding {
-    // Of two ends, either may be the one to mend.
-    let suspect = if hosts.len() == 1 { hosts } else { &[] };
-    Finding::new(Severity::Warning, entry.code, format!("less likely: {}", entry.title))
-        .on(hosts)
-        .effect(&entry.meaning)
-        .fixes(entry.fixes(suspect).into_iter().take(1).map(hedged))
-}
-
-fn hedged(fix: Fix) -> Fix {
-    if fix.confidence == Confidence::Exact { fix.tentative() } else { fix }
 }

@@ -4,13 +4,26 @@ use regex::{Regex, RegexBuilder};
 
 pub fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     // A host never starts with `-`, so that it cannot become an option in a fix.
-    let name = r"[0-9A-Za-z_](?:[0-9A-Za-z_.-]*[0-9A-Za-z_])?";
+    let name = r"\w(?:[\w.-]*\w)?";
     let source = pattern
         .replace(' ', r"\s")
         .replace('…', "(?s:.*?)")
         .replace("{host}", &format!("(?P<host>{name})"))
         .replace("{peer}", &format!("(?P<peer>{name})"))
+        .replace("{rank}", r"(?P<rank>\d+)")
         .replace("{value}", r"(?P<value>\S+)");
+    in_ascii(&source)
+}
+
+/// An expression of our own, without the abbreviations.
+pub fn fixed(source: &str) -> Regex {
+    in_ascii(source).expect("a fixed expression")
+}
+
+/// Unicode's classes are slow to compile, and its word boundary is slow to match. No message needs them.
+fn in_ascii(source: &str) -> Result<Regex, regex::Error> {
+    let classes = [(r"\w", "[[:word:]]"), (r"\d", "[0-9]"), (r"\s", "[[:space:]]"), (r"\b", r"(?-u:\b)")];
+    let source = classes.iter().fold(source.to_owned(), |source, (class, ascii)| source.replace(class, ascii));
     RegexBuilder::new(&source).multi_line(true).build()
 }
 
@@ -83,6 +96,9 @@ mod tests {
         for message in entries().iter().flat_map(|entry| &entry.messages) {
             for pattern in message.details.iter().chain(&message.beside).chain([&message.pattern]) {
                 assert!(compile(pattern).unwrap().is_match(&message.example), "{pattern}");
+            }
+            for pattern in message.unless.iter().chain(&message.without) {
+                compile(pattern).unwrap();
             }
             assert!(needles(&message.pattern).iter().all(|needle| needle.len() >= 4), "{}", message.pattern);
         }

@@ -216,7 +216,7 @@ fn judge(job: &Job, attempts: &[Attempt], outcomes: &[Rehearsal], best: Option<&
         findings.push(finding.fix(fix.clone()));
     }
     if !failed.is_empty() {
-        let causes = |outcome: &Rehearsal| log::causes(&outcome.said, "the launcher's output");
+        let causes = |outcome: &Rehearsal| log::causes(&log::Scan::new(&outcome.said), "the launcher's output");
         let seen = failed.iter().map(|(attempt, outcome)| {
             let what = if attempt.result == Landing::Hangs {
                 format!("unfinished after {:.0} s", attempt.seconds)
