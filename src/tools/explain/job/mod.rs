@@ -3,10 +3,11 @@
 mod pending;
 mod record;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use self::pending::pending;
 pub use self::record::{Record, State};
+use crate::base::span::Span;
 use crate::base::text::{count, quote, shorten};
 use crate::job::Severity;
 use crate::job::hosts::expand;
@@ -31,7 +32,8 @@ pub fn join(
 ) -> Vec<Finding> {
     if let Some(mut ending) = killed(record, canceller) {
         let echo = in_output.iter().find(|finding| finding.code == ending.code);
-        ending.spans.extend(echo.into_iter().flat_map(|finding| finding.spans.clone()));
+        let spans = echo.into_iter().flat_map(|finding| finding.spans.clone());
+        ending.spans.extend(spans.map(|span| Span { label: "the job's end".to_owned(), ..span }));
         if ending.hosts.is_empty() {
             ending.hosts.extend(echo.into_iter().flat_map(|finding| finding.hosts.clone()));
         }
@@ -94,7 +96,7 @@ fn killed(record: &Record, canceller: Option<String>) -> Option<Finding> {
 fn failed_in_silence(record: &Record, unread: &[Unread]) -> Finding {
     let id = record.id();
     let is_unstarted = record.get("ExitCode") == CANNOT_OPEN_OUTPUT || record.get("Reason") == "JobLaunchFailure";
-    if let Some((file, _)) = unread.first().filter(|_| is_unstarted || record.get("RunTime") == "00:00:00") {
+    if let Some((file, _)) = unread.iter().find(|(file, _)| is_unstarted || !file.parent().is_some_and(Path::exists)) {
         let folder = file.parent().unwrap_or(file).to_string_lossy();
         let summary = format!("job {id} did not start, probably because Slurm could not create its output file");
         let check = format!("mkdir -p {0} && test -w {0}", quote(&folder));
