@@ -179,6 +179,10 @@ impl MistakeKind {
             Self::RanksDoNotFit { program, ranks, .. } => {
                 format!("{program} cannot run with {ranks} as its number of ranks")
             }
+            // An empty variable leaves the next option in the place of the value.
+            Self::BadTorchValue { option, value } if value.is_empty() || value.starts_with("--") => {
+                format!("`{option}` has no value")
+            }
             Self::BadTorchValue { option, value } => format!("`{option}` gets the value `{value}`"),
             Self::TorchVariableUnset(name) => {
                 format!("the script seems to need the variable {name}, and nothing sets it")

@@ -161,7 +161,7 @@ fn finding(job: &Job, mistake: &Mistake) -> Finding {
                     "no shell is there to expand the variable. Write `srun bash -c '…'` around the command"
                 }
                 () if value.is_empty() || value.starts_with(['-', ':']) || value.ends_with(':') => {
-                    "a variable in that place is empty; set it above that line"
+                    "write the missing part. If a variable stands there, it is empty, so set it before that line"
                 }
                 () => "give one host: `$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1)`",
             }))

@@ -1,6 +1,6 @@
 //! Slow and lossy hosts and links, as their retests confirm them.
 
-use crate::base::text::{latency, quote, rate};
+use crate::base::text::{count, latency, quote, rate};
 use crate::facts::{NodeId, Probe, Speed};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
@@ -139,8 +139,9 @@ fn warning(
         let (from, to) = (cluster.name(speed.from), cluster.name(speed.to));
         match (baseline.trouble(speed), speed.mb_per_s) {
             (Some(Trouble::Lossy), _) => format!(
-                "{from} with {to}, alone: {} retransmissions in {} round trips",
-                speed.retransmissions, speed.round_trips
+                "{from} with {to}, alone: {} in {}",
+                count(speed.retransmissions as usize, "retransmission"),
+                count(speed.round_trips as usize, "round trip")
             ),
             (Some(Trouble::Slow), Some([out, back])) => {
                 format!("{from} to {to}, alone: {}, and {} back", rate(out), rate(back))

@@ -37,6 +37,15 @@ fn a_node_that_keeps_flapping_is_held_back_for_a_day() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn a_resumed_node_is_not_said_to_be_out_of_service() {
+    let script = r#"touch /srv/broken; check; rm /srv/broken; clustercheck --local --drain >out
+        grep -o 'Slurm starts no jobs\|only root\|was resumed' out | sort -u"#;
+    let outcome = Lab::new("mpich-4").nodes(1).fault("slurm").as_root().run(&format!("{BY_HAND}{script}"));
+    assert_eq!(outcome.stdout, "2 drained scheduler.drain\nwas resumed\n", "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn only_a_run_that_sees_the_fault_gone_resumes_and_only_our_own_drain() {
     let script = r#"touch /srv/broken; su user -c '/opt/local/bin/clustercheck --local --drain' | grep -o 'scheduler.drain-failed'
         check; check --skip site; echo 'typo:' >>/etc/clustercheck/checks/a.yaml; check

@@ -28,6 +28,18 @@ fn a_line_behind_pdsh_is_refused_and_a_script_may_rename_its_launcher() {
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
+fn an_option_with_no_value_is_one_finding_that_names_that_option() {
+    let script = r#"errors() {
+            clustercheck hosts.txt --format json -- torchrun "$@" train.py |
+                jq -r '.findings[] | select(.severity == "error").summary'
+        }
+        errors --nnodes 3 --node-rank EACH --master_addr --master_port 29500
+        errors --nnodes --rdzv-backend c10d --rdzv-endpoint node1:29500"#;
+    prints(lab("healthy"), script, &["`--master_addr` has no value", "`--nnodes` has no value"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
 fn the_settings_of_env_make_the_real_job_run() {
     for case in ["own-name-loopback", "interface-absent"] {
         let script = format!(

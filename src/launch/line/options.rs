@@ -145,7 +145,10 @@ impl LaunchLine {
                 let (wanted, joined) = (line.admit(word, option, syntax, ask), values.len());
                 // Hydra takes both `-genv A B` and `-genv A=B`.
                 while values.len() < wanted && !(syntax == Syntax::Hydra && values.iter().any(|it| it.contains('='))) {
-                    let Some(value) = words.next() else { bail!("`{word}` on the launch line lacks its value") };
+                    // An empty variable leaves the next option in the place of a count or a host.
+                    let is_strict = ["n", "np", "ntasks"].contains(&option) || HOSTS.contains(&option);
+                    let next = words.next_if(|next| !(is_strict && next.starts_with("--")));
+                    let Some(value) = next else { bail!("`{word}` on the launch line lacks its value") };
                     values.push(value.clone());
                 }
                 let words = [word].into_iter().chain(&values[joined..]).map(Word::to_string).collect();
@@ -383,6 +386,15 @@ mod tests {
             (settings.get("OMPI_MCA_btl_tcp_if_include"), &settings.forwarded[..]),
             (Some("ib0"), &["K".to_owned()][..])
         );
+    }
+
+    #[test]
+    fn the_next_option_is_not_taken_for_a_count_or_a_host() {
+        for option in ["-n", "--hostfile"] {
+            let words = Word::all(&[option, "--map-by", "node", "./a"]);
+            let error = LaunchLine::parse(&words, Syntax::OpenMpi, &|_| None).err().unwrap();
+            assert_eq!(error.to_string(), format!("`{option}` on the launch line lacks its value"));
+        }
     }
 
     #[test]

@@ -130,7 +130,8 @@ impl Line {
                 }
                 _ => (name.clone(), has(OTHER_FLAGS, &name)),
             };
-            let next = words.next_if(|_| !is_flag && joined.is_none());
+            // Python's parser never takes the next option for a value.
+            let next = words.next_if(|next| !is_flag && joined.is_none() && !next.starts_with("--"));
             let value = if is_flag { Some("1".into()) } else { joined.map(|it| word.part(it)).or(next.cloned()) };
             self.typed.push((name.clone(), [word].into_iter().chain(next).map(Word::to_string).collect()));
             self.options.push((name, value.unwrap_or_default()));

@@ -79,7 +79,7 @@ fn matches_no_host(cluster: &Cluster, check: &Check) -> Option<Finding> {
     let hint = hint.unwrap_or_default();
     let finding = Finding::new(Severity::Warning, code(check), summary)
         .seen(format!("the hosts are {names}{hint}"))
-        .effect(format!("nobody is told when \"{}\" does not hold", check.title))
+        .effect("the check never runs, so nobody is told of the fault that it looks for")
         .fix(Fix::advice("correct that in the check; `clustercheck checks` shows its file"))
         .fix(Fix::advice(format!("if it is for other hosts, set `thresholds: {{{}: {{enabled: false}}}}`", check.id)));
     Some(finding.into_note_if(snapshot.scope == Scope::Unsure || check.severity() == Severity::Note))
@@ -94,20 +94,22 @@ fn finding(
 ) -> Finding {
     let nodes: Vec<NodeId> = seen.iter().map(|(node, _)| *node).collect();
     let (names, evidence) = (cluster.names(&nodes), cluster.observations(seen));
+    // A site may word its title in any way, so the title is never made a part of our sentence.
+    let expected = format!("(expected: {})", check.title);
     let Outcome::Failed(severity) = outcome else {
         let advice = match outcome {
             Outcome::Ambiguous => "say what the bound is: add `as: version` or `as: number` to the check's `expect`",
             _ => "try it there by hand; if the run was cut short, give it a longer --timeout",
         };
         return cluster
-            .unknown(code(check), format!("\"{}\" could not be checked on {names}", check.title), &nodes)
+            .unknown(code(check), format!("a check could not be made on {names} {expected}"), &nodes)
             .seen_all(evidence)
             .fix(Fix::advice(advice))
             .into_note_if(check.severity() == Severity::Note);
     };
     let usual = assessment.usual.as_ref().map(|usual| format!("{}: {usual}", cluster.names(&assessment.passed)));
     cluster
-        .finding(severity, code(check), format!("\"{}\" does not hold on {names}", check.title), &nodes)
+        .finding(severity, code(check), format!("a check fails on {names} {expected}"), &nodes)
         .seen_all(evidence.into_iter().chain(usual))
         .effect(check.effect.as_deref().unwrap_or_default().trim())
         .fixes(check.fix.as_deref().map(|fix| Fix::advice(fix.trim())))

@@ -39,6 +39,13 @@ fn refused(cluster: &Cluster) -> Option<Finding> {
         Refusal::JoinedValue(option) => {
             (format!("{title} does not take `{option}=VALUE`"), "write a space in place of the `=`".to_owned())
         }
+        // An empty variable leaves the next option in the place of the value.
+        Refusal::UnknownPolicy { option, policy: value } | Refusal::BadValue { option, value, .. }
+            if value.starts_with("--") =>
+        {
+            let advice = "write its value. If a variable stands there, it is empty, so set it before that line";
+            (format!("the option `{option}` has no value"), advice.to_owned())
+        }
         Refusal::UnknownPolicy { option, policy } => (
             format!("{title} has no `--{option} {}`", shorten(policy, 40)),
             format!("choose from {}", list(&known_policies(job, option)?)),

@@ -172,7 +172,10 @@ impl<'a> Layout<'a> {
         let fits = wanted.iter().all(|ranks| ranks.saturating_mul(placement.threads.unwrap_or(1)) <= cpus);
         let room = match fits || job.allocation.is_none() {
             true => more_room(job, &wanted, placement.threads),
-            false => Fix::advice(format!("start fewer ranks, or ask for more nodes; these have {cpus} CPUs at most")),
+            false => Fix::advice(format!(
+                "start fewer ranks, or ask for more nodes; these have {} at most",
+                count(cpus as usize, "CPU")
+            )),
         };
         Some(finding.fix(room).fix(Fix::advice(format!("or, to share cores on purpose, add {}", limit.waiver))))
     }

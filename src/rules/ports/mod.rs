@@ -83,7 +83,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         _ if cluster.faults.iter().any(|it| cluster.matters(it.layer)) => {
             Err("cannot be judged until the fault below is fixed".to_owned())
         }
-        _ if failed > 0 => Ok(format!("{failed} of {tested} TCP connections fail, but this job does not need them")),
+        _ if failed > 0 => Ok(format!("TCP fails on {failed} of {tested} connections, which this job does not need")),
         _ => Ok(format!("all {tested} connections between hosts work{coverage}")),
     }
 }

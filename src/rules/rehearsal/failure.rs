@@ -141,7 +141,8 @@ fn lone_ranks(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
     };
     Finding::new(Severity::Error, code, format!("under this {launcher}, the ranks do not find each other"))
         .seen(format!(
-            "in a rehearsal, {started} ranks started, and {} had {}",
+            "in a rehearsal, {} started, and {} had {}",
+            count(started, "rank"),
             if is_torch { "each one's group" } else { "MPI_COMM_WORLD" },
             count(size as usize, "rank")
         ))

@@ -24,6 +24,11 @@ pub const RULES: &[Rule] = &[
         ]),
 ];
 
+const SIGNS_OF_PLUGIN: [&str; 3] = ["plugin", "plug-in", "load pmix library"];
+/// What srun says, in lower case, of a step that wants more than its job has.
+const SIGNS_OF_SHORTAGE: [&str; 6] =
+    ["more processors", "memory", "node configuration", "generic resource", "only allocated", "node count"];
+
 pub fn ask_for_other_nodes() -> Fix {
     Fix::run(
         "ask for other nodes, or for fewer nodes, CPUs or GPUs. This lists the nodes, their state and what each has",
@@ -80,15 +85,26 @@ fn step_refused(cluster: &Cluster) -> Option<Finding> {
         return None;
     }
     let seen = said.iter().filter(|line| line.contains("error") || !has_ended).take(2).cloned();
+    let says = |sign: &str| said.iter().any(|line| line.to_lowercase().contains(sign));
     Some(match has_ended {
-        true if !said.iter().any(|line| line.contains("launch failed")) => Finding::new(
-            Severity::Error,
-            Code::SchedulerRequestRefused,
-            "srun cannot start this step in this allocation",
-        )
-        .seen_all(seen)
-        .effect("srun stops before it starts any rank")
-        .fix(Fix::advice("ask srun for no more than the job has, or ask for a larger allocation")),
+        true if !says("launch failed") && SIGNS_OF_PLUGIN.into_iter().any(says) => {
+            Finding::new(Severity::Error, Code::SchedulerStepFailed, "srun cannot load a plug-in that this step needs")
+                .seen_all(seen)
+                .effect("srun stops before it starts any rank")
+                .fix(Fix::advice("send srun's message to the administrator, who can install or mend that plug-in"))
+                .fixes(says("mpi/").then(|| Fix::run("or choose another value of --mpi", "srun --mpi=list")))
+        }
+        true if !says("launch failed") => {
+            let advice = match SIGNS_OF_SHORTAGE.into_iter().any(says) {
+                true => "ask srun for no more than the job has, or ask for a larger allocation",
+                false => "correct the option that srun complains of; if it names none, ask the administrator",
+            };
+            let summary = "srun cannot start this step in this allocation";
+            Finding::new(Severity::Error, Code::SchedulerRequestRefused, summary)
+                .seen_all(seen)
+                .effect("srun stops before it starts any rank")
+                .fix(Fix::advice(advice))
+        }
         true => Finding::new(Severity::Error, Code::SchedulerStepFailed, "a step with the line's options fails")
             .seen_all(seen)
             .effect("srun cannot start the job")

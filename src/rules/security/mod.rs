@@ -27,5 +27,5 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
     } else {
         format!("SELinux enforcing on {}", cluster.names(&enforcing))
     });
-    Err(format!("only root can read firewall rules; {}", parts.join("; ")))
+    Err(format!("firewall rules are not read; {}", parts.join("; ")))
 }

@@ -5,6 +5,7 @@ mod independence;
 mod proofs;
 mod registry;
 mod saved;
+mod wording;
 
 use std::path::Path;
 

@@ -3,7 +3,7 @@
 use crate::base::text::{count, shorten};
 use crate::facts::{LAUNCH, Lookup, Probe, ReachedHost};
 use crate::job::torch::{self, TorchLauncher};
-use crate::job::{PortRange, Severity};
+use crate::job::{Origin, PortRange, Severity};
 use crate::launch::rendezvous::{Rendezvous, RendezvousKind, nodes};
 use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
@@ -52,6 +52,12 @@ fn names(cluster: &Cluster) -> [&'static str; 3] {
     }
 }
 
+/// Such an option is reported as `torch.bad-value`.
+fn lacks_value(cluster: &Cluster, variable: &str) -> bool {
+    let setting = cluster.snapshot.job.settings.setting(variable);
+    setting.is_some_and(|it| it.value.is_empty() && it.origin == Origin::LaunchLine)
+}
+
 fn is_started_host_by_host(cluster: &Cluster) -> bool {
     cluster.snapshot.job.unstored.is_running && cluster.plan.startup.started_by == StartedBy::User
 }
@@ -59,7 +65,7 @@ fn is_started_host_by_host(cluster: &Cluster) -> bool {
 fn node_count(cluster: &Cluster) -> Option<Finding> {
     let (job, copies, [launcher, option, _]) = (&cluster.snapshot.job, copies(cluster)?, names(cluster));
     let (settings, typed) = (&job.settings, job.settings.get(torch::NODES).unwrap_or("1"));
-    if !is_judged(cluster) || settings.open.contains(torch::NODES) {
+    if !is_judged(cluster) || settings.open.contains(torch::NODES) || lacks_value(cluster, torch::NODES) {
         return None;
     }
     let error = |summary: String| Finding::new(Severity::Error, Code::TorchNodeCount, summary);
@@ -149,7 +155,9 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
 fn endpoint(cluster: &Cluster) -> Option<Finding> {
     let (snapshot, settings) = (cluster.snapshot, &cluster.snapshot.job.settings);
     let store = cluster.plan.rendezvous.as_ref().filter(|it| it.kind != RendezvousKind::Other)?;
-    if let Some(queued) = snapshot.job.queued() {
+    if lacks_value(cluster, store.variable) {
+        return None;
+    } else if let Some(queued) = snapshot.job.queued() {
         let is_spread = queued.nodes.is_some_and(|nodes| nodes > 1) && copies(cluster)? > 1;
         let summary = format!("the hosts are to meet at {}, which on each host is that host itself", store.name);
         let finding =

@@ -53,7 +53,7 @@ pub fn usual_state_file(snapshot: &Snapshot) -> Option<PathBuf> {
 }
 
 /// Returns what was done or withheld, if anything.
-pub fn act(snapshot: &Snapshot, report: &Report, past: Past, system: &dyn System) -> Option<Finding> {
+pub fn act(snapshot: &Snapshot, report: &mut Report, past: Past, system: &dyn System) -> Option<Finding> {
     let here = &snapshot.nodes[LAUNCH];
     let mut act = || {
         let gap = snapshot.slurm.gap().map_or("Slurm has no node with this machine's name", |gap| {
@@ -77,7 +77,7 @@ pub fn act(snapshot: &Snapshot, report: &Report, past: Past, system: &dyn System
                 }
                 node.drain(&reasons, past.drains, report.started).map(Some)
             }
-            _ if is_mended => node.resume(past.drains),
+            _ if is_mended => node.resume(past.drains, report),
             _ => Ok(None),
         }
     };
@@ -148,13 +148,15 @@ impl Node<'_> {
         }))
     }
 
-    fn resume(&self, drains: &[Drain]) -> Result<Option<Finding>> {
+    fn resume(&self, drains: &[Drain], report: &mut Report) -> Result<Option<Finding>> {
         let own = self.record()?;
         if our_cause(&own).is_none() {
             return Ok(None);
         }
         let Some(last) = drains.last().filter(|_| drains.len() >= FLAPS) else {
             self.update(&["State=RESUME"])?;
+            // The survey saw the node while it was still drained.
+            report.findings.retain(|finding| finding.code != Code::SchedulerOutOfService);
             return Ok(Some(self.note(format!("{} passes its checks again, and was resumed", self.name))));
         };
         let words = format!("held back after {} drains in a day; last: {}", drains.len(), last.words);

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use super::recipe::{Map, Recipe};
 use crate::agent::stand_in::order::{Task, Wiring};
 use crate::base::cpus;
+use crate::base::text::count;
 use crate::facts::{Observation, Showing};
 use crate::job::hosts::host_key;
 use crate::job::{Job, Severity};
@@ -55,7 +56,7 @@ fn astray(map: &Map, seen: &[Wiring]) -> Vec<String> {
     let mut taken: HashSet<(usize, u32)> = HashSet::new();
     let mut astray = Vec::new();
     if seen.len() != map.hosts_of_ranks.len() {
-        astray.push(format!("{} ranks started, not {}", seen.len(), map.hosts_of_ranks.len()));
+        astray.push(format!("{} started, not {}", count(seen.len(), "rank"), map.hosts_of_ranks.len()));
     }
     for ((rank, sighting), &wanted) in (0..).zip(seen).zip(&map.hosts_of_ranks) {
         let host = sighting.host.as_str();

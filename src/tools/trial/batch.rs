@@ -79,8 +79,8 @@ pub fn run(trial: &Trial, sbatch: &str) -> Result<Report> {
     for finding in report.findings.iter_mut().filter(|_| trial.is_cut).filter(may_be_ours) {
         (finding.severity, finding.inconclusive) = (Severity::Warning, true);
         finding.evidence.push(format!(
-            "the trial had only {} nodes; a line that takes its numbers from Slurm's variables fits any",
-            trial.nodes
+            "the trial had only {}; a line that takes its numbers from Slurm's variables fits any",
+            count(trial.nodes as usize, "node")
         ));
     }
     report.verdict = Verdict::of(&report.findings);

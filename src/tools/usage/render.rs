@@ -1,7 +1,7 @@
 //! A job's use of its cores, for a person.
 
 use super::{HostUsage, Usage};
-use crate::base::text::{printable, shorten};
+use crate::base::text::{count, printable, shorten};
 use crate::job::hosts::fold;
 use crate::report::table;
 use crate::report::terminal::{BOLD, DIM};
@@ -22,10 +22,10 @@ pub fn terminal(usage: &Usage, width: Option<usize>) -> String {
     let findings: String = usage.findings.iter().map(|finding| table::finding(finding, width) + "\n").collect();
     let caveat = "A rank that spins while it waits in MPI counts as busy: this is CPU time, not progress.";
     format!(
-        "{}\n\n{findings}{BOLD}{:.1} of {} cores in use, {:.0}%{BOLD:#}, over {:.0} s\n{DIM}{}{DIM:#}\n",
+        "{}\n\n{findings}{BOLD}{:.1} of {} in use, {:.0}%{BOLD:#}, over {:.0} s\n{DIM}{}{DIM:#}\n",
         table::columns(&["host", "ranks", "cores used", "requested", "use", ""], rows, width).trim_end(),
         usage.cores_used,
-        usage.cores_requested,
+        count(usage.cores_requested as usize, "core"),
         usage.share * 100.0,
         usage.seconds,
         table::wrap(caveat, "", "", width).trim_end(),

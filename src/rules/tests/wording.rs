@@ -1,0 +1,36 @@
+//! A message reads as a sentence, and its advice fits its cause.
+
+use std::path::Path;
+
+use regex::Regex;
+
+use crate::facts::{Snapshot, TestStep};
+use crate::rules::judge;
+
+#[test]
+fn the_advice_for_a_refused_step_fits_what_srun_said() {
+    let advice = |said: &str| {
+        let mut snapshot = Snapshot::load(Path::new("fixtures/rules/scheduler.step-failed.json")).unwrap();
+        snapshot.steps.test_step = Some(TestStep::Failed(vec![format!("srun: error: {said}")]));
+        judge(&snapshot).report.findings[0].fixes[0].description.clone()
+    };
+    for (said, expected) in [
+        ("Unable to create step for job 1: More processors requested than permitted", "no more than the job has"),
+        ("Unable to create step for job 1: Memory required by task is not available", "no more than the job has"),
+        ("Couldn't load specified plugin name for mpi/pmix: Plugin init() callback failed", "mend that plug-in"),
+        ("mpi/pmix_v4: init: (null) [0]: mpi_pmix.c:197: pmi/pmix: can not load PMIx library", "mend that plug-in"),
+        ("Unable to create step for job 1: Access/permission denied", "ask the administrator"),
+    ] {
+        assert!(advice(said).contains(expected), "{said}: {}", advice(said));
+    }
+}
+
+#[test]
+fn no_reviewed_report_has_a_plural_after_one() {
+    let nouns = "times|hosts|nodes|ranks|slots|cores|CPUs|GPUs|tasks|workers|processes|connections|retransmissions";
+    let plural = Regex::new(&format!(r"(?m)(^|[ (])1 ({nouns})\b")).unwrap();
+    for entry in std::fs::read_dir("tests/snapshots").unwrap() {
+        let path = entry.unwrap().path();
+        assert_eq!(plural.find(&std::fs::read_to_string(&path).unwrap()), None, "{}", path.display());
+    }
+}
