@@ -1,4 +1,18 @@
 # What common programs need before they start. docs/batch.md says how a site adds its own.
+#
+# title, names    The name for reports, and patterns for the program's file name. Both are needed.
+# command         The entry counts only if this word is among the arguments.
+# unless          The entry counts only if none of these words is among the arguments.
+# files           These files must be in the program's directory. `*` matches any text.
+# folder_option   This option names another directory for those files.
+# inputs          The files that `options` name must exist. `ending` is added to a name that lacks it. With none of
+#                 the options, the name comes from the option `or_else`, or else is `default`.
+# script_ending   The first argument that is no option must exist, if it ends like this.
+# ranks           Each of these rules must hold for the number of ranks:
+#   equal_to            It equals the number on the line of `file` that starts with `key`.
+#   multiple_of         It is a multiple of that option's value.
+#   multiple_of_count   It is a multiple of that option's number of values.
+#   sum_of              It is the sum of that option's values, each written `N` or `MxN`.
 
 - title: LAMMPS
   names: [lmp, lmp_*, lammps]

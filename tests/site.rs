@@ -66,6 +66,14 @@ impl Home {
 }
 
 #[test]
+fn the_title_of_a_check_is_not_made_a_part_of_a_sentence() {
+    let home = Home::with_checks("{id: site.a, title: No uncorrected ECC errors, run: exit 1}");
+    let report: Report = serde_json::from_str(&home.run("--local --only site --format json").stdout).unwrap();
+    let host = clustercheck::testing::hostname();
+    assert_eq!(report.findings[0].summary, format!("a check fails on {host} (expected: No uncorrected ECC errors)"));
+}
+
+#[test]
 fn names_are_read_in_any_case_and_ports_need_no_list() {
     let home = Home::with_checks("{id: site.a, title: t, run: exit 1, severity: ERROR}");
     home.write(".config/clustercheck/config.yaml", "via: SSH\nports: 20000-20010, 5000\n");
@@ -474,10 +482,10 @@ fn the_watchdog_ends_a_run_whose_hostfile_hangs() {
 
 #[test]
 fn the_shipped_checks_and_their_schema_are_documented() {
-    let (library, manual) = (Library::load(&[]).unwrap(), fs::read_to_string(project("docs/checks.md")).unwrap());
+    let (library, listed) = (Library::load(&[]).unwrap(), Home::with_checks("").run("checks").stdout);
     for check in library.entries.iter().filter(|entry| entry.file.is_none()).map(|entry| &entry.check) {
         assert!(
-            manual.contains(&format!("`{}`", check.id)) && clustercheck::testing::Code::named(&check.id).is_none(),
+            listed.contains(&format!(" {} ", check.id)) && clustercheck::testing::Code::named(&check.id).is_none(),
             "{}",
             check.id
         );

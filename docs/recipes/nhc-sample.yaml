@@ -69,3 +69,48 @@
 - { id: nhc.no-logins, title: Only root is logged in by ssh, feature: example, run: 'ps -C sshd,sshd-session -o user= | sed /^root$/d', expect: { lacks: . } }
 - { id: nhc.load, title: The load is at most twice the cores, feature: example, file: /proc/loadavg, expect: { at_most: 24 } }
 - { id: nhc.no-selinux, title: SELinux is off, feature: example, file: /sys/fs/selinux/enforce, expect: { present: false } }
+
+# What takes the place of each part of NHC.
+#
+# a host mask
+#     Use hosts, partition, feature. Not offered: regular expressions.
+# check_cmd_status, check_cmd_output
+#     Use run. Not offered: more than one matches and one lacks in a check.
+# check_cmd_dmesg
+#     Use run: dmesg with lacks. Output over 64 KiB must be cut down in the command.
+# check_file_contents
+#     Use file.
+# check_file_test, check_file_stat
+#     Use file for existence, or run: test … or run: stat …. Not offered: keys for owner, mode or age.
+# check_fs_mount, _rw, _ro
+#     Use mount. The preflight's paths proves sharing. Not offered: mounting it again.
+# check_fs_free, _ifree
+#     Use space, inodes.
+# check_fs_size, _used, _inodes, _iused
+#     Use a percentage free, or run: df …. Not offered: keys for totals.
+# check_hw_cpuinfo, check_hw_physmem
+#     Use system.slurm-hardware, or run: lscpu with key.
+# check_hw_swap, _mem, and the _free checks
+#     Use file: /proc/meminfo with key, or run: awk … for a sum.
+# check_hw_ib, check_hw_eth
+#     Use fact: fabric-rates, or file: /sys/class/net/….
+# check_hw_gm, check_hw_mcelog, check_dmi_*
+#     Use run or file. Not offered: Myrinet, mcelog's thresholds, and a parser of DMI tables.
+# check_net_socket
+#     Use port. Not offered: UDP and Unix sockets, owners, starting a service.
+# check_net_ping
+#     Use the preflight's ports and pingpong, or run: ping ….
+# check_nv_healthmon, check_nvsmi_healthmon
+#     Use system.gpu-*. Not offered: diagnostics that put load on a GPU.
+# check_ps_daemon, _service, _blacklist
+#     Use process, or run: pgrep … for an owner. Not offered: starting, restarting or killing.
+# check_ps_cpu, _loadavg, _kswapd
+#     Use system.busy-processes, system.memory-pressure, or file: /proc/loadavg. Not offered: bounds for one process.
+# check_ps_unauth_users
+#     Use system.leftovers. Not offered: killing them, and a list of allowed users.
+# check_ps_mem, _physmem, _time, _userproc_lineage
+#     Nothing takes their place.
+# check_moab_*
+#     Nothing takes their place.
+# marking a node offline
+#     Use --drain. Not offered: any scheduler but Slurm, and NHC's detached mode.

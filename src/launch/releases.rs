@@ -1,4 +1,4 @@
-//! Where one release behaves otherwise than its neighbours. `docs/launchers.md` has a copy of the table.
+//! Where one release behaves otherwise than its neighbours. `docs/releases.md` is generated from this file.
 
 use std::ops::Range;
 
@@ -62,14 +62,14 @@ const TABLE: &[Row] = &[
         product: OPEN_MPI,
         releases: [4, 0, 7]..[4, 1, 0],
         evidence: Source,
-        words: "Its login command survives `set -u`.",
+        words: "`set -u` in a start-up file does not break its logins.",
     },
     Row {
         quirk: Quirk::GuardsUnsetVariables,
         product: OPEN_MPI,
         releases: [4, 1, 2]..[5, 0, 0],
         evidence: Source,
-        words: "Its login command survives `set -u`.",
+        words: "`set -u` in a start-up file does not break its logins.",
     },
     Row {
         quirk: Quirk::UcxAvoidsTcp,
@@ -90,7 +90,8 @@ const TABLE: &[Row] = &[
         product: OPEN_MPI,
         releases: [5, 0, 7]..LAST,
         evidence: Run,
-        words: "Its launcher no longer translates version 4's parameters.",
+        words: "Its launcher takes its own parameters (`plm`, `oob`, `rmaps`) only from `PRTE_MCA_` variables, PRRTE's \
+            files and `--mca`. It ignores `orte_` names.",
     },
     Row {
         quirk: Quirk::ComparesHostnamesAsText,
@@ -118,7 +119,7 @@ const TABLE: &[Row] = &[
         product: MPICH,
         releases: [5, 0, 0]..LAST,
         evidence: Run,
-        words: "A lone rank needs room in `/dev/shm`. Before, only ranks that share a host do.",
+        words: "Even a rank that is alone on its host needs room in `/dev/shm`.",
     },
     Row {
         quirk: Quirk::BundlesOldLibfabric,
@@ -146,7 +147,7 @@ const TABLE: &[Row] = &[
         product: Product::Ucx,
         releases: FIRST..[1, 16, 0],
         evidence: Source,
-        words: "Of equal devices it takes the first that `/sys/class/net` lists, so like hosts may differ.",
+        words: "Among equal devices it takes the first in `/sys/class/net`, so equal hosts may choose differently.",
     },
     Row {
         quirk: Quirk::RoceIgnoresRoutes,
@@ -167,14 +168,14 @@ const TABLE: &[Row] = &[
         product: Product::Ucx,
         releases: [1, 21, 0]..LAST,
         evidence: Source,
-        words: "It passes over 169.254.0.0/16.",
+        words: "It does not use 169.254.0.0/16.",
     },
     Row {
         quirk: Quirk::PrefersFirstInterface,
         product: Product::Libfabric,
         releases: FIRST..[1, 16, 0],
         evidence: Source,
-        words: "Of equal interfaces it takes the first.",
+        words: "Among equal interfaces it takes the first, and not the last.",
     },
     Row {
         quirk: Quirk::RequiresPinnedInterface,
@@ -213,28 +214,123 @@ impl Setup<'_> {
 mod tests {
     use super::*;
 
-    fn line(row: &Row) -> String {
-        let product = match row.product {
+    const ALL: Range<Release> = FIRST..LAST;
+    const OPEN_MPI_4: Range<Release> = [4, 0, 0]..[5, 0, 0];
+    const OPEN_MPI_5: Range<Release> = [5, 0, 0]..LAST;
+
+    /// The starters and networks know these by the MPI's flavour, or not at all, so no rule asks the table for them.
+    const HABITS: &[(Product, Range<Release>, &str)] = &[
+        (OPEN_MPI, ALL, "It does not pass your `PATH` on to the other hosts."),
+        (OPEN_MPI, ALL, "In its files of settings, quotes, a comment or a Windows line end become part of the value."),
+        (
+            OPEN_MPI,
+            ALL,
+            "Under `sh`, `ksh` or fish, each login first runs `~/.profile`. fish cannot read that command.",
+        ),
+        (OPEN_MPI, ALL, "`--preload-binary` failed in our tests, and so did `--preload-files` from version 5."),
+        (
+            OPEN_MPI,
+            ALL,
+            "It rejects a hostfile with Windows line ends, quotes, `node1:4`, `user=`, `binding=` or a last comment \
+            with no newline. It ignores the count in `node1 4` and in `192.0.2.1:4`.",
+        ),
+        (OPEN_MPI, OPEN_MPI_4, "It cuts a host's name at the first dot before it logs in."),
+        (OPEN_MPI, OPEN_MPI_4, "Its ranks cannot use an interface that has two IPv4 addresses."),
+        (OPEN_MPI, OPEN_MPI_4, "It refuses `mca_base_env_list` together with `-x`."),
+        (
+            OPEN_MPI,
+            OPEN_MPI_5,
+            "Its logins run shell code, so every host needs the same kind of login shell, and no `set -u`. Version 4 \
+            does the same when it has a prefix.",
+        ),
+        (OPEN_MPI, OPEN_MPI_5, "Under `srun --export`, it needs `HOME` among the variables."),
+        (OPEN_MPI, OPEN_MPI_5, "In 5.0.8, a parent with no `mpirun` spawned all its children on its own host."),
+        (
+            MPICH,
+            ALL,
+            "Over libfabric it takes the `sockets` provider unless `FI_PROVIDER` rules that out. It then reads \
+            `FI_SOCKETS_IFACE`, and not `FI_TCP_IFACE` or a range of ports. That was seen from 4.1.2 to 5.0.2.",
+        ),
+        (
+            MPICH,
+            ALL,
+            "With ch3 under `srun`, a rank takes its host's only IPv4 address, or else resolves its hostname.",
+        ),
+        (MPICH, ALL, "It rejects a hostfile with `slots=`, `node1 4`, quotes, `//` comments or an IPv6 address."),
+        (MPICH, ALL, "It sometimes hangs in `MPI_Finalize`. Debian's 4.0.2 often did so over UCX and TCP."),
+        (MPICH, ALL, "In 3.2.1, and in Intel MPI 2018.3, `MPI_Comm_spawn` hung if the parent had no `mpirun`."),
+        (INTEL, ALL, "`-f` ignores the counts and repeats in a hostfile, and `-machinefile` obeys them."),
+        (INTEL, ALL, "It rejects a hostfile with `slots=`, `node1 4`, `//` comments or an IPv6 address."),
+        (INTEL, [2019, 0, 0]..LAST, "It rejects `binding=` in a hostfile."),
+        (INTEL, [2019, 0, 0]..LAST, "It also knows the launch host by the first name of each of its addresses."),
+        (INTEL, [2021, 10, 0]..LAST, "clustercheck assumes that its libfabric lies between 1.16 and 2.4."),
+        (Product::Ucx, ALL, "MPICH's `mpivars` tells its release. Under Open MPI, clustercheck assumes 1.20."),
+    ];
+
+    const INTRODUCTION: &str = "\
+# How MPI releases differ
+
+<!-- Generated from src/launch/releases.rs by `UPDATE_DOCS=1 cargo test --lib releases`. -->
+
+Read this page when a job runs under one MPI and fails under another. clustercheck uses these facts to explain a
+failure. It treats MVAPICH as the MPICH that it comes from, and an Open MPI later than 5 as version 5.
+
+| `--mpi` | tested with | daemons connect back to | ranks are reached at | nodes log in to nodes |
+|---|---|---|---|---|
+| `openmpi-4` | 4.0.1, 4.1.4, 4.1.6 | each address of their parent, in turn | every pair of interfaces, routed or not \
+| above 64 remote hosts |
+| `openmpi-5` | 5.0.8, 5.0.11 | any address of their parent | every pair of interfaces that has a route \
+| above 64 remote hosts |
+| `mpich-ch3` | 3.2.1, 4.0.3 | the launch host's listed name | the listed name, as that host resolves it | never |
+| `mpich-ucx` | 4.3.2, 5.0.2, MVAPICH 4.1 | the same | every shared subnet but bridges | never |
+| `mpich-ofi` | 4.1.2, 4.3.2 | the same | the fastest interface | never |
+| `intel-2018` | 2018.3 | the launch host's canonical name | as `mpich-ch3`, but never loopback | from 128 hosts † |
+| `intel` | 2021.6, 2021.17 | the launch host's hostname | as `mpich-ofi` | above 16 hosts |
+
+No launcher accepts a hostfile with a range, a list with commas, `ifhn=` or a byte-order mark. All of them take `node1`
+and `Node1` for two hosts. [The test cases](../fixtures/hostfiles/launchers.tsv) have every form that was tried.
+
+A † marks a limit that we have read about, and have not tested by running a job.
+";
+
+    fn title(product: Product) -> &'static str {
+        match product {
             Product::Mpi(family) => family.title(),
             Product::Ucx => "UCX",
             Product::Libfabric => "libfabric",
-        };
+        }
+    }
+
+    fn span(releases: &Range<Release>) -> String {
         let number = |[major, minor, patch]: Release| match patch {
             0 => format!("{major}.{minor}"),
             _ => format!("{major}.{minor}.{patch}"),
         };
-        let releases = match (row.releases.start, row.releases.end) {
+        match (releases.start, releases.end) {
+            (FIRST, LAST) => "any".to_owned(),
             (FIRST, end) => format!("before {}", number(end)),
             (start, LAST) => format!("from {}", number(start)),
             (start, end) => format!("from {}, before {}", number(start), number(end)),
-        };
-        let evidence = if matches!(row.evidence, Run) { "run" } else { "source" };
-        format!("| {product} {releases} | {} | {evidence} |\n", row.words)
+        }
+    }
+
+    fn section(product: Product) -> String {
+        let habits = HABITS.iter().filter(|it| it.0 == product).map(|(_, releases, words)| (releases, "", *words));
+        let mark = |row: &Row| if matches!(row.evidence, Source) { " †" } else { "" };
+        let quirks = TABLE.iter().filter(|row| row.product == product).map(|row| (&row.releases, mark(row), row.words));
+        let mut rows = Vec::from_iter(habits.chain(quirks));
+        rows.sort_by_key(|(releases, ..)| releases.start);
+        let rows = rows.into_iter().map(|(releases, mark, words)| format!("| {}{mark} | {words} |\n", span(releases)));
+        format!("\n## {}\n\n| release | what to know |\n|---|---|\n{}", title(product), String::from_iter(rows))
     }
 
     #[test]
-    fn the_manual_has_the_table() {
-        let table: String = TABLE.iter().map(line).collect();
-        assert!(include_str!("../../docs/launchers.md").contains(&table), "docs/launchers.md must have:\n{table}");
+    fn the_page_is_current() {
+        let sections = [OPEN_MPI, MPICH, INTEL, Product::Ucx, Product::Libfabric].map(section);
+        let (path, page) = ("docs/releases.md", INTRODUCTION.to_owned() + &sections.concat());
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 cargo test --lib releases");
     }
 }

@@ -66,18 +66,19 @@ const HELPERS: &str = r#"
     }
     inside_slurm_job() { salloc -Q -N2 -n2 sh -c "srun --overlap timeout 8 sh -c '$spin' & sleep 1; $1"; }"#;
 
-const ON_PLAIN_HOSTS: [&str; 9] = [
+const ON_PLAIN_HOSTS: [&str; 10] = [
     "README.md",
     "docs/hangs.md",
     "docs/commands.md",
     "docs/launchers.md",
     "docs/explain.md",
-    "docs/trial.md",
+    "docs/rehearsal.md",
+    "docs/network.md",
     "docs/scaling.md",
     "docs/checks.md",
     "docs/monitoring.md",
 ];
-const UNDER_SLURM: [&str; 4] = ["docs/batch.md", "docs/jobs.md", "docs/placement.md", "docs/usage.md"];
+const UNDER_SLURM: [&str; 3] = ["docs/batch.md", "docs/jobs.md", "docs/placement.md"];
 const WITH_PYTORCH: [&str; 1] = ["docs/pytorch.md"];
 
 #[test]
