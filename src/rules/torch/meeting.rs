@@ -54,7 +54,7 @@ fn names(cluster: &Cluster) -> [&'static str; 3] {
 
 /// Such an option is reported as `torch.bad-value`.
 fn lacks_value(cluster: &Cluster, variable: &str) -> bool {
-    let setting = cluster.snapshot.job.settings.setting(variable);
+    let setting = cluster.snapshot.job.settings.values.get(variable);
     setting.is_some_and(|it| it.value.is_empty() && it.origin == Origin::LaunchLine)
 }
 
