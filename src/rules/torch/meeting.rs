@@ -52,12 +52,6 @@ fn names(cluster: &Cluster) -> [&'static str; 3] {
     }
 }
 
-/// Such an option is reported as `torch.bad-value`.
-fn lacks_value(cluster: &Cluster, variable: &str) -> bool {
-    let setting = cluster.snapshot.job.settings.values.get(variable);
-    setting.is_some_and(|it| it.value.is_empty() && it.origin == Origin::LaunchLine)
-}
-
 fn is_started_host_by_host(cluster: &Cluster) -> bool {
     cluster.snapshot.job.unstored.is_running && cluster.plan.startup.started_by == StartedBy::User
 }
@@ -65,7 +59,10 @@ fn is_started_host_by_host(cluster: &Cluster) -> bool {
 fn node_count(cluster: &Cluster) -> Option<Finding> {
     let (job, copies, [launcher, option, _]) = (&cluster.snapshot.job, copies(cluster)?, names(cluster));
     let (settings, typed) = (&job.settings, job.settings.get(torch::NODES).unwrap_or("1"));
-    if !is_judged(cluster) || settings.open.contains(torch::NODES) || lacks_value(cluster, torch::NODES) {
+    // An option with no value is reported as `torch.bad-value`.
+    let given = settings.values.get(torch::NODES);
+    let lacks_value = given.is_some_and(|it| it.value.is_empty() && it.origin == Origin::LaunchLine);
+    if !is_judged(cluster) || settings.open.contains(torch::NODES) || lacks_value {
         return None;
     }
     let error = |summary: String| Finding::new(Severity::Error, Code::TorchNodeCount, summary);
@@ -155,9 +152,7 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
 fn endpoint(cluster: &Cluster) -> Option<Finding> {
     let (snapshot, settings) = (cluster.snapshot, &cluster.snapshot.job.settings);
     let store = cluster.plan.rendezvous.as_ref().filter(|it| it.kind != RendezvousKind::Other)?;
-    if lacks_value(cluster, store.variable) {
-        return None;
-    } else if let Some(queued) = snapshot.job.queued() {
+    if let Some(queued) = snapshot.job.queued() {
         let is_spread = queued.nodes.is_some_and(|nodes| nodes > 1) && copies(cluster)? > 1;
         let summary = format!("the hosts are to meet at {}, which on each host is that host itself", store.name);
         let finding =
