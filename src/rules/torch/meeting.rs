@@ -3,7 +3,7 @@
 use crate::base::text::{count, shorten};
 use crate::facts::{LAUNCH, Lookup, Probe, ReachedHost};
 use crate::job::torch::{self, TorchLauncher};
-use crate::job::{PortRange, Severity};
+use crate::job::{Origin, PortRange, Severity};
 use crate::launch::rendezvous::{Rendezvous, RendezvousKind, nodes};
 use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
@@ -59,7 +59,10 @@ fn is_started_host_by_host(cluster: &Cluster) -> bool {
 fn node_count(cluster: &Cluster) -> Option<Finding> {
     let (job, copies, [launcher, option, _]) = (&cluster.snapshot.job, copies(cluster)?, names(cluster));
     let (settings, typed) = (&job.settings, job.settings.get(torch::NODES).unwrap_or("1"));
-    if !is_judged(cluster) || settings.open.contains(torch::NODES) {
+    // An option with no value is reported as `torch.bad-value`.
+    let given = settings.values.get(torch::NODES);
+    let lacks_value = given.is_some_and(|it| it.value.is_empty() && it.origin == Origin::LaunchLine);
+    if !is_judged(cluster) || settings.open.contains(torch::NODES) || lacks_value {
         return None;
     }
     let error = |summary: String| Finding::new(Severity::Error, Code::TorchNodeCount, summary);
