@@ -103,8 +103,18 @@ impl Lab {
         self
     }
 
+    /// So that a few tests can be run without all the lab's software.
+    fn install_what_it_names(&self, script: &str) {
+        let options = self.options.iter().map(|option| option.to_string_lossy().into_owned());
+        let setups = self.setups.iter().map(|file| std::fs::read_to_string(file).unwrap());
+        let text = Vec::from_iter(options.chain(setups).chain([script.to_owned()])).join(" ");
+        let status = Command::new(in_repository("tests/lab/setup")).args(["--for", &text]).status().unwrap();
+        assert!(status.success(), "tests/lab/setup failed");
+    }
+
     /// Runs a bash script in a fresh cluster. Panics if the cluster does not start or the time runs out.
     pub fn run(&self, script: &str) -> Outcome {
+        self.install_what_it_names(script);
         let _cores = crate::cores::take(self.alone);
         let started = Instant::now();
         let output = Command::new("timeout")
