@@ -317,7 +317,7 @@
       rank: fatal
       fallback: true
       example: '[gpu1:78 :0:78] ib_iface.c:764 Assertion `a != 0'' failed'
-    - pattern: '[^\n]*(?:\bibv_\w+|\brdma_\w+|libfabric|InfiniBand|mlx5|DAPL)[^\n]*(?:rror|ERR|fail|annot|nable)[^\n]*'
+    - pattern: '[^\n]*(?:\bibv_\w+|\brdma_\w+|libfabric|InfiniBand|mlx5|DAPL)[^\n]*(?:rror|ERR|fail|annot|nable|wrong)[^\n]*'
       rank: complaint
       example: 'rdma_bind_addr failed'
 

@@ -24,6 +24,16 @@
       unless: '(?i)\b(?:relative|absolute|max(?:imum)?|mean|rms|l2|norm|standard|estimated?|energy|total|train(?:ing)?|validation|test|no|0) (?:errors?|failed)|error ?[:=] ?-?\d*\.\d|failed ?[:=] ?0\b'
       rank: complaint
       example: 'ERROR: Unknown command: pair_stile lj/cut'
+    - pattern: 'An error occurred in MPI_[^\n]*\n(?:[^\n]*\n){0,3}[^\n]*MPI_ERR_(?:TRUNCATE|RANK|COUNT|ARG|BUFFER|TAG|TYPE|ROOT|REQUEST|DIMS)\b[^\n]*|[^\n]*Fatal error in \w+: (?:Message truncated|Invalid (?:rank|count|tag|root|buffer|argument|MPI_Request))[^\n]*'
+      rank: fatal
+      fallback: true
+      says: the program calls MPI with arguments that do not fit
+      note: this comes from the program, or from a number of ranks that its input does not allow
+      fixes:
+        - do: Try another number of ranks. If that does not help, send the message to the program's authors
+      example: |-
+        *** An error occurred in MPI_Recv
+        *** MPI_ERR_TRUNCATE: message truncated
 
 - code: program.crashed
   title: the program crashed, and the cause is not known
@@ -81,3 +91,13 @@
     - pattern: 'Primary job terminated normally|exited with non-zero status|Process received signal|received signal SIG|Caught signal \d|SIGABRT|core dumped|internal ABORT|Job step aborted|forrtl: error|help-mpi-api.txt / mpi-abort|Exited with exit code [1-9]|(?:non-?zero|failed with) (?:exit|return|error) (?:code|status)|Error termination'
       rank: ending
       example: '[gpu2:41] *** Process received signal ***'
+    - pattern: 'Broken pipe|Connection reset by peer'
+      unless: '(?i)warn|retry|info'
+      without: '(?i)\b(?:done|finished|completed|success)'
+      rank: ending
+      fallback: true
+      says: the connection to another process broke, and this log does not say why
+      fixes:
+        - do: That process has probably ended first. Explain the whole output of all hosts together
+          run: cat {LOG_OF_EACH_HOST} | clustercheck explain -
+      example: 'write to rank 3 failed: Broken pipe'

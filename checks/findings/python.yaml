@@ -150,6 +150,14 @@
       fixes:
         - do: Leave `train_batch_size` out of the configuration, so that DeepSpeed works it out. If the last number in the message is not your number of GPUs, some ranks did not start
       example: 'AssertionError: Check batch related parameters. train_batch_size is not equal to micro_batch_per_gpu * gradient_acc_step * world_size'
+    - pattern: 'Traceback \(most recent call last\)'
+      without: '\w(?:Error|Exception|Interrupt)(?::|$)'
+      rank: ending
+      fallback: true
+      says: Python stopped with an error, and the log lacks the end of its traceback
+      fixes:
+        - do: Give `explain` the whole log. The last line of a traceback names the error
+      example: 'Traceback (most recent call last):'
 
 - code: python.unchecked
   title: Python could not be asked about its packages

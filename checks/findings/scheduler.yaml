@@ -232,6 +232,14 @@
       rank: consequence
       fallback: true
       example: 'slurmstepd: error: *** JOB 12 ON gpu1 CANCELLED AT 2031-01-02T03:04:05 ***'
+    - pattern: '\*\*\* STEP \S+ ON \S+ CANCELLED AT'
+      rank: ending
+      says: Slurm stopped the step, and this log does not say why
+      note: it does that when a task fails, and when someone cancels the job
+      fixes:
+        - do: Add Slurm's own record
+          run: clustercheck explain --job {JOB}
+      example: 'slurmstepd: error: *** STEP 12.0 ON gpu1 CANCELLED AT 2031-01-02T03:04:05 ***'
 
 - code: scheduler.pending
   title: the job waits in the queue
@@ -259,7 +267,7 @@
     - do: If it comes again, send this line and the job's number to your administrator
   messages:
     - pattern: '(?:srun|sbatch|salloc|slurmstepd[\w.-]*): (?:error|fatal): [^\n]*|(?:^|\s)(?:qsub|aprun|jsrun|bsub): \w[^\n]*|=>> PBS: job killed[^\n]*|Job not submitted|TERM_[A-Z_]+: job [^\n]*|job\.exception[^\n]*'
-      unless: 'CANCELLED AT|: tasks? [\d,-]+: |waiting for job|job \S+ ready|_is_a_lwp|acct_gather|removing step cgroup'
+      unless: 'CANCELLED AT|: tasks? [\d,-]+: |waiting for job|job \S+ ready|acct_gather|removing step cgroup'
       rank: fatal
       fallback: true
       example: 'srun: error: Unable to set up the step'

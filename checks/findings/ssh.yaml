@@ -129,6 +129,13 @@
     - pattern: Permission denied, please try again
       rank: symptom
       example: Permission denied, please try again.
+    - pattern: 'No authentication methods available|not a valid \w+ private key file|paramiko\S*AuthenticationException'
+      rank: symptom
+      says: the launcher's own ssh client, in Python, has no key that it can use
+      fixes:
+        - do: See that a plain login works without a password. If it does, give the launcher that key
+          run: ssh {host} true
+      example: 'SSHException: No authentication methods available'
 
 - code: ssh.password-wanted
   title: a login asks for a password or passphrase

@@ -260,6 +260,10 @@
     - pattern: 'TERM_MEMLIMIT|job killed: v?mem \S+ exceeded|[Cc]group mem(?:sw)? limit exceeded|due to the node running low on memory|More than \d+% of the memory on node|OOM killer terminated'
       rank: cause
       example: 'TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.'
+    - pattern: 'BrokenProcessPool|TerminatedWorkerError'
+      rank: consequence
+      or: [program.crashed]
+      example: 'concurrent.futures.process.BrokenProcessPool: A process was terminated abruptly'
 
 - code: system.locked-memory
   title: the limit on locked memory is too low for RDMA

@@ -27,19 +27,25 @@ pub struct FirstError {
 /// order of the log.
 pub fn first_error(scan: &Scan, all: &[Sighting], failures: &[&Sighting]) -> Option<FirstError> {
     let log = &scan.log;
-    // A line that the catalog knows is not read again by its form.
+    // A line that the catalog knows is no mere complaint. Only a general message leaves room for the system's reason.
     let first_of = |ranks: &[Rank], within: Range<usize>| {
         let is_known = |found: &Sighting| {
             let line = log.line_around(found.range.start);
             let next = all.get(all.partition_point(|it| it.range.start < line.start));
-            next.is_some_and(|it| it.range.start < line.end && !it.message.rank.is_general() && !it.message.fallback)
+            let is_read = |it: &Sighting| {
+                found.message.rank == Rank::Complaint || (!it.message.rank.is_general() && !it.message.fallback)
+            };
+            next.is_some_and(|it| it.range.start < line.end && is_read(it))
         };
         scan.sightings(ranks, &within).into_iter().find(|found| found.range.start < within.end && !is_known(found))
     };
     let complaint_in = |within| first_of(&[Rank::Complaint, Rank::PassedOn], within);
 
     // Launchers and ranks write to different streams, so a rank's last words may follow the report of its end.
-    let failure = failures.iter().find(|found| !found.message.only_reports_end()).or(failures.first());
+    let failure = failures.iter().min_by_key(|found| {
+        let only_reports_end = found.message.only_reports_end();
+        (only_reports_end, only_reports_end && found.process.is_none())
+    });
     let (error, earlier) = match failure {
         None if context::ends_well(log) => return None,
         None => (complaint_in(log.tail(LAST_LINES))?, None),

@@ -1,4 +1,4 @@
-//! The catalog's patterns: regular expressions with a few abbreviations, described in `docs/explain.md`.
+//! The catalog's patterns: regular expressions with a few abbreviations, described in `docs/architecture.md`.
 
 use regex::{Regex, RegexBuilder};
 

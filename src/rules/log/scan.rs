@@ -21,6 +21,7 @@ pub const MAX_REPEATS: usize = 2048;
 const MAX_SEARCHED: usize = 2 << 20;
 /// The log is searched in pieces of this size, so that it is never copied whole.
 const PIECE_BYTES: usize = 1 << 20;
+const LONG_TEXT_BYTES: usize = 1 << 20;
 /// What launchers print in place of a name that they do not have.
 const PLACEHOLDERS: [&str; 5] = ["unknown", "null", "(null)", "none", "unk"];
 
@@ -89,7 +90,7 @@ static NEEDLES: LazyLock<Vec<(String, usize)>> = LazyLock::new(|| {
 
 /// Finds these phrases in any case. A DFA is faster to run and slower to build, so it pays only on a long text.
 pub fn searcher<'a>(phrases: impl Iterator<Item = &'a str>, text_bytes: usize) -> AhoCorasick {
-    let kind = if text_bytes > 1 << 20 { AhoCorasickKind::DFA } else { AhoCorasickKind::NoncontiguousNFA };
+    let kind = if text_bytes > LONG_TEXT_BYTES { AhoCorasickKind::DFA } else { AhoCorasickKind::NoncontiguousNFA };
     AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(kind)).build(phrases).expect("a few short phrases")
 }
 
@@ -117,8 +118,10 @@ impl<'a> Scan<'a> {
     pub fn new(printed: &'a str) -> Self {
         let log = Log::new(printed);
         let mut regions: Vec<Vec<Range<usize>>> = vec![Vec::new(); MESSAGES.len()];
-        let needles = searcher(NEEDLES.iter().map(|(needle, _)| needle.as_str()), log.text.len());
-        for_each_phrase(&log, &needles, |needle, hit| {
+        static FOR_SHORT_AND_LONG: [OnceLock<AhoCorasick>; 2] = [const { OnceLock::new() }; 2];
+        let needles = FOR_SHORT_AND_LONG[usize::from(log.text.len() > LONG_TEXT_BYTES)]
+            .get_or_init(|| searcher(NEEDLES.iter().map(|(needle, _)| needle.as_str()), log.text.len()));
+        for_each_phrase(&log, needles, |needle, hit| {
             let (own, start) = (&mut regions[NEEDLES[needle].1], hit.start.saturating_sub(BEFORE));
             match own.last_mut() {
                 Some(last) if last.end >= start && last.len() < PIECE_BYTES => last.end = hit.end + AFTER,
