@@ -33,6 +33,8 @@ pub struct Unstored {
     pub measures_rdma: bool,
     /// It holds its resources already, or on some hosts may. So no step like its own is started, and no port of its own opened.
     pub is_running: bool,
+    /// The job starts as soon as the check ends, so it is its own test step.
+    pub starts_next: bool,
     /// The launcher's.
     pub environment: Environment,
     /// Those of the launch line, for a starter that can be given them in a dry run.

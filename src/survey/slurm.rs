@@ -33,7 +33,7 @@ impl Survey {
     pub(super) fn observe_slurm(&mut self) {
         let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
         let failed = Vec::from_iter(snapshot.failed_tasks().map(|(node, _)| node));
-        let is_step = snapshot.via.is_step() && Plan::of(snapshot).startup.started_by == StartedBy::Scheduler;
+        let is_step = self.is_step();
         let is_watched = job.is_bare() && !snapshot.via.is_scheduled() && !self.spares_controller();
         if failed.is_empty()
             && !is_step
@@ -61,14 +61,24 @@ impl Survey {
             self.examine_failed_nodes(&failed, &config, &question);
         } else if is_step && self.snapshot.refusal().is_none() {
             self.try_relays(&config);
-            let job = &self.snapshot.job;
-            if !matches!(self.snapshot.steps.test_step, Some(TestStep::Ran))
-                && job.other_programs.is_empty()
-                && !job.unstored.is_running
-            {
-                self.snapshot.steps.test_step = Some(slurm::try_step(job, &ThisMachine));
+            if !self.snapshot.job.unstored.starts_next {
+                self.try_step();
             }
         }
+    }
+
+    /// Starts a step like the job's own, if srun starts the job and no such step has run yet.
+    pub fn try_step(&mut self) {
+        let (snapshot, job) = (&self.snapshot, &self.snapshot.job);
+        let is_possible = self.is_step() && snapshot.slurm.seen().is_some() && snapshot.refusal().is_none();
+        let has_run = matches!(snapshot.steps.test_step, Some(TestStep::Ran));
+        if is_possible && !has_run && job.other_programs.is_empty() && !job.unstored.is_running {
+            self.snapshot.steps.test_step = Some(slurm::try_step(job, &ThisMachine));
+        }
+    }
+
+    fn is_step(&self) -> bool {
+        self.snapshot.via.is_step() && Plan::of(&self.snapshot).startup.started_by == StartedBy::Scheduler
     }
 
     fn slurm_node(&mut self, node: NodeId) -> &mut SlurmNode {

@@ -38,11 +38,16 @@ pub fn if_due(survey: &mut Survey, when: When) {
     if !is_wanted || !snapshot.areas.includes("launch") || snapshot.out_of_time {
         return;
     }
-    let report = rules::judge(snapshot).report;
+    let mut report = rules::judge(snapshot).report;
     if when == When::Predicted && !has_errors(&report) {
         return survey.snapshot.leave_out_rehearsal();
     }
-    if !is_hopeless(snapshot, &report) {
+    // The survey has left the test step to the job, but a rehearsal must know that a step gives its CPUs back.
+    if when == When::Predicted && !is_hopeless(snapshot, &report) {
+        survey.try_step();
+        report = rules::judge(&survey.snapshot).report;
+    }
+    if !is_hopeless(&survey.snapshot, &report) {
         perform(survey, &report, None, false);
     }
 }

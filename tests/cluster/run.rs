@@ -84,3 +84,11 @@ fn twenty_jobs_are_the_same_with_and_without_it() {
     let expected = ["terminal: 20 the same", "pipe: 20 the same", "sbatch: 20 the same", "scancel: 2 2"];
     prints(Lab::new("mpich-4").nodes(2).fault("slurm"), script, &expected);
 }
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_sound_allocation_costs_the_job_one_step() {
+    let script = "salloc -Q -N 3 clustercheck run -- srun --mpi=pmi2 sh -c 'echo step $SLURM_STEP_ID; exec ./ring'";
+    let outcome = Lab::new("mpich-3").nodes(3).fault("slurm").run(script);
+    assert!(outcome.stdout.contains("step 1\n") && outcome.stdout.contains("ring ok"), "{outcome:?}");
+}

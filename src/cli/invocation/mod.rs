@@ -203,6 +203,7 @@ impl Invocation {
             unstored: Unstored {
                 measures_rdma: false,
                 is_running: work.is_running,
+                starts_next: work.starts_next,
                 starter_options: launch.starter_options(),
                 environment: found.environment,
                 command: launch.context.command,

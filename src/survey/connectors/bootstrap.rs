@@ -99,7 +99,7 @@ impl Bootstrap {
                 .and_then(|it| it.modified())
                 .is_ok_and(|it| it.elapsed().is_ok_and(|age| age > UNUSED_AFTER));
             if is_old
-                && entry.file_name().to_str().is_some_and(|it| it.starts_with("agent-") || it.starts_with("part."))
+                && entry.file_name().to_str().is_some_and(|it| it.contains("agent-") || it.starts_with("part."))
             {
                 let _ = fs::remove_file(entry.path());
             }
@@ -118,7 +118,7 @@ fn own_cache() -> Option<PathBuf> {
     Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("clustercheck"))
 }
 
-/// What `cksum` prints. Nodes compute it many times faster than SHA-256, and they do so on every run.
+/// What `cksum` prints. Nodes compute it many times faster than SHA-256.
 fn posix_cksum(bytes: &[u8]) -> u32 {
     static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_CKSUM);
     let length = bytes.len().to_le_bytes();

@@ -6,8 +6,9 @@ PATH=/usr/bin:/bin:$PATH
 say() { printf '\n%s %s %s\n' "$mark" "$tag" "$*"; }
 guard() { [ ! -e /run/fapolicyd.pid ] || echo ", where fapolicyd runs"; }
 start() {
-  PATH=$login_path "$1" agent --tag "$tag" ||
-    say gone "it ended with status $? on $(uname -sm)$(guard)"
+  PATH=$login_path "$1" agent --tag "$tag" && exit 0
+  say gone "it ended with status $? on $(uname -sm)$(guard)"
+  [ -z "$2" ] || rm -f "$2"
   exit 0
 }
 is_intact() {
@@ -22,7 +23,17 @@ each_cache() {
     [ -z "$base" ] || "$1" "$base/clustercheck-$uid"
   done
 }
-reuse() { is_private "$1" && [ -O "$1/$name" ] && is_intact "$1/$name" && start "$1/$name"; }
+# A copy is summed once. Any later write makes it newer than its stamp, and a copy that fails loses the stamp.
+reuse() {
+  stamp=$1/checked-$name
+  is_private "$1" && [ -O "$1/$name" ] && [ -x "$1/$name" ] || return
+  # shellcheck disable=SC3013
+  if ! { [ -O "$stamp" ] && [ "$stamp" -nt "$1/$name" ]; }; then
+    is_intact "$1/$name" || return
+    (true >"$stamp") 2>/dev/null
+  fi
+  start "$1/$name" "$stamp"
+}
 receive() {
   (umask 077 && mkdir -p "$1") 2>/dev/null && is_private "$1" && part=$(mktemp "$1/part.XXXXXX" 2>/dev/null) || return
   trap 'rm -f "$part"' EXIT
@@ -32,7 +43,7 @@ receive() {
     say need
     head -c "$size" >"$part"
     is_intact "$part" || { say gone "the copy arrived damaged, or may not be read$(guard)"; exit 0; }
-    find "$1" -type f -mtime +7 \( -name 'agent-*' -o -name 'part.*' \) -exec rm -f {} + 2>/dev/null
+    find "$1" -type f -mtime +7 \( -name '*agent-*' -o -name 'part.*' \) -exec rm -f {} + 2>/dev/null
     # Unlike mv, ln never replaces a copy that another node is running, and NFS asks the server, not its cache.
     ln "$part" "$1/$name" 2>/dev/null || { [ -O "$1/$name" ] && is_intact "$1/$name"; } || mv -f "$part" "$1/$name"
     rm -f "$part"
