@@ -17,7 +17,7 @@
       run: clustercheck explain {LOGFILE}
 
 - code: hang.not-started
-  title: a host has no process of the job
+  title: a host has no rank of the job
   meaning: The launcher has not started the job there, or what it started has ended.
   effect: The other hosts wait for it.
   fixes:
@@ -29,8 +29,32 @@
   meaning: Every rank is there, no connection is stuck, and no data moves. A deadlock looks like this, but so does a long computation.
   effect: If it is a deadlock, the job never ends.
   fixes:
-    - do: See where a rank is, on its host
-      run: gdb -batch -ex bt -p {PID}
+    - do: See where each rank is in its code
+      run: clustercheck why --stacks
+
+- code: hang.stacks
+  title: where each rank is in its code
+  meaning: You asked for the stacks. Ranks that are in the same place are named together, and the smallest group comes last.
+  effect: If a second look shows the same, the ranks that differ may hold up the rest.
+  fixes:
+    - do: Look again, and then read your program at the place where the odd rank is
+      run: clustercheck why --stacks
+
+- code: hang.no-stacks
+  title: a rank's stack could not be taken
+  meaning: The host has no eu-stack, gdb or py-spy, or does not allow ptrace, or something else holds the process.
+  effect: It is not known where that rank is. The job itself is not harmed.
+  fixes:
+    - do: See whether the host forbids ptrace; 0 allows it
+      run: sysctl kernel.yama.ptrace_scope
+
+- code: hang.hostfile-changed
+  title: the hostfile has changed since the job started
+  meaning: The file no longer tells where this job runs, so only the hosts that are connected to the launcher were looked at.
+  effect: A host that the launcher has never reached is not seen, and the cause of a hang may be there.
+  fixes:
+    - do: Check the hosts that the job was started on
+      run: clustercheck -H {HOSTS}
 
 - code: hang.makes-progress
   title: the job is making progress

@@ -33,7 +33,7 @@ struct Kind {
     script_marks: &'static [&'static str],
 }
 
-const KINDS: [Kind; 15] = [
+const KINDS: [Kind; 18] = [
     Kind {
         names: "mpirun mpiexec orterun prterun prte orted prted oshrun ompi_info prte_info mpichversion mpiname mpivars",
         companions: "orted prted hydra_pmi_proxy pmi_proxy ../libexec/prted ../lib/libopen-pal.so*",
@@ -65,6 +65,9 @@ const KINDS: [Kind; 15] = [
     Kind { names: "conda", companions: "../conda-meta/conda-*", script_marks: &["from conda.cli import main"] },
     Kind { names: "mamba micromamba", companions: "../conda-meta ../micromamba ../../micromamba", script_marks: &[] },
     Kind { names: "spack", companions: "../lib/spack/spack", script_marks: &["SPACK_PYTHON", "spack_installable"] },
+    Kind { names: "gdb", companions: "../share/gdb", script_marks: &[] },
+    Kind { names: "eu-stack", companions: "../lib*/libdw.so* ../lib/*/libdw.so*", script_marks: &[] },
+    Kind { names: "py-spy", companions: "../lib*/python*/*-packages/py_spy* ../conda-meta", script_marks: &[] },
     Kind { names: PLAIN_WRAPPERS, companions: "ls numastat", script_marks: &[] },
 ];
 /// They only set limits, CPUs or variables, and then run the rest of their line.

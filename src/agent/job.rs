@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::activity::{rank_of, state};
+use super::activity::state;
 use super::processes::Process;
+use super::seat::Seat;
 use super::sockets::{Socket, SocketState};
+use super::trace::{Trace, rank};
 use super::{Question, launchers, processes, read_small, sockets};
 use crate::job::Environment;
 
-const DAEMONS: [&str; 5] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_pr", "pmi_proxy"];
 const SIZE_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
-/// By these a daemon or a task is told where its launcher listens.
-const CALL_BACK_SIGNS: [&str; 3] = ["hnp_uri", "control-port", "SLURM_SRUN_COMM_PORT"];
+/// The names of the libraries through which ranks talk start so.
+const MESSAGE_LIBRARIES: [&str; 3] = ["/libmpi", "/libtorch", "/libnccl"];
 /// TCP has by then sent a segment again several times, which a busy network alone does not cause.
 const UNACKNOWLEDGED_MS: u32 = 3000;
 
@@ -23,18 +24,6 @@ const UNACKNOWLEDGED_MS: u32 = 3000;
 pub struct WatchJob {
     pub launcher: Trace,
     pub between_looks: Duration,
-}
-
-/// What tells this job's processes from those of the user's others.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Trace {
-    /// Only on its own host.
-    pub pid: Option<u32>,
-    /// Those that it listens on.
-    pub ports: Vec<u16>,
-    pub age_seconds: f64,
-    /// Each host has a launcher of its own.
-    pub is_on_each_host: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,8 +37,13 @@ pub struct JobView {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub pid: u32,
+    pub parent: u32,
     pub name: String,
     pub rank: Option<u32>,
+    /// Some if it is a launcher of PyTorch's, in a job of several hosts.
+    pub seat: Option<Seat>,
+    /// It has loaded MPI or PyTorch, so it is no wrapper.
+    pub can_talk: bool,
     pub doing: Doing,
     /// It got data from the network, or wrote something, between the looks.
     pub has_moved_data: bool,
@@ -97,61 +91,18 @@ impl Glance {
     }
 }
 
-impl Trace {
-    pub fn of(pid: u32, age_seconds: f64, is_on_each_host: bool) -> Self {
-        let (all, sockets) = (processes::all(), sockets::all().unwrap_or_default());
-        let family = all.iter().filter(|it| processes::ancestry(&all, it.pid).any(|ancestor| ancestor == pid));
-        let own = family.flat_map(|process| sockets_of(process, &sockets));
-        let ports = own.filter(|it| it.state == SocketState::Listening).map(|it| it.port).collect();
-        Self { pid: Some(pid), ports, age_seconds, is_on_each_host }
-    }
-
-    /// Whether it calls this launcher, or is told to. None if nothing shows which launcher it has.
-    fn is_followed_by(&self, process: &Process, sockets: &[Socket]) -> Option<bool> {
-        let port = process.environment()?.remove(CALL_BACK_SIGNS[2]).filter(|_| !DAEMONS.contains(&&*process.name));
-        let told = port.map_or_else(
-            || process.words().unwrap_or_default().join(" "),
-            |port| format!("{} {port}", CALL_BACK_SIGNS[2]),
-        );
-        let mut numbers = told.split([' ', ':', ',']).filter_map(|word| word.parse().ok());
-        let calls = sockets_of(process, sockets).iter().any(|it| self.ports.contains(&it.peer.port()));
-        let is_ours = calls || numbers.any(|number| self.ports.contains(&number));
-        (is_ours || CALL_BACK_SIGNS.iter().any(|sign| told.contains(sign))).then_some(is_ours)
-    }
-
-    /// The launcher or its daemons, and all that they have started.
-    fn members<'p>(&self, all: &'p [Process], sockets: &[Socket]) -> Vec<&'p Process> {
-        let own: HashSet<u32> = processes::ancestry(all, std::process::id()).collect();
-        let ours = Vec::from_iter(all.iter().filter(|it| it.is_ours() && !own.contains(&it.pid) && it.state != 'Z'));
-        let is_part = |it: &&&Process| {
-            DAEMONS.contains(&&*it.name)
-                || rank(it).is_some()
-                || (self.is_on_each_host && launchers::line_of(it).is_some())
-        };
-        let parts: HashSet<u32> = ours.iter().filter(is_part).map(|it| it.pid).chain(self.pid).collect();
-        let roots = ours.iter().filter(|it| {
-            parts.contains(&it.pid) && !processes::ancestry(all, it.parent).any(|pid| parts.contains(&pid))
-        });
-        let roots = Vec::from_iter(
-            roots.filter(|it| Some(it.pid) != self.pid).map(|it| (it, self.is_followed_by(it, sockets))),
-        );
-        let is_any_known = roots.iter().any(|(_, follows)| *follows == Some(true)) || self.pid.is_some();
-        let may_follow =
-            |root: &Process| !is_any_known && (self.is_on_each_host || root.age_seconds < self.age_seconds + 2.0);
-        let roots = roots.iter().filter(|(root, follows)| follows.unwrap_or_else(|| may_follow(root)));
-        let roots: HashSet<u32> = roots.map(|(root, _)| root.pid).chain(self.pid).collect();
-        ours.into_iter().filter(|it| processes::ancestry(all, it.pid).any(|pid| roots.contains(&pid))).collect()
-    }
+fn size_in(variables: &Environment) -> Option<u32> {
+    SIZE_VARIABLES.iter().find_map(|name| variables.get(*name)?.parse().ok())
 }
 
-fn rank(process: &Process) -> Option<u32> {
-    launchers::line_of(process).is_none().then_some(())?;
-    Some(rank_of(&process.name, &process.environment()?)?.1)
+fn seat_of(process: &Process) -> Option<Seat> {
+    let line = launchers::line_of(process).filter(|line| launchers::is_on_each_host(line))?;
+    Seat::of(&line, &process.environment()?)
 }
 
-fn sockets_of<'s>(process: &Process, all: &'s [Socket]) -> Vec<&'s Socket> {
-    let inodes: HashSet<u32> = process.sockets().into_iter().map(|(_, inode)| inode).collect();
-    all.iter().filter(|socket| inodes.contains(&socket.inode)).collect()
+fn can_talk(process: &Process) -> bool {
+    let maps = read_small(format!("/proc/{}/maps", process.pid)).unwrap_or_default();
+    MESSAGE_LIBRARIES.iter().any(|name| maps.contains(name))
 }
 
 impl Question for WatchJob {
@@ -173,13 +124,18 @@ impl Question for WatchJob {
         for process in members {
             let (before, now) = (&before[&process.pid], Glance::at(process.pid));
             let has_terminal = || process.descriptors().iter().any(|(_, target)| target == "/dev/tty");
-            let (own, rank) = (sockets_of(process, &sockets), rank(process));
+            let (own, rank) = (sockets::of(process, &sockets), rank(process, &all));
+            let variables = process.environment().unwrap_or_default();
+            // PyTorch's watchdog goes on asking the store, however stuck the workers are.
+            let store: Option<u16> = variables.get("MASTER_PORT").and_then(|it| it.parse().ok());
             let is_stuck = |it: &&&Socket| match it.state {
                 SocketState::SynSent => calling.contains(&it.inode),
                 _ => it.unacknowledged > 0 && it.retransmits > 1 && it.ms_since_acknowledgement > UNACKNOWLEDGED_MS,
             };
             let has_received = |it: &&Socket| {
-                it.state == SocketState::Established && u128::from(it.ms_since_data) < self.between_looks.as_millis()
+                let is_to_store = store.is_some_and(|port| port == it.port || port == it.peer.port());
+                let is_fresh = u128::from(it.ms_since_data) < self.between_looks.as_millis();
+                it.state == SocketState::Established && is_fresh && !is_to_store
             };
             let doing = match (before.state, now.state) {
                 (_, None | Some('Z')) => continue,
@@ -191,13 +147,15 @@ impl Question for WatchJob {
                 _ if now.cpu_seconds - before.cpu_seconds > self.between_looks.as_secs_f64() / 20.0 => Doing::Running,
                 _ => Doing::Asleep,
             };
-            let size = |it: Environment| SIZE_VARIABLES.iter().find_map(|name| it.get(*name)?.parse().ok());
-            view.size = view.size.or_else(|| rank.and(process.environment()).and_then(size));
-            view.listening.extend(own.iter().filter(|it| it.state == SocketState::Listening).map(|it| it.port));
+            view.size = view.size.or_else(|| rank.and(size_in(&variables)));
+            view.listening.extend(sockets::listening(own.iter().copied()));
             view.members.push(Member {
                 pid: process.pid,
+                parent: process.parent,
                 name: process.name.clone(),
                 rank,
+                seat: seat_of(process),
+                can_talk: rank.is_some() && can_talk(process),
                 doing,
                 has_moved_data: before.written != now.written || own.iter().any(has_received),
                 stuck: own

@@ -1,30 +1,63 @@
 //! The launchers that are running on this host, and what each was started with.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::processes::Process;
-use super::{Question, gate, processes};
+use super::seat::Seat;
+use super::sockets::SocketState;
+use super::{Question, gate, processes, sockets};
 use crate::base::process::{self, Output};
-use crate::launch::line::{command, scripts};
+use crate::job::{Environment, Word};
+use crate::launch::line::{command, scripts, torch};
+
+/// By this a task is told where its srun listens.
+pub const SRUN_PORT: &str = "SLURM_SRUN_COMM_PORT";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launcher {
     pub pid: u32,
     /// Such as `mpirun`.
     pub name: String,
+    pub kind: LauncherKind,
     pub age_seconds: f64,
-    pub is_ours: bool,
     pub slurm_job: Option<String>,
+    /// Those that it, or a process that it has started, listens on.
+    pub ports: Vec<u16>,
+    /// That of the srun whose task it is a part of.
+    pub srun_port: Option<u16>,
+    pub seat: Option<Seat>,
 }
 
-/// As it would be typed.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LauncherKind {
+    /// It starts the ranks on all hosts, as mpirun and srun do.
+    Central,
+    /// Each host has one of its own, as with torchrun.
+    OnEachHost,
+    /// Slurm's copy of a job's script, which may do its work without any launcher.
+    BatchScript,
+}
+
+/// As it would be typed. Of another user's process, only the words that `ps` shows are read.
 pub fn line_of(process: &Process) -> Option<Vec<String>> {
+    if !process.is_ours() {
+        return command::as_typed(&process.words()?, &Environment::new());
+    }
     let line = command::as_typed(&process.words()?, &process.environment().unwrap_or_default())?;
     (!is_users_script(process)).then_some(line)
+}
+
+pub fn is_on_each_host(line: &[String]) -> bool {
+    torch::Line::of(&Word::all(line)).is_some()
+}
+
+fn is_batch_script(process: &Process) -> bool {
+    process.words().unwrap_or_default().iter().take(3).any(|word| word.ends_with("/slurm_script"))
 }
 
 /// A job script may be called `mpirun.case1`. The launcher is then the process that it starts.
@@ -39,34 +72,61 @@ pub fn directory_of(pid: u32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-/// Of a launcher that starts others, only the outermost. One that we run inside is no job to look at.
-pub fn running() -> Vec<Launcher> {
-    let all = processes::all();
-    let own: HashSet<u32> = processes::ancestry(&all, std::process::id()).collect();
+/// The launchers and batch scripts of all users. One that we run inside is no job to look at.
+fn candidates(all: &[Process]) -> Vec<&Process> {
+    let own: HashSet<u32> = processes::ancestry(all, std::process::id()).collect();
     let is_job =
         |line: Vec<String>| !line.iter().any(|word| word == "--pty" || word.starts_with("--job-name=clustercheck"));
-    let found = Vec::from_iter(
-        all.iter().filter(|it| !own.contains(&it.pid) && it.state != 'Z' && line_of(it).is_some_and(is_job)),
-    );
-    let is_outermost =
-        |process: &&&Process| processes::ancestry(&all, process.parent).all(|pid| found.iter().all(|it| it.pid != pid));
-    let launcher = |process: &&Process| {
-        let line = line_of(process)?;
-        let name = line
-            .iter()
-            .find(|word| word.starts_with("torch."))
-            .map_or(command::file_name(&line[0]), |_| "torchrun")
-            .to_owned();
-        let slurm_job = process.environment().and_then(|mut it| it.remove("SLURM_JOB_ID"));
-        Some(Launcher {
-            pid: process.pid,
-            name,
-            age_seconds: process.age_seconds,
-            is_ours: process.is_ours(),
-            slurm_job,
-        })
+    // srun keeps a copy of itself, which cleans up after it.
+    let is_copy = |it: &Process| processes::one(it.parent).is_some_and(|parent| parent.words() == it.words());
+    let others = all.iter().filter(|it| !own.contains(&it.pid) && it.state != 'Z');
+    others.filter(|it| line_of(it).map_or_else(|| is_batch_script(it), is_job) && !is_copy(it)).collect()
+}
+
+/// The users who have a job on this host, each with a process of it.
+pub fn owners() -> BTreeMap<u32, u32> {
+    candidates(&processes::all()).into_iter().rev().filter_map(|it| Some((it.owner()?, it.pid))).collect()
+}
+
+/// This user's. Of a launcher that starts others, only the outermost.
+pub fn running() -> Vec<Launcher> {
+    let (all, sockets) = (processes::all(), sockets::all().unwrap_or_default());
+    let ours = candidates(&all).into_iter().filter(|it| it.is_ours());
+    let found = Vec::from_iter(ours.map(|process| (process, describe(process, &all, &sockets))));
+    let starters = found.iter().filter(|(_, it)| it.kind != LauncherKind::BatchScript);
+    let starters: HashSet<u32> = starters.map(|(_, it)| it.pid).collect();
+    let is_outermost = |it: &Process| processes::ancestry(&all, it.parent).all(|pid| !starters.contains(&pid));
+    found.into_iter().filter(|(process, _)| is_outermost(process)).map(|(_, launcher)| launcher).collect()
+}
+
+fn describe(process: &Process, all: &[Process], sockets: &[sockets::Socket]) -> Launcher {
+    let (line, environment) = (line_of(process).unwrap_or_default(), process.environment().unwrap_or_default());
+    let (name, kind) = match line.first() {
+        None => ("the batch script", LauncherKind::BatchScript),
+        Some(first) if !is_on_each_host(&line) => (command::file_name(first), LauncherKind::Central),
+        Some(_) if line.iter().any(|word| torch::is_torchrun(word)) => ("torchrun", LauncherKind::OnEachHost),
+        Some(first) => (command::file_name(first), LauncherKind::OnEachHost),
     };
-    found.iter().filter(is_outermost).filter_map(launcher).collect()
+    let own_sockets = processes::family(all, process.pid).flat_map(|it| sockets::of(it, sockets));
+    Launcher {
+        pid: process.pid,
+        name: name.to_owned(),
+        kind,
+        age_seconds: process.age_seconds,
+        slurm_job: environment.get("SLURM_JOB_ID").cloned(),
+        ports: sockets::listening(own_sockets),
+        srun_port: environment.get(SRUN_PORT).and_then(|it| it.parse().ok()),
+        seat: Seat::of(&line, &environment),
+    }
+}
+
+impl Launcher {
+    /// The addresses from which its daemons have called it.
+    pub fn callers(&self) -> BTreeSet<IpAddr> {
+        let sockets = sockets::all().unwrap_or_default();
+        let calls = sockets.iter().filter(|it| it.state == SocketState::Established && self.ports.contains(&it.port));
+        calls.map(|it| it.peer.ip().to_canonical()).filter(|it| !it.is_loopback()).collect()
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -89,19 +149,22 @@ impl Question for FindLaunchers {
 pub struct AskWhy {
     pub pid: u32,
     /// For a line that names none.
-    pub hosts: String,
+    pub hosts: Option<String>,
+    pub takes_stacks: bool,
 }
 
 impl Question for AskWhy {
     type Answer = Output;
 
     fn budget(&self) -> Duration {
-        Duration::from_secs(120)
+        Duration::from_secs(180)
     }
 
     fn answer(self) -> Output {
         let mut command = process::ourselves();
-        command.args(["why", "--format=json", &format!("--pid={}", self.pid), &format!("--hosts={}", self.hosts)]);
+        command.args(["why", "--format=json", &format!("--pid={}", self.pid)]);
+        command.args(self.hosts.iter().map(|hosts| format!("--hosts={hosts}")));
+        command.args(self.takes_stacks.then_some("--stacks"));
         process::run(&mut command, self.budget(), 8 << 20)
     }
 }

@@ -23,15 +23,18 @@ pub mod python;
 pub mod rdma;
 pub mod resolve;
 mod routes;
+pub mod seat;
 pub mod security;
 mod set_up;
 pub mod slurm;
 mod sockets;
 pub mod ssh_probe;
+pub mod stacks;
 pub mod stand_in;
 pub mod this_machine;
 pub mod token;
 pub mod topology;
+pub mod trace;
 pub mod wire;
 
 use std::io::{BufRead, Read, Write};
@@ -111,6 +114,7 @@ requests!(
     slurm => Connect,
     ssh_probe => LoginKit,
     ssh_probe => SendFullSize,
+    stacks => TakeStacks,
     token => RemoveTokens,
     topology => DescribeCores,
 );

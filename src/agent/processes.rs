@@ -20,7 +20,29 @@ pub struct Process {
 
 impl Process {
     pub fn is_ours(&self) -> bool {
-        std::fs::metadata(format!("/proc/{}", self.pid)).is_ok_and(|it| it.uid() == rustix::process::geteuid().as_raw())
+        self.owner() == Some(rustix::process::geteuid().as_raw())
+    }
+
+    /// The user who runs it. None for a set-uid program, or another process that hides from its user: the kernel
+    /// shows those as root's, although a user has chosen their words and variables.
+    pub fn owner(&self) -> Option<u32> {
+        let shown = std::fs::metadata(format!("/proc/{}", self.pid)).ok()?.uid();
+        if shown == 0 && (self.status("Uid:") != Some(0) || self.has_gained_rights()) {
+            return None;
+        }
+        Some(shown)
+    }
+
+    /// The first number behind this key in the process's `status`.
+    pub fn status(&self, key: &str) -> Option<u32> {
+        let status = read_small(format!("/proc/{}/status", self.pid))?;
+        status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
+    }
+
+    fn has_gained_rights(&self) -> bool {
+        let vector = std::fs::read(format!("/proc/{}/auxv", self.pid)).unwrap_or_default();
+        let secure = [libc::AT_SECURE, 1].map(libc::c_ulong::to_ne_bytes).concat();
+        vector.chunks(secure.len()).any(|entry| entry == secure)
     }
 
     fn strings(&self, file: &str) -> Option<Vec<String>> {
@@ -78,6 +100,11 @@ pub fn all() -> Vec<Process> {
         .collect();
     all.sort_unstable_by_key(|process| process.pid);
     all
+}
+
+/// The process itself, and all that it has started.
+pub fn family(all: &[Process], pid: u32) -> impl Iterator<Item = &Process> {
+    all.iter().filter(move |it| ancestry(all, it.pid).any(|ancestor| ancestor == pid))
 }
 
 /// The process itself, its parent, and so on.

@@ -1,10 +1,13 @@
 //! This host's TCP sockets, from the kernel's `sock_diag`, as `ss` reads them. It sends nothing on any of them.
 
+use std::collections::HashSet;
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 use serde::{Deserialize, Serialize};
+
+use super::processes::Process;
 
 const BY_FAMILY: u16 = 20;
 const HEADER_BYTES: usize = 16;
@@ -35,6 +38,17 @@ pub struct Socket {
 
 pub fn all() -> io::Result<Vec<Socket>> {
     Ok([of_family(libc::AF_INET)?, of_family(libc::AF_INET6).unwrap_or_default()].concat())
+}
+
+/// Those that this process has open.
+pub fn of<'s>(process: &Process, all: &'s [Socket]) -> Vec<&'s Socket> {
+    let inodes: HashSet<u32> = process.sockets().into_iter().map(|(_, inode)| inode).collect();
+    all.iter().filter(|socket| inodes.contains(&socket.inode)).collect()
+}
+
+/// The ports of those that listen.
+pub fn listening<'s>(sockets: impl IntoIterator<Item = &'s Socket>) -> Vec<u16> {
+    sockets.into_iter().filter(|it| it.state == SocketState::Listening).map(|it| it.port).collect()
 }
 
 fn of_family(family: i32) -> io::Result<Vec<Socket>> {

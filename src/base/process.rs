@@ -63,6 +63,17 @@ pub fn environment() -> BTreeMap<String, String> {
     std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
 }
 
+/// # Safety
+/// No other thread may be at work.
+pub unsafe fn replace_environment(variables: &BTreeMap<String, String>) {
+    let names = Vec::from_iter(std::env::vars_os().map(|(name, _)| name));
+    // SAFETY: the caller has promised it.
+    unsafe {
+        names.iter().for_each(|name| std::env::remove_var(name));
+        variables.iter().filter(|(name, _)| !name.is_empty()).for_each(|(name, value)| std::env::set_var(name, value));
+    }
+}
+
 /// As a shell would find it.
 pub fn which(name: &str) -> Option<PathBuf> {
     which_on(&std::env::var_os("PATH").unwrap_or_default(), name)

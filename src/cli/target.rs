@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::values::duration;
+use crate::agent::launchers::Launcher;
 use crate::facts::Snapshot;
 use crate::facts::Via;
 use crate::job::{Areas, PortRange};
@@ -116,6 +117,10 @@ pub struct Work {
     /// The command is that of a job which has started.
     #[arg(skip)]
     pub is_running: bool,
+
+    /// That job's launcher, if it was seen.
+    #[arg(skip)]
+    pub launcher: Option<Launcher>,
 }
 
 impl Work {

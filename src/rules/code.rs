@@ -30,6 +30,9 @@ codes! {
     HangNotStarted = "hang.not-started",
     HangInProgram = "hang.in-program",
     HangMakesProgress = "hang.makes-progress",
+    HangStacks = "hang.stacks",
+    HangNoStacks = "hang.no-stacks",
+    HangHostfileChanged = "hang.hostfile-changed",
     HangUnchecked = "hang.unchecked",
 
     ScriptWindowsLineEnds = "script.windows-line-ends",

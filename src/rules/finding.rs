@@ -138,7 +138,7 @@ impl Finding {
         Self { severity, effect, fixes: Vec::new(), spans: Vec::new(), inconclusive: false, ..self }
     }
 
-    pub(super) fn into_unknown(self) -> Self {
+    pub fn into_unknown(self) -> Self {
         Self { severity: Severity::Warning, inconclusive: true, ..self }
     }
 

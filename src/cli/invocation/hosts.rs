@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::agent::launchers::Launcher;
 use crate::agent::machine::hostname;
 use crate::base::text::{self, shorten};
 use crate::cli::target::Hosts;
 use crate::job::hosts::{HostList, fold};
 use crate::job::rankfile::Rankfile;
-use crate::job::{Doubt, Environment, HostsGiven, Placement, Premise};
+use crate::job::{Doubt, Environment, HostsGiven, Placement, Premise, Refusal};
 use crate::launch::line::JobCommand;
+use crate::tools::why::edits;
 
 /// Under Slurm, the job's CPUs on each of its hosts, which may be more than its tasks.
 pub fn allocated_cpus(environment: &Environment) -> Result<Vec<u32>> {
@@ -65,6 +67,15 @@ pub fn host_list(
     };
     placement.hosts_given = HostsGiven::Rankfile;
     HostList::from_argument(&list).context("cannot take the hosts from the rankfile")
+}
+
+/// Puts the hosts that a running launcher uses in place of a hostfile that has changed since, and returns its name.
+pub fn set_aside_edited_hostfile(launch: &mut JobCommand, launcher: &Launcher) -> Option<String> {
+    let has_changed = |path: &mut String| text::of_job(path.as_ref()).is_ok_and(|it| edits::has_changed(it, launcher));
+    let path = launch.line.hostfile.take_if(has_changed)?;
+    launch.refusal.take_if(|it| matches!(it, Refusal::NoFile(_)));
+    launch.line.hosts.get_or_insert_with(|| edits::hosts_in_use(launcher));
+    Some(path)
 }
 
 fn looks_like_hosts(path: &Path) -> bool {

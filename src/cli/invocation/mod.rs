@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use self::hosts::{allocated_cpus, host_list};
+use self::hosts::{allocated_cpus, host_list, set_aside_edited_hostfile};
 use self::outlook::Reviewed;
 use super::partition;
 use super::target::{Hosts, Work};
@@ -37,6 +37,8 @@ pub struct Invocation {
     pub options: survey::Options,
     /// The files that it was read from or names, which no output may replace.
     pub inputs: Vec<PathBuf>,
+    /// The hostfile of a running job, if it has changed since the start. The job's hosts are then not taken from it.
+    pub edited_hostfile: Option<String>,
 }
 
 impl Invocation {
@@ -100,6 +102,7 @@ impl Invocation {
         let (mut doubts, environment) = (launch.doubts(&found), &found.environment);
         allow_for_earlier_commands(&mut launch, &found, &mut doubts);
         settle_hostfile(&mut launch, &found, &moved, &mut doubts);
+        let edited_hostfile = work.launcher.as_ref().and_then(|it| set_aside_edited_hostfile(&mut launch, it));
 
         let line = &launch.line;
         let mut placement = placement(&launch, work, environment, &moved, &system)?;
@@ -226,7 +229,7 @@ impl Invocation {
             paths,
             ports: work.ports.clone(),
         };
-        Ok(Self { job, options, inputs })
+        Ok(Self { job, options, inputs, edited_hostfile })
     }
 }
 

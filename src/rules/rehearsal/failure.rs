@@ -201,16 +201,21 @@ fn waits_for_step(rehearsal: &Rehearsal) -> Option<Finding> {
     if !rehearsal.ranks.is_empty() || !rehearsal.said.contains(BUSY) {
         return None;
     }
+    Some(held_by_another_step(format!("in a rehearsal, srun says: {BUSY}"), rehearsal.is_inside_step))
+}
+
+/// A step that srun itself runs inside cannot end first, so only then is the wait known to be endless.
+pub fn held_by_another_step(seen: String, is_inside_step: bool) -> Finding {
     let finding =
         Finding::new(Severity::Error, Code::SchedulerStepFailed, "another step holds the CPUs that this one needs")
-            .seen(format!("in a rehearsal, srun says: {BUSY}"));
+            .seen(seen);
     let overlap = Fix::advice("give srun `--overlap`, so that the two steps share them");
-    if rehearsal.is_inside_step {
+    if is_inside_step {
         let finding = finding.seen("this shell is itself a step of the job");
-        return Some(finding.effect("srun waits for that step to end, which it never does").fix(overlap));
+        return finding.effect("srun waits for that step to end, which it never does").fix(overlap);
     }
     let look = Fix::run("see which steps are running", "squeue --steps --me");
-    Some(finding.effect("srun waits until that step has ended").fix(look).fix(overlap).into_unknown())
+    finding.effect("srun waits until that step has ended").fix(look).fix(overlap).into_unknown()
 }
 
 /// The lines that say something, without the frames that Open MPI draws.

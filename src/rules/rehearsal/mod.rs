@@ -5,7 +5,7 @@ mod predictions;
 
 use std::collections::BTreeSet;
 
-pub use self::failure::explain;
+pub use self::failure::{explain, held_by_another_step};
 pub use self::predictions::{Basis, basis, overrule};
 use crate::base::text::{count, shorten};
 use crate::facts::{LaunchEnd, Linked, RankRun, Rehearsal, Showing, Snapshot};

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::agent::machine::hostname;
 use crate::agent::this_machine::ThisMachine;
 use crate::base::cpus;
 use crate::base::process::which;
 use crate::base::text::shorten;
-use crate::job::hosts::expand;
+use crate::job::hosts::{expand, short_name};
 use crate::launch::System;
 
 /// The variables that a shell inside the job would have, its id first.
@@ -18,15 +19,56 @@ pub fn environment_of(job: &str) -> Result<Vec<(&'static str, String)>> {
     read(&record, rustix::process::geteuid().as_raw()).with_context(|| format!("cannot look at job {job}"))
 }
 
+/// The id of the user whose job it is.
+pub fn owner_of(job: &str) -> Option<u32> {
+    // Unlike scontrol's record, this holds no text that the user has chosen.
+    let owners = ThisMachine.ask(Path::new("squeue"), &["--noheader", "--states=all", "--format=%U", "--jobs", job]);
+    owners.lines().next()?.trim().parse().ok()
+}
+
+pub struct Step {
+    /// Such as `1234.0`.
+    pub id: String,
+    pub name: String,
+    pub is_pending: bool,
+    /// The host and the process id of its srun.
+    srun: Option<(String, u32)>,
+}
+
+impl Step {
+    fn read(record: &str) -> Option<Self> {
+        let value = |key: &str| record.split_whitespace().find_map(|word| word.strip_prefix(key));
+        let srun = value("SrunHost:Pid=").and_then(|it| it.rsplit_once(':'));
+        Some(Self {
+            id: value("StepId=")?.to_owned(),
+            name: value("Name=").unwrap_or_default().to_owned(),
+            is_pending: value("State=") == Some("PENDING"),
+            srun: srun.and_then(|(host, pid)| Some((host.to_owned(), pid.parse().ok()?))),
+        })
+    }
+
+    /// Whether this process of this host has asked for it.
+    pub fn is_of_srun(&self, pid: u32) -> bool {
+        self.srun.as_ref().is_some_and(|(host, own)| *own == pid && short_name(host) == short_name(&hostname()))
+    }
+
+    /// The job's own script or shell holds none, and nor do our agents.
+    pub fn may_hold_cpus(&self) -> bool {
+        let is_numbered = self.id.rsplit('.').next().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+        is_numbered && !self.is_pending && !self.name.starts_with("clustercheck")
+    }
+}
+
+/// Those of one job, or of all.
+pub fn steps(job: Option<&str>) -> Vec<Step> {
+    let arguments = Vec::from_iter(["--oneliner", "show", "steps"].into_iter().chain(job));
+    ThisMachine.ask(Path::new("scontrol"), &arguments).lines().filter_map(Step::read).collect()
+}
+
 /// The job of an `srun` on this host that has made its own allocation. None while it is still in the queue.
-pub fn job_of_srun(pid: u32, hostname: &str) -> Option<String> {
-    let steps = ThisMachine.ask(Path::new("scontrol"), &["--oneliner", "show", "steps"]);
-    let is_it = |word: &str| {
-        let place = word.strip_prefix("SrunHost:Pid=").and_then(|it| it.rsplit_once(':'));
-        place.is_some_and(|(host, id)| id.parse() == Ok(pid) && host.split('.').next() == hostname.split('.').next())
-    };
-    let step = steps.lines().find(|line| line.split_whitespace().any(is_it))?;
-    Some(step.strip_prefix("StepId=")?.split_once('.')?.0.to_owned())
+pub fn job_of_srun(pid: u32) -> Option<String> {
+    let step = steps(None).into_iter().find(|step| step.is_of_srun(pid))?;
+    Some(step.id.split_once('.')?.0.to_owned())
 }
 
 fn read(record: &str, uid: u32) -> Result<Vec<(&'static str, String)>> {

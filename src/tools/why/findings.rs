@@ -1,6 +1,7 @@
 //! The one cause: what the job itself shows, or else what the preflight found, with the live evidence.
 
 use super::picture::{Picture, Placed};
+use super::{Inquiry, meeting, output};
 use crate::agent::job::Doing;
 use crate::base::cpus;
 use crate::base::text::{list, shorten};
@@ -10,24 +11,36 @@ use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, group};
 
-/// A job that is younger than this may simply not have started everywhere yet.
-const STARTING_SECONDS: f64 = 15.0;
 const MAX_FIXES: usize = 3;
 
-pub fn join(picture: &Picture, mut preflight: Vec<Finding>) -> Vec<Finding> {
-    let live = || stopped(picture).or_else(|| in_file_system(picture)).or_else(|| unanswered(picture));
-    if !picture.needs_preflight() {
-        return Vec::from_iter(stopped(picture).or_else(|| Some(progress(picture))).into_iter().chain(unseen(picture)));
-    } else if preflight.first().is_none_or(|it| it.inconclusive) {
-        let is_sound = preflight.is_empty();
-        let own =
-            live().or_else(|| absent(picture).filter(|_| is_sound)).or_else(|| unseen(picture).filter(|_| is_sound));
-        preflight.splice(..0, own.or_else(|| is_sound.then(|| in_program(picture))));
+/// Only a job that is seen to make progress gets neither an error nor an inconclusive finding.
+pub fn join(picture: &Picture, inquiry: &Inquiry, mut preflight: Vec<Finding>) -> Vec<Finding> {
+    let plain = stopped(picture).or_else(|| picture.makes_progress().then(|| progress(picture)));
+    if let Some(finding) = plain {
+        return Vec::from_iter([finding].into_iter().chain(unseen(picture)));
+    }
+    if preflight.first().is_none_or(|it| it.inconclusive) {
+        let own = in_file_system(picture)
+            .or_else(|| unanswered(picture))
+            .or_else(|| meeting::cannot_be_held(picture))
+            .or_else(|| printed(picture))
+            .or_else(|| preflight.is_empty().then(|| unexplained(picture, inquiry)));
+        preflight.splice(..0, own.map(|it| if it.severity == Severity::Error { it } else { it.into_unknown() }));
     }
     if let Some(cause) = preflight.first_mut() {
         cause.evidence.splice(..0, picture.lines());
     }
     preflight
+}
+
+/// What can still be said when no cause is known.
+fn unexplained(picture: &Picture, inquiry: &Inquiry) -> Finding {
+    let unsure_of_hosts = if picture.has_all_ranks() { None } else { inquiry.edited_hostfile.as_deref() };
+    unseen(picture)
+        .or_else(|| unsure_of_hosts.map(|path| hostfile_changed(path).into_unknown()))
+        .or_else(|| nothing_started(picture))
+        .or_else(|| absent(picture))
+        .unwrap_or_else(|| in_program(picture, inquiry))
 }
 
 fn about(
@@ -37,7 +50,42 @@ fn about(
     summary: String,
     nodes: impl IntoIterator<Item = NodeId>,
 ) -> Finding {
-    Finding::new(severity, code, summary).on(distinct(nodes).into_iter().map(|node| &picture.snapshot.nodes[node].name))
+    Finding::new(severity, code, summary).on(picture.hosts(nodes))
+}
+
+fn printed(picture: &Picture) -> Option<Finding> {
+    let cause = output::cause_printed_by(picture.launcher.pid)?;
+    if !cause.hosts.is_empty() || picture.ranks().is_empty() {
+        return Some(cause);
+    }
+    // A message seldom names its host, but the rank that printed it has ended.
+    Some(cause.on(picture.hosts(picture.without_ranks())))
+}
+
+pub fn hostfile_changed(path: &str) -> Finding {
+    let summary = format!("{} has changed since the job started, so it was not used", shorten(path, 120));
+    Finding::new(Severity::Note, Code::HangHostfileChanged, summary)
+        .effect("only the hosts that are connected to the launcher were looked at")
+}
+
+fn read_output() -> Fix {
+    Fix::run("look for the reason in the job's output", "clustercheck explain LOGFILE").with_placeholder()
+}
+
+/// `effect` holds once the job has had time to start.
+fn unless_young(picture: &Picture, finding: Finding, effect: &str) -> Finding {
+    let young = "the job has only just begun, so it may still go on; look again in a moment";
+    finding.effect(if picture.is_young() { young } else { effect }).fix(read_output())
+}
+
+/// The hosts are not at fault where the launcher has reached none of them.
+fn nothing_started(picture: &Picture) -> Option<Finding> {
+    if picture.has_spread() || picture.is_batch_script() {
+        return None;
+    }
+    let summary = format!("{} is running, but has no rank on any host", picture.launcher.name);
+    let finding = Finding::unknown(Code::LaunchStalled, summary);
+    Some(unless_young(picture, finding, "its ranks have never started, or have all ended, and it still waits"))
 }
 
 /// One fix for each of the first few hosts, given the ids of the processes there.
@@ -112,38 +160,32 @@ fn unanswered(picture: &Picture) -> Option<Finding> {
 }
 
 fn absent(picture: &Picture) -> Option<Finding> {
-    picture.unseen().is_empty().then_some(())?;
+    if picture.is_batch_script() && picture.ranks().is_empty() {
+        return None;
+    }
     let (hosts, missing) = (picture.without_ranks(), picture.missing_ranks());
     let bare = Vec::from_iter(hosts.iter().copied().filter(|&node| !picture.has_process_on(node)));
-    let read = Fix::run("look for the reason in the job's output", "clustercheck explain LOGFILE").with_placeholder();
-    // Other launchers start their own processes on the other hosts.
-    let lacks_torchrun = picture.launcher.name == "torchrun" && !bare.is_empty();
-    let finding = match (bare.is_empty(), missing.is_empty() || picture.ranks().is_empty()) {
-        (false, _) => about(
-            picture,
-            Severity::Warning,
-            Code::HangNotStarted,
-            format!("no process of the job is on {}", picture.names(bare.clone())),
-            bare,
-        ),
-        (true, false) => {
-            let summary = format!("some ranks have ended or never started: {}", shorten(&cpus::fold(missing), 60));
-            about(picture, Severity::Warning, Code::HangRankGone, summary, hosts)
-        }
-        (true, true) => return None,
-    };
-    Some(match picture.launcher.age_seconds < STARTING_SECONDS {
-        true => Finding {
-            severity: Severity::Note,
-            ..finding.effect("the job has only just begun; look again in a moment")
-        },
-        false if lacks_torchrun => {
-            let start = Fix::advice("if torchrun was never started there, start it; every host needs its own");
-            let start = start.on(&finding.hosts);
-            finding.effect("the other hosts wait for the missing ones, and the job does not go on").fix(start).fix(read)
-        }
-        false => finding.effect("unless the missing ranks had finished their work, the others wait for ever").fix(read),
-    })
+    if !bare.is_empty() {
+        let summary = format!("no process of the job is on {}", picture.names(bare.clone()));
+        let finding = about(picture, Severity::Warning, Code::HangNotStarted, summary, bare);
+        // Other launchers start their own processes on the other hosts.
+        let start = (picture.launcher.name == "torchrun").then(|| {
+            Fix::advice("if torchrun was never started there, start it; every host needs its own").on(&finding.hosts)
+        });
+        let effect = "unless the ranks there had finished their work, the other hosts wait for ever";
+        return Some(unless_young(picture, finding.fixes(start), effect));
+    }
+    if picture.ranks().is_empty() {
+        let summary = "the job has a process on each host, but no rank is running";
+        let effect = "the launchers wait for each other, or for ranks that have ended";
+        return Some(unless_young(picture, Finding::unknown(Code::HangNotStarted, summary), effect));
+    }
+    if missing.is_empty() {
+        return None;
+    }
+    let summary = format!("some ranks have ended or never started: {}", shorten(&cpus::fold(missing), 60));
+    let finding = about(picture, Severity::Warning, Code::HangRankGone, summary, hosts);
+    Some(unless_young(picture, finding, "unless the missing ranks had finished their work, the others wait for ever"))
 }
 
 fn unseen(picture: &Picture) -> Option<Finding> {
@@ -164,14 +206,14 @@ fn unseen(picture: &Picture) -> Option<Finding> {
 }
 
 fn progress(picture: &Picture) -> Finding {
-    let moving =
-        Vec::from_iter(picture.members.iter().copied().filter(|(_, it)| it.has_moved_data && it.rank.is_some()));
+    let counts = |(_, it): &Placed| it.has_moved_data && (it.rank.is_some() || picture.is_batch_script());
+    let moving = Vec::from_iter(picture.members.iter().copied().filter(counts));
     Finding::new(Severity::Note, Code::HangMakesProgress, "the job is not hanging: it is making progress")
         .seen(format!("in the last second, {} got data or wrote some", picture.who(&moving)))
 }
 
-fn in_program(picture: &Picture) -> Finding {
-    let mut groups = Vec::from_iter(group(picture.ranks().into_values().map(|placed| (placed.1.doing, placed))));
+fn in_program(picture: &Picture, inquiry: &Inquiry) -> Finding {
+    let mut groups = Vec::from_iter(group(picture.workers().into_iter().map(|placed| (placed.1.doing, placed))));
     groups.sort_by_key(|(_, members)| members.len());
     let seen = groups.iter().map(|(doing, members)| {
         let what =
@@ -179,15 +221,16 @@ fn in_program(picture: &Picture) -> Finding {
         format!("{}: {what}", picture.who(members))
     });
     let odd = (groups.len() > 1).then(|| format!("so look first at {}, unlike the rest", picture.who(&groups[0].1)));
-    let stack = |pids: &[String]| match picture.snapshot.job.rank.is_python {
-        true => Fix::run("see where the rank is, with py-spy from pip", format!("py-spy dump --pid {}", pids[0])),
-        false => {
-            Fix::run("see where the rank is; this pauses it for a moment", format!("gdb -batch -ex bt -p {}", pids[0]))
-        }
+    let summary = if picture.is_batch_script() {
+        "the job's script runs no launcher now, and its program was not seen to go on"
+    } else {
+        "the hosts and the network are sound, so a hang is probably in the program"
     };
-    let firsts = Vec::from_iter(groups.iter().map(|(_, members)| members[0]));
-    Finding::new(Severity::Note, Code::HangInProgram, "the hosts and the network are sound, so a hang is probably in the program")
+    let effect = "no data moved over TCP for a second. A deadlock looks like this, but so do a long computation and \
+        messages over RDMA or shared memory";
+    let stacks = Fix::advice("to see where each rank is, ask again with `--stacks`; that pauses each for a moment");
+    Finding::unknown(Code::HangInProgram, summary)
         .seen_all(seen.chain(odd))
-        .effect("no data moved over TCP for a second. A deadlock looks like this, but so do a long computation and messages over RDMA or shared memory")
-        .fixes(firsts.chunks(1).flat_map(|first| on_each(picture, first, stack)))
+        .effect(effect)
+        .fixes((!inquiry.takes_stacks).then_some(stacks))
 }

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::agent::job::{Doing, JobView, Member, Stuck};
-use crate::agent::launchers::Launcher;
+use crate::agent::launchers::{Launcher, LauncherKind};
+use crate::agent::seat::Seat;
 use crate::base::cpus;
 use crate::base::text::{count, shorten};
-use crate::facts::{NodeId, Snapshot};
+use crate::facts::{LAUNCH, NodeId, Snapshot};
 use crate::job::hosts::fold;
 use crate::launch::Plan;
 use crate::rules::grouping::{distinct, examples, group};
+
+/// A job that is younger than this may simply not have started everywhere yet.
+const STARTING_SECONDS: f64 = 15.0;
 
 pub type Placed<'a> = (NodeId, &'a Member);
 
@@ -48,9 +52,42 @@ impl<'a> Picture<'a> {
         self.members.iter().copied().filter(|(_, member)| member.doing == doing).collect()
     }
 
-    /// For each rank, its youngest process. Those before it are wrappers.
+    /// For each rank, the process that does its work. That is the oldest that can talk, since those after it are its
+    /// helpers. If none can, it is the youngest, since those before it are wrappers.
     pub fn ranks(&self) -> BTreeMap<u32, Placed<'a>> {
-        self.members.iter().filter_map(|&placed| Some((placed.1.rank?, placed))).collect()
+        let mut ranks: BTreeMap<u32, Placed<'a>> = BTreeMap::new();
+        for &placed in &self.members {
+            let Some(rank) = placed.1.rank else { continue };
+            if !ranks.get(&rank).is_some_and(|(_, earlier)| earlier.can_talk) {
+                ranks.insert(rank, placed);
+            }
+        }
+        ranks
+    }
+
+    /// The ranks, or else the programs that a batch script runs without a launcher.
+    pub fn workers(&self) -> Vec<Placed<'a>> {
+        let ranks = self.ranks();
+        if !ranks.is_empty() || !self.is_batch_script() {
+            return ranks.into_values().collect();
+        }
+        self.members.iter().copied().filter(|(_, it)| it.parent == self.launcher.pid).collect()
+    }
+
+    pub fn is_batch_script(&self) -> bool {
+        self.launcher.kind == LauncherKind::BatchScript
+    }
+
+    pub fn is_young(&self) -> bool {
+        self.launcher.age_seconds < STARTING_SECONDS
+    }
+
+    /// One for each launcher of PyTorch's that is running. A launcher's copies of itself do not count.
+    pub fn seats(&self) -> Vec<(NodeId, &'a Seat)> {
+        let seated = Vec::from_iter(self.members.iter().filter(|(_, it)| it.seat.is_some()));
+        let is_copy = |(node, it): &Placed| seated.iter().any(|(own, other)| own == node && other.pid == it.parent);
+        let launchers = seated.iter().filter(|it| !is_copy(it));
+        launchers.filter_map(|(node, it)| Some((*node, it.seat.as_ref()?))).collect()
     }
 
     fn size(&self) -> Option<u32> {
@@ -87,6 +124,12 @@ impl<'a> Picture<'a> {
         seen.filter(|node| !self.has_all_ranks() && !idle.contains(node) && !busy.contains(node)).collect()
     }
 
+    /// Whether the launcher has started anything at all: a rank, or a process on another host.
+    pub fn has_spread(&self) -> bool {
+        let is_started = |(node, it): &Placed| *node != LAUNCH || it.rank.is_some() || it.seat.is_some();
+        self.members.iter().any(is_started)
+    }
+
     pub fn has_process_on(&self, node: NodeId) -> bool {
         self.members.iter().any(|(own, _)| *own == node)
     }
@@ -112,6 +155,9 @@ impl<'a> Picture<'a> {
 
     /// One rank that logs while it waits is no progress.
     pub fn makes_progress(&self) -> bool {
+        if self.is_batch_script() && self.ranks().is_empty() {
+            return self.members.iter().any(|(_, it)| it.has_moved_data);
+        }
         let moving =
             BTreeSet::from_iter(self.members.iter().filter(|(_, it)| it.has_moved_data).filter_map(|(_, it)| it.rank));
         let is_held = self.waits().iter().any(|wait| wait.stuck.is_connected && wait.to.is_some());
@@ -119,12 +165,17 @@ impl<'a> Picture<'a> {
         2 * moving.len() > self.ranks().len() && is_whole && !is_held
     }
 
+    /// A batch script with no launcher has no launch to check.
     pub fn needs_preflight(&self) -> bool {
-        self.doing(Doing::Stopped).is_empty() && !self.makes_progress()
+        self.doing(Doing::Stopped).is_empty() && !self.makes_progress() && !self.is_batch_script()
+    }
+
+    pub fn hosts(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<&'a String> {
+        distinct(nodes).into_iter().map(|node| &self.snapshot.nodes[node].name).collect()
     }
 
     pub fn names(&self, nodes: impl IntoIterator<Item = NodeId>) -> String {
-        shorten(&fold(distinct(nodes).into_iter().map(|node| &self.snapshot.nodes[node].name)), 120)
+        shorten(&fold(self.hosts(nodes)), 120)
     }
 
     /// Such as "ranks 0-2 on node[1-3]", or "orted on node2".
@@ -182,7 +233,7 @@ impl<'a> Picture<'a> {
         let ranks = Vec::from_iter(self.ranks().into_values());
         let waiting = if ranks.is_empty() { self.launcher.name.clone() } else { self.who(&ranks) };
         lines.extend(
-            (!absent.is_empty())
+            (!absent.is_empty() && self.has_spread())
                 .then(|| format!("{waiting}: waiting for {}, where the job has no process", self.names(absent))),
         );
         lines.extend(
