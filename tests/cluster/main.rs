@@ -32,6 +32,7 @@ mod run;
 mod secrets;
 mod slurm;
 mod srun;
+mod stacks;
 mod survive;
 mod torch;
 mod torch_batch;

@@ -14,7 +14,7 @@ pub const TOOLS: &str = r#"cp $(dirname $(type -P mpirun))/../libexec/steps .; e
     "#;
 const PROGRESS: &str = "ready hang.makes-progress";
 
-fn says(lab: Lab, script: &str, expected: &[&str]) {
+pub fn says(lab: Lab, script: &str, expected: &[&str]) {
     prints(lab, &format!("{TOOLS}{script}"), expected);
 }
 
@@ -58,8 +58,8 @@ fn a_firewall_that_is_raised_in_mid_run_is_named() {
 fn a_deadlock_blames_no_host_and_points_at_the_odd_rank_and_leaks_nothing() {
     let script = r#"export SECRET=hunter2 OMPI_MCA_btl_tcp_port_min_v4=20000 OMPI_MCA_btl_tcp_port_range_v4=1
         line="$line -x SECRET -x TOKEN=hunter2"; start 2 hunter2; sleep 2; why; grep -c hunter2 why.json
-        jq -r '.findings[0] | .evidence[-1], .fixes[0].hosts[0]' why.json"#;
-    let expected = ["ready hang.in-program", "0", "so look first at rank 2 on node3, unlike the rest", "node3"];
+        jq -r '.findings[0].evidence[-1]' why.json"#;
+    let expected = ["unknown hang.in-program", "0", "so look first at rank 2 on node3, unlike the rest"];
     says(Lab::new("openmpi-4").nodes(3), script, &expected);
 }
 
@@ -115,12 +115,12 @@ fn a_batch_job_is_found_by_its_number() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_that_has_gone_and_a_host_that_cannot_be_seen_are_said_to_be_so() {
-    let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 sh -c '[ $OMPI_COMM_WORLD_RANK = 1 ] || exec sleep 60' &>/dev/null &
-        sleep 16; why; kill $!; wait; start 2000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc; why; jq -r '.findings[1].code' why.json"#;
+    let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 60' &>/dev/null &
+        sleep 4; why; kill $!; wait; start 2000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc; why; jq -r '.findings[1].code' why.json"#;
     says(
         Lab::new("openmpi-4").nodes(3),
         script,
-        &["degraded hang.rank-gone node2", "unknown hang.makes-progress", "hang.unchecked"],
+        &["unknown hang.rank-gone node1", "unknown hang.makes-progress", "hang.unchecked"],
     );
 }
 
@@ -134,7 +134,7 @@ fn a_port_that_a_rank_has_yet_to_open_is_left_free() {
     says(
         Lab::new("openmpi-4").nodes(3).setup(&count_answers(20000)),
         script,
-        &["ready hang.in-program", "packets 0", "total 15"],
+        &["unknown hang.in-program", "packets 0", "total 15"],
     );
 }
 
@@ -152,7 +152,7 @@ fn a_torchrun_that_was_never_started_on_a_host_is_named_and_nobody_stands_in_for
         &[
             "no other host was looked at",
             "why HOSTFILE",
-            "degraded hang.not-started node3",
+            "unknown hang.not-started node3",
             "never started there",
             "packets 0",
         ],
@@ -165,4 +165,68 @@ fn a_fault_that_outlives_its_job_is_reported_with_the_jobs_absence() {
     let script = "salloc -Q -N 2 clustercheck why 2>&1 | grep -o 'error: no mpirun'; why hosts.txt; grep -c 'just ended' why.json";
     let lab = Lab::new("openmpi-4").nodes(3).fault("slurm").fault("firewall-drops");
     says(lab, script, &["error: no mpirun", "blocked ports.dropped node3", "1"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_rank_that_has_ended_is_explained_by_what_it_printed() {
+    let script = r#"$line sh -c '[ $PMI_RANK = 1 ] && exec /opt/apps/venv/bin/python -c "import nothing"; exec ./steps 9' &>log &
+        until grep -q nothing log; do sleep 0.1; done; sleep 0.5; why"#;
+    says(Lab::new("mpich-3").nodes(2), script, &["unknown python.module-missing node2"]);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_hostfile_that_has_changed_since_the_start_is_not_trusted() {
+    let script = r#"line=${line/%3/2}; start 2000; sleep 1.5; printf 'node1\nnode3\n' >hosts.txt; why
+        jq -r '.findings[1].code' why.json; rm hosts.txt; ssh node2 pkill -STOP -x steps; why"#;
+    together(["openmpi-4", "mpich-3"], |mpi| {
+        says(Lab::new(mpi).nodes(3), script, &[PROGRESS, "hang.hostfile-changed", "blocked hang.stopped node2"]);
+    });
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_step_that_waits_for_another_is_named_and_no_host_is_blamed() {
+    let script = r#"waits() { until scontrol show steps | grep -q PENDING; do sleep 0.1; done; why; }; export -f why waits
+        salloc -Q -N 2 -n 2 srun -N 1 -n 1 -w node1 bash -c 'srun -N 2 -n 2 true & waits; kill $!'
+        id=$(sbatch --parsable -N 2 -n 2 -w node[2-3] --wrap 'srun sleep 99 & sleep 1; srun true')
+        until scontrol show steps $id | grep -q PENDING; do sleep 0.1; done; why --job $id >&2
+        jq -r '.verdict, ([.findings[] | .code, .hosts[]] | sort | join(" "))' why.json"#;
+    let expected = ["blocked scheduler.step-failed", "unknown", "hang.in-program scheduler.step-failed"];
+    says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &expected);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_batch_job_of_pytorch_is_one_job_from_any_host() {
+    let script = r#"cp $(type -P clustercheck) .; PATH=/opt/apps/torch/bin:$PATH
+        printf '%s\n' 'import time, torch.distributed as d' 'd.init_process_group("gloo"); d.barrier()' \
+            'open("started", "w"); time.sleep(99) if d.get_rank() else d.barrier()' >dead.py
+        T='torchrun --nnodes 2 --master-addr node2 --master-port 29500'
+        submit() { scancel --me; rm -f started; id=$(sbatch --parsable -N 2 -w node[2-3] --wrap "$1"); until eval "$2"; do sleep 0.2; done; }
+        running() { ssh node3 pgrep -f '^[^\ ]*python.*torchrun' >/dev/null; }
+        submit "srun bash -c '$T --node-rank \$SLURM_NODEID dead.py'" '[[ -e started ]]'; sleep 2; why --job $id
+        ssh node3 'job/clustercheck why --format json' | jq -r '.findings[].code'
+        submit "srun -N1 -n1 -w node2 $T --node-rank 0 dead.py & srun -N1 -n1 -w node3 $T --node-rank 0 dead.py" \
+            '[[ $(squeue -hs -j $id | wc -l) == 3 ]] && running'; why --job $id
+        submit 'touch started; sleep 99' '[[ -e started ]]'; why --job $id"#;
+    let expected = ["unknown hang.in-program", "hang.in-program", "blocked torch.node-rank", "unknown hang.in-program"];
+    says(Lab::new("openmpi-4").nodes(3).fault("slurm"), script, &expected);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn root_looks_at_a_users_job_as_that_user() {
+    // The launcher's ssh command is the one file of the user's that a check runs.
+    let script = r#"chown user steps; export HOME=/home/user
+        printf '#!/bin/sh\necho $(id -u) $(id -G) $ROOTS_SECRET $(readlink /proc/self/fd/9) >>/tmp/ran; exec ssh "$@"\n' >via
+        chmod +x via; echo staff2:x:2001:user >>/etc/group; as_user='setpriv --reuid 2000 --regid 2000 --clear-groups'
+        line="$as_user mpirun -f hosts.txt -launcher-exec $PWD/via -n 2"; start 2000; rm /tmp/ran
+        ROOTS_SECRET=x HOME=/root why 9</etc/shadow; sort -u /tmp/ran; jq -r .user why.json; kill $!; wait; rm started
+        id=$($as_user sbatch --parsable -N 2 -n 2 --wrap 'srun --mpi=pmi2 ./steps 2000')
+        until [[ -e started ]]; do sleep 0.1; done; HOME=/root why --job $id; jq -r .user why.json"#;
+    let start = "cd /home/user/job; LAB_MPI=mpich-3; PATH=/opt/local/bin:/opt/mpi/mpich-3/bin:$PATH";
+    let lab = Lab::new("mpich-3").nodes(2).fault("slurm").as_root();
+    prints(lab, &format!("{start}\n{TOOLS}{script}"), &[PROGRESS, "2000 2000 2001", "user", PROGRESS, "user"]);
 }

@@ -56,12 +56,7 @@ impl Debugger {
             Self::PySpy => words(&format!("dump --json --nonblocking --pid {pid}")),
             Self::Gdb => {
                 let settings = GDB_SETTINGS.map(|it| format!("-iex=set {it}"));
-                [
-                    words(&format!("-nx -batch -readnever -p {pid}")),
-                    settings.into(),
-                    vec![format!("-ex=bt {MAX_FRAMES}")],
-                ]
-                .concat()
+                [words(&format!("-nx -batch -p {pid}")), settings.into(), vec![format!("-ex=bt {MAX_FRAMES}")]].concat()
             }
         }
     }

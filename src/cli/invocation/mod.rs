@@ -29,6 +29,7 @@ use crate::launch::shell::files::Use;
 use crate::launch::{System, Within, batch, queries, shell, side_by_side};
 use crate::rules::declared::library::standard_folders;
 use crate::survey;
+use crate::tools::why::choice;
 
 const MAX_PORT_RANGES: usize = 16;
 
@@ -103,6 +104,8 @@ impl Invocation {
         allow_for_earlier_commands(&mut launch, &found, &mut doubts);
         settle_hostfile(&mut launch, &found, &moved, &mut doubts);
         let edited_hostfile = work.launcher.as_ref().and_then(|it| set_aside_edited_hostfile(&mut launch, it));
+        // Each of these sruns names only its own host, and the job is on all of the allocation's.
+        launch.line.hosts.take_if(|_| work.launcher.as_ref().is_some_and(choice::is_one_of_several_sruns));
 
         let line = &launch.line;
         let mut placement = placement(&launch, work, environment, &moved, &system)?;

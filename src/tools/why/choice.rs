@@ -1,7 +1,7 @@
 //! Which of the launchers that were found stand for a job of their own.
 
-use crate::agent::launchers::{Launcher, LauncherKind};
-use crate::facts::NodeId;
+use crate::agent::launchers::{self, Launcher, LauncherKind};
+use crate::facts::{LAUNCH, NodeId};
 
 pub type Sighted = (NodeId, Launcher);
 
@@ -23,6 +23,13 @@ pub fn one_for_each_job(found: &[Sighted]) -> Vec<Sighted> {
         }
     }
     chosen
+}
+
+/// Whether other sruns on this host start other parts of the same job of PyTorch's.
+pub fn is_one_of_several_sruns(launcher: &Launcher) -> bool {
+    let own = (LAUNCH, launcher.clone());
+    let mut others = launchers::running().into_iter().filter(|it| it.name == "srun" && it.pid != launcher.pid);
+    launcher.name == "srun" && others.any(|other| are_partners(&own, &(LAUNCH, other)))
 }
 
 fn is_task_of(task: &Launcher, srun: &Launcher) -> bool {

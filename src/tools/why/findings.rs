@@ -1,7 +1,7 @@
 //! The one cause: what the job itself shows, or else what the preflight found, with the live evidence.
 
 use super::picture::{Picture, Placed};
-use super::{Inquiry, meeting, output};
+use super::{AREAS_OF_THE_START, Inquiry, meeting, output};
 use crate::agent::job::Doing;
 use crate::base::cpus;
 use crate::base::text::{list, shorten};
@@ -55,6 +55,10 @@ fn about(
 
 fn printed(picture: &Picture) -> Option<Finding> {
     let cause = output::cause_printed_by(picture.launcher.pid)?;
+    // The other steps of a script print to the same file.
+    if picture.has_all_ranks() && (AREAS_OF_THE_START.contains(&cause.area()) || cause.area() == "scheduler") {
+        return None;
+    }
     if !cause.hosts.is_empty() || picture.ranks().is_empty() {
         return Some(cause);
     }
