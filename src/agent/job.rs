@@ -17,6 +17,8 @@ use crate::job::Environment;
 const SIZE_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 /// The names of the libraries through which ranks talk start so.
 const MESSAGE_LIBRARIES: [&str; 3] = ["/libmpi", "/libtorch", "/libnccl"];
+/// A thread wakes another by writing this much to an eventfd, and a watchdog gets no more for an answer.
+const SIGNAL_BYTES: u64 = 8;
 /// TCP has by then sent a segment again several times, which a busy network alone does not cause.
 const UNACKNOWLEDGED_MS: u32 = 3000;
 
@@ -47,6 +49,8 @@ pub struct Member {
     pub doing: Doing,
     /// It got data from the network, or wrote something, between the looks.
     pub has_moved_data: bool,
+    /// It read on, or wrote on, in a file.
+    pub has_moved_in_file: bool,
     pub stuck: Vec<Stuck>,
 }
 
@@ -72,11 +76,16 @@ struct Glance {
     state: Option<char>,
     cpu_seconds: f64,
     switches: Option<u64>,
-    written: Option<u64>,
+    written: u64,
+    writes: u64,
+    /// How far it is in each open file.
+    positions: Vec<u64>,
 }
 
 impl Glance {
-    fn at(pid: u32) -> Self {
+    fn at(process: &Process) -> Self {
+        let pid = process.pid;
+        let files = process.descriptors().into_iter().filter(|(_, target)| target.starts_with('/'));
         let field = |file: &str, key: &str| {
             read_small(format!("/proc/{pid}/{file}"))?
                 .lines()
@@ -86,8 +95,14 @@ impl Glance {
             state: state(pid),
             cpu_seconds: processes::one(pid).map_or(0.0, |it| it.cpu_seconds),
             switches: field("status", "voluntary_ctxt_switches:"),
-            written: field("io", "wchar:"),
+            written: field("io", "wchar:").unwrap_or(0),
+            writes: field("io", "syscw:").unwrap_or(0),
+            positions: files.filter_map(|(number, _)| field(&format!("fdinfo/{number}"), "pos:")).collect(),
         }
+    }
+
+    fn has_written_since(&self, before: &Self) -> bool {
+        self.written.saturating_sub(before.written) != SIGNAL_BYTES * self.writes.saturating_sub(before.writes)
     }
 }
 
@@ -116,13 +131,15 @@ impl Question for WatchJob {
         let list_sockets = || sockets::all().map_err(|error| format!("the kernel does not list its sockets: {error}"));
         let (all, earlier) = (processes::all(), list_sockets()?);
         let members = self.launcher.members(&all, &earlier);
-        let before: HashMap<u32, Glance> = members.iter().map(|it| (it.pid, Glance::at(it.pid))).collect();
+        let before: HashMap<u32, Glance> = members.iter().map(|it| (it.pid, Glance::at(it))).collect();
         std::thread::sleep(self.between_looks);
         let (sockets, mut view) = (list_sockets()?, JobView::default());
         let calling: HashSet<u32> =
             earlier.iter().filter(|it| it.state == SocketState::SynSent).map(|it| it.inode).collect();
+        let received: HashMap<u32, u64> =
+            earlier.iter().filter_map(|it| Some((it.inode, it.bytes_received?))).collect();
         for process in members {
-            let (before, now) = (&before[&process.pid], Glance::at(process.pid));
+            let (before, now) = (&before[&process.pid], Glance::at(process));
             let has_terminal = || process.descriptors().iter().any(|(_, target)| target == "/dev/tty");
             let (own, rank) = (sockets::of(process, &sockets), rank(process, &all));
             let variables = process.environment().unwrap_or_default();
@@ -135,8 +152,11 @@ impl Question for WatchJob {
             let has_received = |it: &&Socket| {
                 let is_to_store = store.is_some_and(|port| port == it.port || port == it.peer.port());
                 let is_fresh = u128::from(it.ms_since_data) < self.between_looks.as_millis();
-                it.state == SocketState::Established && is_fresh && !is_to_store
+                let counts = it.bytes_received.zip(received.get(&it.inode));
+                let is_a_message = counts.is_none_or(|(now, before)| now.saturating_sub(*before) > SIGNAL_BYTES);
+                it.state == SocketState::Established && is_fresh && is_a_message && !is_to_store
             };
+            let is_store = own.iter().any(|it| it.state == SocketState::Listening && Some(it.port) == store);
             let doing = match (before.state, now.state) {
                 (_, None | Some('Z')) => continue,
                 _ if process.name == "ssh" && has_terminal() => Doing::AtPrompt,
@@ -157,7 +177,8 @@ impl Question for WatchJob {
                 seat: seat_of(process),
                 can_talk: rank.is_some() && can_talk(process),
                 doing,
-                has_moved_data: before.written != now.written || own.iter().any(has_received),
+                has_moved_data: (now.has_written_since(before) && !is_store) || own.iter().any(has_received),
+                has_moved_in_file: now.positions != before.positions,
                 stuck: own
                     .iter()
                     .filter(is_stuck)

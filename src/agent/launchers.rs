@@ -88,6 +88,17 @@ pub fn owners() -> BTreeMap<u32, u32> {
     candidates(&processes::all()).into_iter().rev().filter_map(|it| Some((it.owner()?, it.pid))).collect()
 }
 
+/// The Slurm job whose tasks this user has on this host, if there is just one.
+pub fn job_of_tasks() -> Option<String> {
+    let variables = processes::all().into_iter().filter(Process::is_ours).filter_map(|it| it.environment());
+    let tasks = variables.filter(|it| it.contains_key(SRUN_PORT));
+    let mut jobs = BTreeSet::from_iter(tasks.filter_map(|mut it| it.remove("SLURM_JOB_ID")));
+    if jobs.len() > 1 {
+        return None;
+    }
+    jobs.pop_first()
+}
+
 /// This user's. Of a launcher that starts others, only the outermost.
 pub fn running() -> Vec<Launcher> {
     let (all, sockets) = (processes::all(), sockets::all().unwrap_or_default());

@@ -33,6 +33,8 @@ pub struct Socket {
     /// Segments that were sent, and not yet acknowledged.
     pub unacknowledged: u32,
     pub ms_since_data: u32,
+    /// None before Linux 4.1.
+    pub bytes_received: Option<u64>,
     pub ms_since_acknowledgement: u32,
 }
 
@@ -87,6 +89,7 @@ fn parse(message: &[u8]) -> Option<Socket> {
     while u16::from_ne_bytes(number(info, 2)?) != TCP_INFO {
         info = info.get(usize::from(u16::from_ne_bytes(number(info, 0)?)).max(4).next_multiple_of(4)..)?;
     }
+    let info = info.get(..usize::from(u16::from_ne_bytes(number(info, 0)?)))?;
     let field = |at: usize| number(info, 4 + at).map(u32::from_ne_bytes);
     let address = match i32::from(message[0]) {
         libc::AF_INET => IpAddr::from(number::<4>(message, 24)?),
@@ -104,6 +107,7 @@ fn parse(message: &[u8]) -> Option<Socket> {
         retransmits: message[3],
         unacknowledged: field(24)?,
         ms_since_data: field(52)?,
+        bytes_received: number(info, 4 + 128).map(u64::from_ne_bytes),
         ms_since_acknowledgement: field(56)?,
     })
 }

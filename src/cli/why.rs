@@ -123,6 +123,10 @@ fn diagnose(args: &Args) -> Result<Report> {
     if let Some(id) = environment().remove("SLURM_JOB_ID") {
         return elsewhere(args, Some(id));
     }
+    if let Some(id) = launchers::job_of_tasks() {
+        enter(slurm::environment_of(&id)?);
+        return elsewhere(args, Some(id));
+    }
     let foreign = if launchers::owners().is_empty() { "" } else { " Another user has one, which root can look at." };
     bail!(
         "no mpirun, srun or torchrun of yours is running on this host.{foreign} Run this where the job was started, \

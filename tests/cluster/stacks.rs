@@ -76,6 +76,10 @@ int main(int count, char **words) {
   return execvp(words[1], words + 1);
 }
 END
-        start 2000; ./confined clustercheck why --stacks --format json | jq -r '.findings[-1].summary'"#;
-    says(Lab::new("mpich-3").nodes(2), script, &["no stack was taken of rank 0 on node1: ptrace is not allowed there"]);
+        start 2000; ./confined clustercheck why --stacks --format json | jq -r '.findings[-1] | .code, .summary'"#;
+    says(
+        Lab::new("mpich-3").nodes(2),
+        script,
+        &["hang.no-stacks", "no stack was taken of rank 0 on node1: ptrace is not allowed there"],
+    );
 }

@@ -108,8 +108,9 @@ fn an_srun_that_made_its_own_allocation_is_followed_to_its_hosts() {
 fn a_batch_job_is_found_by_its_number() {
     let script = r#"id=$(sbatch --parsable -w node[2-3] -n 2 -o result --wrap 'srun --mpi=pmi2 ./steps 300')
         until [[ -e started ]]; do sleep 0.1; done; why --job $id
+        cp $(type -P clustercheck) .; ssh node3 job/clustercheck why --format json | jq -r .findings[0].code
         until grep total result; do sleep 0.5; done"#;
-    says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &[PROGRESS, "total 600"]);
+    says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &[PROGRESS, "hang.makes-progress", "total 600"]);
 }
 
 #[test]
@@ -210,7 +211,8 @@ fn a_batch_job_of_pytorch_is_one_job_from_any_host() {
         ssh node3 'job/clustercheck why --format json' | jq -r '.findings[].code'
         submit "srun -N1 -n1 -w node2 $T --node-rank 0 dead.py & srun -N1 -n1 -w node3 $T --node-rank 0 dead.py" \
             '[[ $(squeue -hs -j $id | wc -l) == 3 ]] && running'; why --job $id
-        submit 'touch started; sleep 99' '[[ -e started ]]'; why --job $id"#;
+        submit 'RANK=0 WORLD_SIZE=2 MASTER_ADDR=node2 MASTER_PORT=29501 python dead.py' \
+            'ssh node2 ss -ltn | grep -q :29501'; why --job $id"#;
     let expected = ["unknown hang.in-program", "hang.in-program", "blocked torch.node-rank", "unknown hang.in-program"];
     says(Lab::new("openmpi-4").nodes(3).fault("slurm"), script, &expected);
 }

@@ -1,4 +1,4 @@
-//! Where each rank is in its code. This is the one look at a running job that touches it, so it is made only on request.
+//! Where each rank is in its code. This look touches the running job, so it is made only on request.
 
 mod debuggers;
 mod safety_catch;

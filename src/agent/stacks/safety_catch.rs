@@ -1,7 +1,7 @@
 //! A debugger stops a process with SIGSTOP. If it is killed at the wrong moment, the process stays stopped for good.
 //!
 //! No process of ours can be counted on to mend that, since Slurm kills all of a step at once. So the kernel does it:
-//! a pipe is set to send SIGCONT to the process when it is closed, and the debugger holds it open for as long as it lives.
+//! a pipe is set to send SIGCONT to the process when it is closed, and the debugger holds it open while it lives.
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};

@@ -210,7 +210,10 @@ fn unseen(picture: &Picture) -> Option<Finding> {
 }
 
 fn progress(picture: &Picture) -> Finding {
-    let counts = |(_, it): &Placed| it.has_moved_data && (it.rank.is_some() || picture.is_batch_script());
+    let counts = |(_, it): &Placed| match it.rank {
+        Some(_) => it.has_moved_data,
+        None => picture.is_batch_script() && it.has_moved_in_file,
+    };
     let moving = Vec::from_iter(picture.members.iter().copied().filter(counts));
     Finding::new(Severity::Note, Code::HangMakesProgress, "the job is not hanging: it is making progress")
         .seen(format!("in the last second, {} got data or wrote some", picture.who(&moving)))

@@ -156,7 +156,8 @@ impl<'a> Picture<'a> {
     /// One rank that logs while it waits is no progress.
     pub fn makes_progress(&self) -> bool {
         if self.is_batch_script() && self.ranks().is_empty() {
-            return self.members.iter().any(|(_, it)| it.has_moved_data);
+            // A lone program that waits for others may well talk to itself meanwhile, as PyTorch's store does.
+            return self.members.iter().any(|(_, it)| it.has_moved_in_file);
         }
         let moving =
             BTreeSet::from_iter(self.members.iter().filter(|(_, it)| it.has_moved_data).filter_map(|(_, it)| it.rank));
