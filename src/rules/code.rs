@@ -44,6 +44,7 @@ codes! {
     ScriptLateDirective = "script.late-directive",
     ScriptNoLauncher = "script.no-launcher",
     ScriptNotFollowed = "script.not-followed",
+    ScriptOtherError = "script.other-error",
 
     HostfileSyntax = "hostfile.syntax",
     HostfileRejected = "hostfile.rejected",
@@ -100,6 +101,9 @@ codes! {
     SchedulerTimeLimit = "scheduler.time-limit",
     SchedulerNodeFailed = "scheduler.node-failed",
     SchedulerCancelled = "scheduler.cancelled",
+    SchedulerPending = "scheduler.pending",
+    SchedulerNeverStarts = "scheduler.never-starts",
+    SchedulerOtherError = "scheduler.other-error",
     SchedulerNodeSetupFailed = "scheduler.node-setup-failed",
     SchedulerBadConfiguration = "scheduler.bad-configuration",
     SchedulerSettingsConflict = "scheduler.settings-conflict",
@@ -167,6 +171,9 @@ codes! {
     TorchRanksDisagree = "torch.ranks-disagree",
     TorchCollectiveTimeout = "torch.collective-timeout",
     TorchPeerGone = "torch.peer-gone",
+    TorchCannotCompile = "torch.cannot-compile",
+    TorchRayFails = "torch.ray-fails",
+    TorchOtherError = "torch.other-error",
     TorchUnchecked = "torch.unchecked",
 
     MpiNotFound = "mpi.not-found",
@@ -192,6 +199,8 @@ codes! {
     MpiSpawnMisplaced = "mpi.spawn-misplaced",
     MpiSpawnFailed = "mpi.spawn-failed",
     MpiInitFailed = "mpi.init-failed",
+    MpiNoGpuSupport = "mpi.no-gpu-support",
+    MpiOtherError = "mpi.other-error",
 
     IfaceLargePacketsLost = "iface.large-packets-lost",
     IfaceTranslatedAddress = "iface.translated-address",
@@ -234,6 +243,7 @@ codes! {
     FabricProviderFails = "fabric.provider-fails",
     FabricCannotRegister = "fabric.cannot-register",
     FabricTransferFailed = "fabric.transfer-failed",
+    FabricOtherError = "fabric.other-error",
     FabricUnchecked = "fabric.unchecked",
 
     SecuritySelinuxExecmod = "security.selinux-execmod",
@@ -289,6 +299,9 @@ codes! {
     LaunchStalled = "launch.stalled",
     LaunchUnchecked = "launch.unchecked",
     LaunchSecondTry = "launch.second-try",
+    ProgramError = "program.error",
+    ProgramCrashed = "program.crashed",
+    ProgramFailed = "program.failed",
 }
 
 impl Code {

@@ -141,7 +141,8 @@ fn lone_ranks(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
     };
     Finding::new(Severity::Error, code, format!("under this {launcher}, the ranks do not find each other"))
         .seen(format!(
-            "in a rehearsal, {started} ranks started, and {} had {}",
+            "in a rehearsal, {} started, and {} had {}",
+            count(started, "rank"),
             if is_torch { "each one's group" } else { "MPI_COMM_WORLD" },
             count(size as usize, "rank")
         ))
@@ -233,7 +234,7 @@ fn culprits(cluster: &Cluster, rehearsal: &Rehearsal) -> Vec<String> {
 }
 
 fn from_output(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding> {
-    let mut cause = log::certain_cause(&rehearsal.said, "the rehearsal's output")?;
+    let mut cause = log::certain_cause(&log::Scan::new(&rehearsal.said), "the rehearsal's output")?;
     // A log names hosts as they call themselves, or by an address.
     cause.hosts.retain(|host| cluster.snapshot.nodes.iter().any(|node| node.name == *host));
     // The advice for a log is often to make the very check that has just been made.
