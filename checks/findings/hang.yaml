@@ -34,7 +34,7 @@
 
 - code: hang.stacks
   title: where each rank is in its code
-  meaning: You asked for the stacks. Ranks that are in the same place are named together, and the smallest group comes last.
+  meaning: Ranks that are in the same place are named together, and the smallest group comes last.
   effect: If a second look shows the same, the ranks that differ may hold up the rest.
   fixes:
     - do: Look again, and then read your program at the place where the odd rank is
@@ -50,7 +50,7 @@
 
 - code: hang.hostfile-changed
   title: the hostfile has changed since the job started
-  meaning: The file no longer tells where this job runs, so only the hosts that are connected to the launcher were looked at.
+  meaning: The file was not used. Only the hosts that are connected to the launcher were looked at.
   effect: A host that the launcher has never reached is not seen, and the cause of a hang may be there.
   fixes:
     - do: Check the hosts that the job was started on

@@ -20,8 +20,7 @@ use crate::rules::report::Report;
 use crate::survey::Survey;
 use crate::tools::usage::slurm;
 use crate::tools::why::choice::{Sighted, one_for_each_job};
-use crate::tools::why::owner::{self, Account};
-use crate::tools::why::{self, Inquiry};
+use crate::tools::why::{self, Inquiry, owner};
 
 /// They are about this terminal and this login, and not about the job.
 const KEPT_VARIABLES: [&str; 6] = ["COLUMNS", "TERM", "NO_COLOR", "CLICOLOR_FORCE", "SSH_AUTH_SOCK", "KRB5CCNAME"];
@@ -77,7 +76,7 @@ fn become_owner(args: &Args) -> Result<()> {
     }
     match owner::of_job(args.job.as_deref(), args.pid)? {
         None | Some(0) => Ok(()),
-        Some(uid) => Account::of(uid)?.assume(),
+        Some(uid) => owner::become_user(uid),
     }
 }
 

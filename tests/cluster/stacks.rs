@@ -3,7 +3,8 @@
 use crate::lab::Lab;
 use crate::why::says;
 
-const STACKS: &str = r#"stacks() { clustercheck why --stacks --format json "$@" >why.json; jq -r '.findings[1:][].summary' why.json; }
+const STACKS: &str = r#"stacks() { clustercheck why --stacks --format json >why.json
+        jq -r '.findings[1:][].summary' why.json; }
     "#;
 
 fn without(node: &str, tool: &str) -> String {
@@ -31,8 +32,9 @@ fn the_odd_rank_of_a_deadlock_in_c_is_named_and_no_file_of_the_users_is_run() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn the_odd_rank_of_a_deadlock_in_python_is_named_with_its_line() {
-    let script = r#"printf '%s\n' 'from mpi4py import MPI' 'import time' 'def load(key): open("started", "w"); time.sleep(99)' \
-            'MPI.COMM_WORLD.Barrier()' 'if MPI.COMM_WORLD.rank == 1: load("hunter2")' 'MPI.COMM_WORLD.Barrier()' >dead.py
+    let script = r#"printf '%s\n' >dead.py 'from mpi4py import MPI' 'import time' \
+            'def load(key): open("started", "w"); time.sleep(99)' 'MPI.COMM_WORLD.Barrier()' \
+            'if MPI.COMM_WORLD.rank == 1: load("hunter2")' 'MPI.COMM_WORLD.Barrier()'
         $line -x LD_LIBRARY_PATH=/opt/mpi/$LAB_MPI/lib /opt/apps/venv/bin/python dead.py &>result </dev/null &
         until [[ -e started ]]; do sleep 0.1; done; sleep 1; stacks; jq -r '.findings[1].evidence[0]' why.json
         grep -c hunter2 why.json"#;

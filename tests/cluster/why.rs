@@ -116,8 +116,10 @@ fn a_batch_job_is_found_by_its_number() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_that_has_gone_and_a_host_that_cannot_be_seen_are_said_to_be_so() {
-    let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 60' &>/dev/null &
-        sleep 4; why; kill $!; wait; start 2000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc; why; jq -r '.findings[1].code' why.json"#;
+    let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 \
+            sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 60' &>/dev/null &
+        sleep 4; why; kill $!; wait; start 2000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc
+        why; jq -r '.findings[1].code' why.json"#;
     says(
         Lab::new("openmpi-4").nodes(3),
         script,
@@ -171,7 +173,8 @@ fn a_fault_that_outlives_its_job_is_reported_with_the_jobs_absence() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_that_has_ended_is_explained_by_what_it_printed() {
-    let script = r#"$line sh -c '[ $PMI_RANK = 1 ] && exec /opt/apps/venv/bin/python -c "import nothing"; exec ./steps 9' &>log &
+    let script = r#"PATH=/opt/apps/venv/bin:$PATH
+        $line sh -c '[ $PMI_RANK = 1 ] && exec python -c "import nothing"; exec ./steps 9' &>log &
         until grep -q nothing log; do sleep 0.1; done; sleep 0.5; why"#;
     says(Lab::new("mpich-3").nodes(2), script, &["unknown python.module-missing node2"]);
 }
@@ -189,7 +192,8 @@ fn a_hostfile_that_has_changed_since_the_start_is_not_trusted() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_step_that_waits_for_another_is_named_and_no_host_is_blamed() {
-    let script = r#"waits() { until scontrol show steps | grep -q PENDING; do sleep 0.1; done; why; }; export -f why waits
+    let script = r#"waits() { until scontrol show steps | grep -q PENDING; do sleep 0.1; done; why; }
+        export -f why waits
         salloc -Q -N 2 -n 2 srun -N 1 -n 1 -w node1 bash -c 'srun -N 2 -n 2 true & waits; kill $!'
         id=$(sbatch --parsable -N 2 -n 2 -w node[2-3] --wrap 'srun sleep 99 & sleep 1; srun true')
         until scontrol show steps $id | grep -q PENDING; do sleep 0.1; done; why --job $id >&2
@@ -205,7 +209,8 @@ fn a_batch_job_of_pytorch_is_one_job_from_any_host() {
         printf '%s\n' 'import time, torch.distributed as d' 'd.init_process_group("gloo"); d.barrier()' \
             'open("started", "w"); time.sleep(99) if d.get_rank() else d.barrier()' >dead.py
         T='torchrun --nnodes 2 --master-addr node2 --master-port 29500'
-        submit() { scancel --me; rm -f started; id=$(sbatch --parsable -N 2 -w node[2-3] --wrap "$1"); until eval "$2"; do sleep 0.2; done; }
+        submit() { scancel --me; rm -f started; id=$(sbatch --parsable -N 2 -w node[2-3] --wrap "$1")
+            until eval "$2"; do sleep 0.2; done; }
         running() { ssh node3 pgrep -f '^[^\ ]*python.*torchrun' >/dev/null; }
         submit "srun bash -c '$T --node-rank \$SLURM_NODEID dead.py'" '[[ -e started ]]'; sleep 2; why --job $id
         ssh node3 'job/clustercheck why --format json' | jq -r '.findings[].code'
@@ -222,7 +227,8 @@ fn a_batch_job_of_pytorch_is_one_job_from_any_host() {
 fn root_looks_at_a_users_job_as_that_user() {
     // The launcher's ssh command is the one file of the user's that a check runs.
     let script = r#"chown user steps; export HOME=/home/user
-        printf '#!/bin/sh\necho $(id -u) $(id -G) $ROOTS_SECRET $(readlink /proc/self/fd/9) >>/tmp/ran; exec ssh "$@"\n' >via
+        printf '%s\n' >via '#!/bin/sh' 'echo $(id -u) $(id -G) $ROOTS_SECRET $(readlink /proc/self/fd/9) >>/tmp/ran' \
+            'exec ssh "$@"'
         chmod +x via; echo staff2:x:2001:user >>/etc/group; as_user='setpriv --reuid 2000 --regid 2000 --clear-groups'
         line="$as_user mpirun -f hosts.txt -launcher-exec $PWD/via -n 2"; start 2000; rm /tmp/ran
         ROOTS_SECRET=x HOME=/root why 9</etc/shadow; sort -u /tmp/ran; jq -r .user why.json; kill $!; wait; rm started

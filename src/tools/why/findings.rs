@@ -1,7 +1,7 @@
 //! The one cause: what the job itself shows, or else what the preflight found, with the live evidence.
 
 use super::picture::{Picture, Placed};
-use super::{AREAS_OF_THE_START, Inquiry, meeting, output};
+use super::{Inquiry, meeting, output};
 use crate::agent::job::Doing;
 use crate::base::cpus;
 use crate::base::text::{list, shorten};
@@ -23,7 +23,7 @@ pub fn join(picture: &Picture, inquiry: &Inquiry, mut preflight: Vec<Finding>) -
         let own = in_file_system(picture)
             .or_else(|| unanswered(picture))
             .or_else(|| meeting::cannot_be_held(picture))
-            .or_else(|| printed(picture))
+            .or_else(|| output::cause(picture))
             .or_else(|| preflight.is_empty().then(|| unexplained(picture, inquiry)));
         preflight.splice(..0, own.map(|it| if it.severity == Severity::Error { it } else { it.into_unknown() }));
     }
@@ -51,19 +51,6 @@ fn about(
     nodes: impl IntoIterator<Item = NodeId>,
 ) -> Finding {
     Finding::new(severity, code, summary).on(picture.hosts(nodes))
-}
-
-fn printed(picture: &Picture) -> Option<Finding> {
-    let cause = output::cause_printed_by(picture.launcher.pid)?;
-    // The other steps of a script print to the same file.
-    if picture.has_all_ranks() && (AREAS_OF_THE_START.contains(&cause.area()) || cause.area() == "scheduler") {
-        return None;
-    }
-    if !cause.hosts.is_empty() || picture.ranks().is_empty() {
-        return Some(cause);
-    }
-    // A message seldom names its host, but the rank that printed it has ended.
-    Some(cause.on(picture.hosts(picture.without_ranks())))
 }
 
 pub fn hostfile_changed(path: &str) -> Finding {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::agent::{launchers, processes};
+use crate::base::account::{Account, user_name};
 use crate::base::process::{self, environment};
 use crate::base::text::list;
 use crate::tools::usage::slurm;
@@ -27,67 +28,42 @@ pub fn of_job(slurm_job: Option<&str>, pid: Option<u32>) -> Result<Option<u32>> 
     }
     let owners = launchers::owners();
     if owners.len() > 1 && !owners.contains_key(&0) {
-        let name = |uid: u32| Account::of(uid).map_or_else(|_| format!("user {uid}"), |it| it.name);
-        let jobs = Vec::from_iter(owners.iter().map(|(&uid, pid)| format!("{pid} ({})", name(uid))));
+        let jobs = Vec::from_iter(owners.iter().map(|(&uid, pid)| format!("{pid} ({})", user_name(uid))));
         bail!("several users have jobs on this host; choose one with --job, or with --pid: {}", list(&jobs));
     }
     Ok(owners.into_keys().next())
 }
 
-pub struct Account {
-    name: String,
-    uid: u32,
-    gid: u32,
-    groups: Vec<u32>,
-    home: String,
-    shell: String,
+/// There is no way back. The kernel keeps the user from tracing this process, which still has root's terminal.
+pub fn become_user(uid: u32) -> Result<()> {
+    let account = Account::of(uid, LOOKUP_LIMIT).with_context(|| format!("this host does not know user {uid}"))?;
+    let (Account { name, uid, gid, home, shell }, groups) = (&account, groups_of(&account.name)?);
+    keep_open_files_from_children()?;
+    std::env::set_current_dir("/")?;
+    // SAFETY: the pointer and the length are those of one vector.
+    let has_changed = unsafe {
+        libc::setgroups(groups.len(), groups.as_ptr()) == 0
+            && libc::setresgid(*gid, *gid, *gid) == 0
+            && libc::setresuid(*uid, *uid, *uid) == 0
+    };
+    if !has_changed {
+        return Err(io::Error::last_os_error()).with_context(|| format!("cannot become the user {name}"));
+    }
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    let mut variables = environment();
+    variables.retain(|name, _| KEPT_VARIABLES.contains(&name.as_str()));
+    let own = [("USER", name), ("LOGNAME", name), ("HOME", home), ("SHELL", shell)];
+    variables.extend(own.map(|(name, value)| (name.to_owned(), value.clone())));
+    // SAFETY: no other thread has been started yet.
+    unsafe { process::replace_environment(&variables) };
+    Ok(())
 }
 
-impl Account {
-    /// The system's own tools are asked, since a static binary cannot use the host's name services.
-    pub fn of(uid: u32) -> Result<Self> {
-        let ask = |tool, arguments: &[&str]| {
-            let output = process::run(process::system_tool(tool).args(arguments), LOOKUP_LIMIT, 1 << 20);
-            ensure!(output.succeeded(), "`{tool}` does not know the job's user, {uid}, on this host");
-            Ok(output.stdout)
-        };
-        let entry = ask("getent", &["passwd", &uid.to_string()])?;
-        let [name, _, _, gid, _, home, shell] = Vec::from_iter(entry.trim_end().split(':'))[..] else {
-            bail!("the account of user {uid} cannot be read");
-        };
-        let groups = ask("id", &["-G", "--", name])?.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-        Ok(Self {
-            name: name.to_owned(),
-            uid,
-            gid: gid.parse()?,
-            groups,
-            home: home.to_owned(),
-            shell: shell.to_owned(),
-        })
-    }
-
-    /// There is no way back. The kernel keeps the user from tracing this process, which still has root's terminal.
-    pub fn assume(&self) -> Result<()> {
-        keep_open_files_from_children()?;
-        std::env::set_current_dir("/")?;
-        // SAFETY: the pointer and the length are those of one vector.
-        let has_changed = unsafe {
-            libc::setgroups(self.groups.len(), self.groups.as_ptr()) == 0
-                && libc::setresgid(self.gid, self.gid, self.gid) == 0
-                && libc::setresuid(self.uid, self.uid, self.uid) == 0
-        };
-        if !has_changed {
-            return Err(io::Error::last_os_error()).with_context(|| format!("cannot become the user {}", self.name));
-        }
-        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-        let mut variables = environment();
-        variables.retain(|name, _| KEPT_VARIABLES.contains(&name.as_str()));
-        let own = [("USER", &self.name), ("LOGNAME", &self.name), ("HOME", &self.home), ("SHELL", &self.shell)];
-        variables.extend(own.map(|(name, value)| (name.to_owned(), value.clone())));
-        // SAFETY: no other thread has been started yet.
-        unsafe { process::replace_environment(&variables) };
-        Ok(())
-    }
+/// `id` is asked, since a static binary cannot use the host's name services.
+fn groups_of(user: &str) -> Result<Vec<u32>> {
+    let listing = process::run(process::system_tool("id").args(["-G", "--", user]), LOOKUP_LIMIT, 1 << 20);
+    ensure!(listing.succeeded(), "this host does not tell the groups of the user {user}");
+    Ok(listing.stdout.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
 }
 
 /// Root's shell may have left files open, and the user's ssh command would inherit them.
