@@ -1,10 +1,13 @@
 //! This host's TCP sockets, from the kernel's `sock_diag`, as `ss` reads them. It sends nothing on any of them.
 
+use std::collections::HashSet;
 use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 use serde::{Deserialize, Serialize};
+
+use super::processes::Process;
 
 const BY_FAMILY: u16 = 20;
 const HEADER_BYTES: usize = 16;
@@ -30,11 +33,24 @@ pub struct Socket {
     /// Segments that were sent, and not yet acknowledged.
     pub unacknowledged: u32,
     pub ms_since_data: u32,
+    /// None before Linux 4.1.
+    pub bytes_received: Option<u64>,
     pub ms_since_acknowledgement: u32,
 }
 
 pub fn all() -> io::Result<Vec<Socket>> {
     Ok([of_family(libc::AF_INET)?, of_family(libc::AF_INET6).unwrap_or_default()].concat())
+}
+
+/// Those that this process has open.
+pub fn of<'s>(process: &Process, all: &'s [Socket]) -> Vec<&'s Socket> {
+    let inodes: HashSet<u32> = process.sockets().into_iter().map(|(_, inode)| inode).collect();
+    all.iter().filter(|socket| inodes.contains(&socket.inode)).collect()
+}
+
+/// The ports of those that listen.
+pub fn listening<'s>(sockets: impl IntoIterator<Item = &'s Socket>) -> Vec<u16> {
+    sockets.into_iter().filter(|it| it.state == SocketState::Listening).map(|it| it.port).collect()
 }
 
 fn of_family(family: i32) -> io::Result<Vec<Socket>> {
@@ -73,6 +89,7 @@ fn parse(message: &[u8]) -> Option<Socket> {
     while u16::from_ne_bytes(number(info, 2)?) != TCP_INFO {
         info = info.get(usize::from(u16::from_ne_bytes(number(info, 0)?)).max(4).next_multiple_of(4)..)?;
     }
+    let info = info.get(..usize::from(u16::from_ne_bytes(number(info, 0)?)))?;
     let field = |at: usize| number(info, 4 + at).map(u32::from_ne_bytes);
     let address = match i32::from(message[0]) {
         libc::AF_INET => IpAddr::from(number::<4>(message, 24)?),
@@ -90,6 +107,7 @@ fn parse(message: &[u8]) -> Option<Socket> {
         retransmits: message[3],
         unacknowledged: field(24)?,
         ms_since_data: field(52)?,
+        bytes_received: number(info, 4 + 128).map(u64::from_ne_bytes),
         ms_since_acknowledgement: field(56)?,
     })
 }
