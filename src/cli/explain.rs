@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::target::{Hosts, Reach, Work};
@@ -20,7 +20,7 @@ use crate::rules::declared::library::Library;
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::rules::{Code, catalog};
-use crate::tools::explain;
+use crate::tools::{explain, owner};
 use crate::tools::explain::job::{self, Record, State};
 use crate::tools::explain::manual::ManualEntry;
 use crate::tools::explain::{Harmless, LOG_LIMIT};
@@ -118,6 +118,12 @@ fn explain_job(id: &str, format: Format) -> Result<u8> {
     };
     if record.state() == State::Pending {
         return report(&[job::pending(&record, &ThisMachine)], &[], "", format);
+    }
+    if rustix::process::geteuid().is_root() {
+        let uid = record.owner().context("Slurm does not say whose job it is")?;
+        if uid != 0 {
+            owner::become_user(uid)?;
+        }
     }
     let (mut in_output, mut unread) = (Vec::new(), Vec::new());
     // Errors come first, if they have a file of their own.

@@ -18,9 +18,10 @@ use crate::facts::LAUNCH;
 use crate::job::hosts::{Source, fold};
 use crate::rules::report::Report;
 use crate::survey::Survey;
+use crate::tools::owner;
 use crate::tools::usage::slurm;
 use crate::tools::why::choice::{Sighted, one_for_each_job};
-use crate::tools::why::{self, Inquiry, owner};
+use crate::tools::why::{self, Inquiry};
 
 /// They are about this terminal and this login, and not about the job.
 const KEPT_VARIABLES: [&str; 6] = ["COLUMNS", "TERM", "NO_COLOR", "CLICOLOR_FORCE", "SSH_AUTH_SOCK", "KRB5CCNAME"];

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod cure;
 pub mod drain;
 pub mod explain;
+pub mod owner;
 pub mod place;
 pub mod rehearse;
 pub mod run;

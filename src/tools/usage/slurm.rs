@@ -81,13 +81,13 @@ fn read(record: &str, uid: u32) -> Result<Vec<(&'static str, String)>> {
         _ => bail!("it has several parts; name one, such as 1234_5 or 1234+0"),
     }
     ensure!(first_word("UserId=").ends_with(&format!("({uid})")), "it belongs to {}", first_word("UserId="));
+    let advice = format!("`clustercheck explain --job {}`", first_word("JobId="));
     if let Some(rest) = values("JobState=").next().and_then(|it| it.strip_prefix("PENDING Reason=")) {
         let reason = shorten(rest.split(' ').next().unwrap_or_default(), 200);
-        bail!(
-            "it still waits in the queue, and Slurm's reason is {reason}. `clustercheck -- sbatch SCRIPT` says whether it can ever start"
-        );
+        bail!("it still waits in the queue, and Slurm's reason is {reason}. {advice} says whether it can ever start");
     }
-    ensure!(first_word("JobState=") == "RUNNING", "it is {}", first_word("JobState=").to_lowercase());
+    let state = first_word("JobState=");
+    ensure!(state == "RUNNING", "its state is {state}, so it does not run now. {advice} says what has happened");
     let (mut hosts, mut counts) = (Vec::new(), Vec::new());
     for (nodes, rest) in values("Nodes=").filter_map(|line| line.split_once(" CPU_IDs=")) {
         let held = rest.split(' ').next().and_then(cpus::parse).context("scontrol's list of CPUs cannot be read")?;

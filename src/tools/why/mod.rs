@@ -5,7 +5,6 @@ pub mod edits;
 mod findings;
 mod meeting;
 mod output;
-pub mod owner;
 mod picture;
 mod stacks;
 mod step;

@@ -11,7 +11,7 @@ use crate::launch::System;
 /// `scontrol` prints these up to the end of their line, since they may hold spaces.
 const WHOLE_LINE: [&str; 6] = ["JobName", "Command", "Comment", "WorkDir", "StdOut", "StdErr"];
 /// The columns of `sacct`, each with the name that `scontrol` has for it.
-const ACCOUNTED: [(&str, &str); 11] = [
+const ACCOUNTED: [(&str, &str); 12] = [
     ("JobID", "Step"),
     ("JobIDRaw", "JobId"),
     ("State", "JobState"),
@@ -20,6 +20,7 @@ const ACCOUNTED: [(&str, &str); 11] = [
     ("Timelimit", "TimeLimit"),
     ("NodeList", "NodeList"),
     ("User", "UserId"),
+    ("UID", "UID"),
     ("MaxRSS", "MaxRSS"),
     ("WorkDir", "WorkDir"),
     ("JobName", "JobName"),
@@ -121,6 +122,12 @@ impl Record {
             Ok(task) => format!("{}_{task}", self.get("ArrayJobId")),
             Err(_) => self.get("JobId").to_owned(),
         }
+    }
+
+    /// The id of the user whose job it is.
+    pub fn owner(&self) -> Option<u32> {
+        let in_brackets = self.get("UserId").split_once('(').map(|(_, uid)| uid.trim_end_matches(')'));
+        in_brackets.unwrap_or(self.get("UID")).parse().ok()
     }
 
     pub fn state(&self) -> State {
