@@ -30,10 +30,14 @@ pub fn is_configured(environment: &Environment, system: &dyn System) -> bool {
         || CONFIGURATIONS.map(Path::new).into_iter().chain(beside.as_deref()).any(|path| system.exists(path))
 }
 
+/// The names and values that `scontrol show config` prints.
+pub fn parameters(said: &str) -> BTreeMap<&str, &str> {
+    said.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.trim(), value.trim())).collect()
+}
+
 /// `output` is that of `scontrol show config`.
 pub fn configuration(output: &Output) -> Observation<SlurmConfig> {
-    let lines = output.stdout.lines().filter_map(|line| line.split_once('='));
-    let values: BTreeMap<&str, &str> = lines.map(|(name, value)| (name.trim(), value.trim())).collect();
+    let values = parameters(&output.stdout);
     let read = || {
         Some(SlurmConfig {
             release: release(values.get("SLURM_VERSION")?),

@@ -93,10 +93,8 @@ pub fn absent_folder(options: &Options, job: &Found, system: &dyn System) -> Opt
 /// Only a task prolog or a plugin can. Where the list of SPANK plugins cannot be read, one may.
 pub fn sets_no_variables(system: &dyn System) -> bool {
     let said = system.ask(Path::new("scontrol"), &["show", "config"]);
-    let value = |key: &str| {
-        let mut entries = said.lines().filter_map(|line| line.split_once('='));
-        entries.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).filter(|it| *it != "(null)")
-    };
+    let parameters = slurm::parameters(&said);
+    let value = |key: &str| parameters.get(key).copied().filter(|it| *it != "(null)");
     let Some(configuration) = value("SLURM_CONF").map(Path::new).filter(|path| system.exists(path)) else {
         return false;
     };

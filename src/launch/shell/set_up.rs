@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::effects::is_among;
 use super::files::{Made, Presence};
 use super::{Flow, Function, Jump, Place, Shell, Status};
 use crate::base::process::{Ending, Output};
@@ -27,10 +28,6 @@ const REPORTING: &str = "list li avail av show display spider whatis help keywor
 
 pub(super) fn is_tools_own(name: &str, definition: &str) -> bool {
     TOOLS.iter().any(|(tool, marks)| *tool == name && marks.iter().any(|mark| definition.contains(mark)))
-}
-
-fn is_among(names: &str, name: &str) -> bool {
-    super::effects::is_among(names, name)
 }
 
 /// The gist of a tool's complaint.
