@@ -12,18 +12,16 @@ use super::target::{Hosts, Work};
 use super::watch::Watch;
 use super::{drain, dry_run, limits, watchdog, write_hostfile};
 use crate::agent::machine::hostname;
-use crate::agent::this_machine::ThisMachine;
 use crate::base::output;
 use crate::base::process::environment;
 use crate::cli::invocation::Invocation;
 use crate::facts::{Snapshot, UnreadFile, Via};
 use crate::job::hosts::{HostList, Source};
 use crate::job::{Areas, Severity};
-use crate::launch::line::applications::Applications;
 use crate::rules;
 use crate::rules::Code;
 use crate::rules::declared::assess::assess;
-use crate::rules::declared::library::{Library, standard_folders};
+use crate::rules::declared::library::Library;
 use crate::rules::report::{Report, Verdict};
 use crate::survey::Survey;
 use crate::survey::slurm_job::OwnJob;
@@ -109,8 +107,6 @@ fn preflight(args: &mut Args) -> Result<u8> {
     terms.unread_files = config.unread_files(&library, &terms);
     if !args.work.command.is_empty() {
         config.spare_job(&mut library);
-        let unread = Applications::load(&standard_folders(), &ThisMachine).unread;
-        terms.unread_files.extend(unread.into_iter().map(|mistake| UnreadFile { mistake, is_needed: false }));
     }
     if args.drain {
         library.raise_those_that_drain();
@@ -118,6 +114,8 @@ fn preflight(args: &mut Args) -> Result<u8> {
     let areas = areas(&args.only, &args.skip, &library)?;
     let own_job = start_own_job(args)?;
     let mut invocations = Invocation::all(&args.hosts, &args.work)?;
+    let unread = invocations[0].unread_programs.iter().cloned();
+    terms.unread_files.extend(unread.map(|mistake| UnreadFile { mistake, is_needed: false }));
     let has_no_hosts = !args.local && invocations[0].job.hosts.source == Source::ThisMachine;
     if has_no_hosts {
         config.ensure_not_emptied(!args.work.command.is_empty())?;

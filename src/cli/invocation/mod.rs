@@ -35,6 +35,8 @@ const MAX_PORT_RANGES: usize = 16;
 pub struct Invocation {
     pub job: Job,
     pub options: survey::Options,
+    /// Each `programs.yaml` that was left out has its mistake here.
+    pub unread_programs: Vec<String>,
     /// The files that it was read from or names, which no output may replace.
     pub inputs: Vec<PathBuf>,
 }
@@ -226,7 +228,7 @@ impl Invocation {
             paths,
             ports: work.ports.clone(),
         };
-        Ok(Self { job, options, inputs })
+        Ok(Self { job, options, unread_programs: applications.unread.clone(), inputs })
     }
 }
 
