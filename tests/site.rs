@@ -70,7 +70,10 @@ fn the_title_of_a_check_is_not_made_a_part_of_a_sentence() {
     let home = Home::with_checks("{id: site.a, title: No uncorrected ECC errors, run: exit 1}");
     let report: Report = serde_json::from_str(&home.run("--local --only site --format json").stdout).unwrap();
     let host = clustercheck::testing::hostname();
-    assert_eq!(report.findings[0].summary, format!("a check fails on {host} (expected: No uncorrected ECC errors)"));
+    assert_eq!(
+        report.findings[0].summary.as_str(),
+        format!("a check fails on {host} (expected: No uncorrected ECC errors)")
+    );
 }
 
 #[test]

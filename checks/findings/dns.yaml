@@ -83,7 +83,7 @@
   effect: Small jobs work, and larger ones stop while they start.
   fixes:
     - do: Find which host lacks which name
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
     - do: Give every host the same /etc/hosts, or list the hosts by address
   messages:
     - pattern: network addresses of \({peer}, \d+\) cannot be retrieved
@@ -101,7 +101,7 @@
     - pattern: 'socket\.gaierror: |(?:Runtime|Value)Error: (?:host not found|Name or service not known)'
       rank: symptom
       or: [dns.self-unresolvable]
-      tell: clustercheck hosts.txt
+      tell: !preflight clustercheck hosts.txt
       example: 'socket.gaierror: [Errno -2] Name or service not known'
     - pattern: \[W\d+ [^\n]*IPv6 network addresses of \({peer}, \d+\) cannot be retrieved
       rank: consequence
@@ -125,7 +125,7 @@
   effect: ssh is given a name that you never wrote, or several hosts count as one.
   fixes:
     - do: If the host list has full names, keep them (Open MPI 4 and 5)
-      run: export OMPI_MCA_orte_keep_fqdn_hostnames=1 PRTE_MCA_prte_keep_fqdn_hostnames=1
+      run: !export OMPI_MCA_orte_keep_fqdn_hostnames=1 PRTE_MCA_prte_keep_fqdn_hostnames=1
   messages:
     - pattern: A daemon has no recorded node
       details: 'nodename: {host}'
@@ -168,7 +168,7 @@
     - pattern: (?:connect |connect(?:ing|FullMesh)?\b[^\n]*remote=)\[(?P<value>127\.[\d.]+|::1)\]:\d+
       rank: cause
       or: [iface.loopback-offered]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       note: Gloo offers the address of its hostname, unless GLOO_SOCKET_IFNAME names an interface
       example: '[gloo/transport/tcp/pair.cc:799] connect [127.0.1.1]:4021: Connection refused'
 
@@ -178,7 +178,7 @@
   effect: That host calls the wrong machine, or nobody, and the launch stops or hangs.
   fixes:
     - do: Compare what every host makes of every name
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: dns.same-machine
   title: two listed names are one machine
@@ -218,7 +218,7 @@
   effect: 'The launcher stops or crashes before it starts anything.'
   fixes:
     - do: 'Under Open MPI 4, turn the compression off'
-      run: 'export OMPI_MCA_regx=naive'
+      run: !export OMPI_MCA_regx=naive
     - do: 'Otherwise list the hosts yourself, use a newer MPI, or have the host renamed'
   messages:
     - pattern: 'illegal character in the following node name'

@@ -12,7 +12,7 @@
       rank: symptom
       or: [fabric.transfer-failed]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'NCCL WARN NET/IB : mlx5_0:1 Got async event : port error'
     - pattern: there are no active ports detected|but there are no active ports
       rank: warning
@@ -48,14 +48,14 @@
       rank: symptom
       or: [iface.fabric-unusable]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'NCCL WARN NET/IB : Unable to open device mlx5_0'
     - pattern: (?:ibv_create_(?:qp|cq|srq)\w*|mlx5dv_\w+)(?:\([^)\n]*\))? failed|failed to create (?:UD|RC|DC\w?) QP
       unless: Cannot allocate
       rank: symptom
       or: [system.locked-memory]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: NCCL WARN Call to ibv_create_qp failed with error Invalid argument
     - pattern: There was an error initializing an OpenFabrics device|No OpenFabrics connection schemes reported
       rank: warning
@@ -67,13 +67,13 @@
   effect: The port is not used, so the job falls back to TCP or stops.
   fixes:
     - do: Let the library choose
-      run: unset UCX_IB_GID_INDEX UCX_IB_PKEY NCCL_IB_GID_INDEX
+      run: !unset UCX_IB_GID_INDEX UCX_IB_PKEY NCCL_IB_GID_INDEX
   messages:
     - pattern: ibv_modify_qp failed|[Ff]ailed to modify (?:UD )?QP to RT|ibv_create_ah\([^\n]*failed|error modifing QP to RTR
       rank: symptom
       or: [iface.fabric-unusable, fabric.addresses-differ]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: NCCL WARN Call to ibv_modify_qp failed with error Invalid argument
     - pattern: ibv_query_gid\([^\n]*failed|failed to find a gid which|read failed in ncclIbRoceGetVersionNum|[Uu]nable to find (?:a )?pkey|no valid pkeys? found
       rank: symptom
@@ -110,7 +110,7 @@
       rank: symptom
       or: [iface.no-common-network]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'gpu1:rank0: Trying to connect from eth0 to a node on a different subnet'
 
 - code: fabric.dropped
@@ -119,42 +119,42 @@
   effect: The job hangs as it starts, or stops after a while with a timeout.
   fixes:
     - do: Find the host and the port
-      run: clustercheck hosts.txt --only fabric
+      run: !preflight clustercheck hosts.txt --only fabric
   messages:
     - pattern: RETRY EXCEEDED ERROR|[Tt]ransport retry count(?:er)? exceeded|IBV_WC_RETRY_EXC_ERR
       unless: RECEIVER NOT READY
       rank: symptom
       or: [iface.fabric-unusable, fabric.addresses-differ]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       note: the other end did not answer. It may also have died first
       example: '[gpu1:7 :0] ib_mlx5_log.c:177 Transport retry count exceeded on mlx5_0:1/IB'
     - pattern: Got completion (?:from peer \S+ )?with (?:error |status=)(?:12\b|IBV_WC_RETRY_EXC_ERR)
       rank: symptom
       or: [iface.fabric-unusable, fabric.addresses-differ, torch.peer-gone]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       note: the other end did not answer. It may also have died first
       example: 'gpu1:7:7 [0] NCCL WARN NET/IB : Got completion from peer 192.0.2.3<4021> with error 12, opcode 0'
     - pattern: UD endpoint [^\n]*unhandled timeout error
       rank: symptom
       or: [ports.dropped]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       note: the other end did not answer. It may also have died first
       example: '[gpu1:7 :0:7] ud_ep.c:296 Fatal: UD endpoint 0x1 to <no debug data>: unhandled timeout error'
     - pattern: '[Uu]nresponsive receiver|Unreachable remote|Error: \d+ \(UNDELIVERABLE'
       rank: symptom
       or: [ports.dropped]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       note: on EFA, the security group must admit all traffic from and to itself
       example: 'NCCL WARN NET/OFI Request 0x1 completed with error. RC: 103. Error: 15 (Unresponsive receiver)'
     - pattern: 'ibv_modify_qp failed with (?:error |110 )Connection timed out|ibv_create_ah\([^\n]*failed: Connection timed out'
       rank: symptom
       or: [fabric.addresses-differ, iface.unreachable-address]
       blames_speaker: true
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: NCCL WARN Call to ibv_modify_qp failed with 110 Connection timed out
 
 - code: fabric.dead-rail
@@ -163,7 +163,7 @@
   effect: The job hangs when a message takes that rail.
   fixes:
     - do: Use only the rails that work
-      run: eval "$(clustercheck env hosts.txt)"
+      run: !eval clustercheck env hosts.txt
 
 - code: fabric.large-packets-lost
   title: small RDMA messages arrive, but full-size ones do not
@@ -181,7 +181,7 @@
     - do: See which providers and devices the host has
       run: ssh {host} 'fi_info -l; ibv_devinfo'
     - do: As a test, use TCP. This is slower
-      run: export FI_PROVIDER=tcp UCX_TLS=tcp,self,sm NCCL_NET=Socket
+      run: !export FI_PROVIDER=tcp UCX_TLS=tcp,self,sm NCCL_NET=Socket
   messages:
     - pattern: 'PSM[23]? (?:was unable to open an endpoint|can''t open (?:hfi|nic) unit)|hfi_userinit: |hfi_wait_for_device|Could not detect network connectivity|No free (?:InfiniPath|HFI|hfi) contexts'
       rank: symptom
@@ -232,13 +232,13 @@
       unless: (?i)GDRCopy|async event|GID table changed
       rank: consequence
       or: [fabric.transfer-failed]
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'NCCL WARN NET/IB : unable to allocate requests'
     - pattern: UCX +ERROR|ucp_ep_create\S* failed
       unless: unreachable|Connection re|Endpoint timeout
       rank: consequence
       or: [iface.unreachable-address, system.locked-memory]
-      tell: clustercheck hosts.txt
+      tell: !preflight clustercheck hosts.txt
       example: '[gpu1:7] pml_ucx.c:431 Error: ucp_ep_create(proc=5) failed: Input/output error'
 
 - code: fabric.cannot-register
@@ -249,7 +249,7 @@
     - do: See the limit and the module
       run: ssh {host} 'ulimit -l; lsmod | grep -E "peermem|nv_peer|efa"'
     - do: As a test, send GPU data through main memory
-      run: export NCCL_NET_GDR_LEVEL=LOC
+      run: !export NCCL_NET_GDR_LEVEL=LOC
   messages:
     - pattern: (?:Unable to|Could not|Couldn't) register memory|ibv_reg_(?:dmabuf_)?mr\w*(?:\([^)\n]*\))? failed|fi_mr_reg\w* failed|OFI memory registration failed|failed to register address
       unless: Cannot allocate memory|max locked memory
@@ -264,9 +264,9 @@
   effect: The job stops.
   fixes:
     - do: Test the fabric without the job
-      run: clustercheck hosts.txt --only fabric
+      run: !preflight clustercheck hosts.txt --only fabric
     - do: As a test, send GPU data through main memory
-      run: export NCCL_NET_GDR_LEVEL=LOC
+      run: !export NCCL_NET_GDR_LEVEL=LOC
   messages:
     - pattern: Got completion (?:from peer \S+ )?with (?:error |status=)
       unless: (?:error |status=)(?:5|12)\b|WR_FLUSH_ERR|WC_RETRY_EXC
@@ -287,7 +287,7 @@
     - pattern: Got completion (?:from peer \S+ )?with (?:error |status=)(?:5\b|IBV_WC_WR_FLUSH_ERR)|Work Request Flushed Error|WORK REQUEST FLUSHED
       rank: consequence
       or: [torch.peer-gone]
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'NCCL WARN NET/IB: Got completion from peer 192.0.2.3<4021> with status=5 opcode=0'
     - pattern: LE resources not recovered during flow control|PTLTE_NOT_FOUND
       rank: symptom
@@ -296,7 +296,7 @@
     - pattern: OFI [a-z_ ]+ failed \(|fi_cq_readerr|Error returned from fi_cq_read
       rank: consequence
       or: [fabric.provider-fails, iface.unreachable-address]
-      tell: clustercheck hosts.txt --only fabric
+      tell: !preflight clustercheck hosts.txt --only fabric
       example: 'MPIDI_OFI_handle_cq_error(9): OFI poll failed (ofi_events.c:9: Invalid argument)'
     - pattern: 'OFI is failing to make progress'
       rank: symptom
@@ -311,7 +311,7 @@
   effect: The job stops.
   fixes:
     - do: Check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: '[^\n]*(?:\b(?:ib_|rc_|ud_|dc_|ucp_|uct_|wireup)\w*\.(?:c|inl):\d+ (?:Assertion|Fatal)|DAPL conn event|Assertion failed in file \S*(?:dapl|netmod/ofi|netmod/ucx|mrail))[^\n]*'
       rank: fatal

@@ -46,4 +46,4 @@
   effect: The cause of the hang may be on that host.
   fixes:
     - do: See why the host cannot be reached
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt

@@ -6,7 +6,7 @@
   effect: The launcher stops at that line, or takes the stray text for a hostname.
   fixes:
     - do: Find the line and the character
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: hostfile.rejected
   title: the launcher refuses the hostfile
@@ -14,7 +14,7 @@
   effect: The launcher stops before it logs in anywhere.
   fixes:
     - do: Find the line and the character
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
     - do: If the file was saved on Windows, write a copy with Unix line ends
       run: tr -d '\r' < hosts.txt > hosts.unix.txt
   messages:
@@ -109,7 +109,7 @@
   effect: The job starts on the wrong hosts, or with the wrong number of ranks on each.
   fixes:
     - do: See which lines are misread
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: hostfile.localhost
   title: '`localhost` is listed beside remote hosts'

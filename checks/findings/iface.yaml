@@ -75,26 +75,26 @@
     - pattern: '[Cc]onnect(?:ing)? to (?P<value>[\w.:%-]+)<\d+>'
       rank: symptom
       or: [ports.rejected, torch.peer-gone]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       note: NCCL_SOCKET_IFNAME chooses the interface that NCCL uses
       example: 'socketStartConnect: Connect to 192.0.2.3<4021> failed : Software caused connection abort'
     - pattern: (?:NCCL WARN|socket\w+Connect:) [^\n]*(?:No route to host|Network is unreachable|Connection timed out|exceeded (?:retries|timeouts|error retry))
       unless: ibv_
       rank: symptom
       or: [ports.rejected]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       note: NCCL_SOCKET_IFNAME chooses the interface that NCCL uses
       example: 'socketPollConnect: connect returned No route to host, exceeded error retry count (35)'
     - pattern: Gloo connectFullMesh failed
       rank: symptom
       or: [dns.loopback, ports.rejected, dns.self-unresolvable]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       note: GLOO_SOCKET_IFNAME chooses the interface that Gloo uses
       example: 'RuntimeError: Gloo connectFullMesh failed with a timeout'
     - pattern: gloo/transport[^\n]*(?:connect \[|[Cc]onnect timeout|timed out connecting|failed to connect, willRetry=0)
       rank: symptom
       or: [ports.rejected, dns.loopback]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[gloo/transport/tcp/pair.cc:799] connect [192.0.2.3]:4021: No route to host'
     - pattern: 'Network is unreachable|No route to host|Cannot assign requested address'
       rank: passed-on
@@ -102,7 +102,7 @@
       says: the job uses an address that this host cannot reach
       fixes:
         - do: Check the hosts with your launch line
-          run: clustercheck -- {LAUNCH_LINE}
+          run: !preflight clustercheck -- {LAUNCH_LINE}
         - do: If the address is of a server on the internet, fetch the files before the job
       example: 'connect to 192.0.2.7 failed: Network is unreachable'
     - pattern: '(?:to|peer): {host} Unable to connect to the peer {value}'
@@ -124,7 +124,7 @@
   effect: MPI_Init or the first message fails.
   fixes:
     - do: See each host's networks, and which of them connect
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
   messages:
     - pattern: At least one pair of MPI processes are unable to reach each other
       details: 'is on host: {host}'
@@ -380,7 +380,7 @@
   effect: The job probably hangs.
   fixes:
     - do: Check every area
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: iface.no-loopback
   title: loopback is down on a host

@@ -32,7 +32,7 @@
   effect: The remote shell finds no such file, and the launch stops or hangs.
   fixes:
     - do: See what each host has
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
     - do: Install the same MPI at the same path on every host, or use one in a shared directory
   messages:
     - pattern: '(?P<value>/\S*(?:orted|prted|pmi_proxy|bstrap_proxy)): (?:No such file or directory|(?:[Cc]ommand )?not found)'
@@ -78,7 +78,7 @@
   effect: The daemon exits before it connects back to the launcher, and the launch stops.
   fixes:
     - do: See what stops it on each host
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
     - do: '`-x LD_LIBRARY_PATH` does not reach the daemon: start mpirun by its absolute path, or install the library there'
   messages:
     - pattern: '(?:orted|prted|_proxy): error while loading shared libraries: {value}: cannot open'
@@ -139,7 +139,7 @@
   effect: The launch stops with unpacking errors or unknown options, or hangs.
   fixes:
     - do: Compare what each host really runs
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
     - do: Use one installation, at one path, on every host
   messages:
     - pattern: detected a mismatch in versions between two processes
@@ -191,7 +191,7 @@
   effect: One side sends what the other cannot read, or picks a transport that the other lacks.
   fixes:
     - do: Build the MPI once, and share or copy that build; this compares them
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
   messages:
     - pattern: A compressed message was received
       details: '\bnode(?: without compression support)?: {host}'
@@ -256,7 +256,7 @@
       note: this happens when the launcher is not of the program's MPI, or when srun lacks `--mpi`
       fixes:
         - do: Check the hosts with your launch line
-          run: clustercheck -- {LAUNCH_LINE}
+          run: !preflight clustercheck -- {LAUNCH_LINE}
       example: |-
         Running on 1 MPI processes
         Running on 1 MPI processes
@@ -276,7 +276,7 @@
   effect: A missing or different MPI would go unseen.
   fixes:
     - do: If the script starts another program, name that program
-      run: clustercheck hosts.txt -- {PROGRAM}
+      run: !preflight clustercheck hosts.txt -- {PROGRAM}
 
 - code: mpi.bad-option
   title: the launcher does not understand its command line
@@ -378,7 +378,7 @@
   effect: What that launch needs was not checked.
   fixes:
     - do: Give the hosts, and the program that runs on them
-      run: clustercheck hosts.txt -- {PROGRAM}
+      run: !preflight clustercheck hosts.txt -- {PROGRAM}
     - do: For an MPI job, have that launcher start a stand-in in place of your program
       run: clustercheck trial -- {LINE}
     - do: If the job runs only on this machine, add `--local`
@@ -389,7 +389,7 @@
   effect: Unless mpirun is given a hostfile, every rank starts on one host.
   fixes:
     - do: Write the hosts to a file, and give that file to mpirun
-      run: clustercheck --dry-run --write-hostfile job-hosts.txt
+      run: !preflight clustercheck --dry-run --write-hostfile job-hosts.txt
 
 - code: mpi.no-home
   title: the ranks get no HOME, which Open MPI 5 needs
@@ -419,7 +419,7 @@
   effect: Your own job would do the same.
   fixes:
     - do: Have the preflight test each host and connection
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: mpi.trial-incomplete
   title: the trial did not test everything
@@ -427,7 +427,7 @@
   effect: A fault in what was left out would not have shown.
   fixes:
     - do: Have the preflight test each host and connection
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: mpi.spawn-misplaced
   title: MPI_Comm_spawn starts its children on the wrong hosts
@@ -465,7 +465,7 @@
   effect: 'The job aborts before it does any work.'
   fixes:
     - do: 'Check the hosts and the program'
-      run: 'clustercheck hosts.txt -- {PROGRAM}'
+      run: !preflight 'clustercheck hosts.txt -- {PROGRAM}'
   messages:
     - pattern: '(?i)(?:It looks like MPI_INIT failed|(?:Fatal error|An error occurred) in (?:P?MPI|internal)_Init)'
       rank: consequence
@@ -494,7 +494,7 @@
   effect: The job stops, or does not start.
   fixes:
     - do: Check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: '\[(?:mpiexec@|proxy:|bstrap:)[^\n]*(?:rror|nable|fail|annot|abnormally)[^\n]*|[^\n]*(?:ORTE|PRTE|OPAL)_ERROR_LOG[^\n]*|(?:mpirun|mpiexec|prterun|orterun|Open MPI|Open RTE|ORTE|PRTE) (?:was unable|has detected|could not|failed to|has encountered)[^\n]*|An internal error has occurred in \w+|(?:mpdboot|mpdallexit|mpiexec_|mpirun_rsh|mpispawn)[^\n]*(?:rror|fail|cannot)[^\n]*'
       rank: fatal

@@ -6,7 +6,7 @@
   effect: The ranks on that host never start.
   fixes:
     - do: See whether the file, the directory or the PATH is at fault
-      run: clustercheck -- {LINE}
+      run: !preflight clustercheck -- {LINE}
     - do: Look for the working directory there
       run: ssh {host} ls -ld "$PWD"
     - do: Run from a directory that every host mounts, and give the program's absolute path
@@ -137,7 +137,7 @@
     - do: See which server it waits for
       run: ssh {host} grep nfs /proc/mounts
     - do: Write a list of the hosts that work
-      run: clustercheck hosts.txt --write-hostfile working.txt
+      run: !preflight clustercheck hosts.txt --write-hostfile working.txt
   messages:
     - pattern: 'nfs: server {peer} not responding'
       rank: cause
@@ -205,7 +205,7 @@
   effect: The ranks there exit with status 127 before MPI_Init.
   fixes:
     - do: Find the hosts that lack it
-      run: clustercheck hosts.txt -- {PROGRAM}
+      run: !preflight clustercheck hosts.txt -- {PROGRAM}
     - do: Install it there, or keep it in a shared directory that the program's rpath names
   messages:
     - pattern: 'error while loading shared libraries: {value}: cannot open'
@@ -328,7 +328,7 @@
       note: another process has the file open, or the file system has no locks
       fixes:
         - do: If only one job writes that file, go on without locks
-          run: export HDF5_USE_FILE_LOCKING=FALSE
+          run: !export HDF5_USE_FILE_LOCKING=FALSE
       example: 'unable to lock file, errno = 38, error message = Function not implemented'
 
 - code: paths.shared-cache
@@ -337,7 +337,7 @@
   effect: Some ranks fail, and not the same ones each time.
   fixes:
     - do: Keep the cache on each host's own disk
-      run: export TRITON_CACHE_DIR=/tmp/$USER/triton TORCH_EXTENSIONS_DIR=/tmp/$USER/torch HF_MODULES_CACHE=/tmp/$USER/hf
+      run: !export TRITON_CACHE_DIR=/tmp/$USER/triton TORCH_EXTENSIONS_DIR=/tmp/$USER/torch HF_MODULES_CACHE=/tmp/$USER/hf
   messages:
     - pattern: '(?:FileNotFoundError|FileExistsError|OSError): [^\n]*(?:triton/cache|triton_cache|torchinductor|transformers_modules)'
       unless: quota|No space|Read-only

@@ -49,4 +49,4 @@
   effect: Nothing is known of its speed.
   fixes:
     - do: See which networks join the hosts
-      run: clustercheck hosts.txt --only iface,ports
+      run: !preflight clustercheck hosts.txt --only iface,ports

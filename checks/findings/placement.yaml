@@ -51,7 +51,7 @@
       fixes:
         - do: Change the number of ranks, or the setting of the program that must match it
         - do: If the program counts only one rank, its MPI does not fit the launcher. Check the line
-          run: clustercheck -- {LAUNCH_LINE}
+          run: !preflight clustercheck -- {LAUNCH_LINE}
       example: 'Error: the number of MPI processes must be 16'
 
 - code: placement.binding
@@ -141,7 +141,7 @@
   effect: MPI_Init aborts, or every process runs alone as rank 0 of 1.
   fixes:
     - do: See what Slurm offers, then pass `--mpi=pmix` for Open MPI, or `--mpi=pmi2` for MPICH and Intel MPI
-      run: srun --mpi=list
+      run: !choose-pmi srun --mpi=list
     - do: Or launch with `mpirun` from the batch script
   messages:
     - pattern: appears to have been direct launched using
@@ -227,7 +227,7 @@
   effect: No layout is written, and a job's use is known only in part.
   fixes:
     - do: Have the preflight say why
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: placement.low-use
   title: the job uses too few of the cores that it asked for
@@ -250,7 +250,7 @@
   effect: The job holds its cores and does nothing.
   fixes:
     - do: If it has never printed anything, test the hosts
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: placement.io-wait
   title: ranks are waiting for a disk or a file server

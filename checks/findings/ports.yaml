@@ -6,7 +6,7 @@
   effect: The job hangs without a message, for minutes or for ever.
   fixes:
     - do: Look for an open range of ports, and print the settings that use it
-      run: clustercheck env hosts.txt --find-ports
+      run: !find-ports clustercheck env hosts.txt --find-ports
     - do: Ask the administrator to allow TCP among the cluster's own addresses
   messages:
     - pattern: unable to connect from "{peer}" to "{host}" \((?:Connection|Operation) timed out\)
@@ -37,7 +37,7 @@
     - pattern: client socket has failed to connect to [^\n]*Connection timed out
       rank: symptom
       or: [torch.endpoint, iface.unreachable-address]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[c10d] The client socket has failed to connect to gpu1:29500 (errno: 110 - Connection timed out).'
     - pattern: 'Connection timed out'
       rank: passed-on
@@ -45,7 +45,7 @@
       says: a connection gets no answer
       fixes:
         - do: Check the hosts with your launch line
-          run: clustercheck -- {LAUNCH_LINE}
+          run: !preflight clustercheck -- {LAUNCH_LINE}
         - do: If the address is of a server on the internet, fetch the files before the job
       example: 'connect to gpu1:6000 failed: Connection timed out'
     - pattern: 'DEADLINE_EXCEEDED: [^\n]*(?:Barrier|[Cc]oordinat|RegisterTask|Deadline)|Timeout waiting for node-program to connect'
@@ -59,7 +59,7 @@
   effect: Daemons cannot connect back to the launcher, or ranks cannot connect, and the job stops.
   fixes:
     - do: Look for an open range of ports, and print the settings that use it
-      run: clustercheck env hosts.txt --find-ports
+      run: !find-ports clustercheck env hosts.txt --find-ports
     - do: Ask the administrator to allow TCP among the cluster's own addresses
   messages:
     - pattern: unable to connect from "{peer}" to "{host}" \((?:No route to host|Permission denied|Operation not permitted)\)
@@ -106,7 +106,7 @@
     - pattern: client socket has failed to connect to [^\n]*(?:No route to host|Network is unreachable)
       rank: symptom
       or: [iface.unreachable-address, dns.disagree]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[c10d] The client socket has failed to connect to gpu1:29500 (errno: 113 - No route to host).'
 
 - code: ports.refused
@@ -115,7 +115,7 @@
   effect: Daemons cannot connect back to the launcher, or ranks cannot connect, and the job stops.
   fixes:
     - do: Test the connections that MPI makes
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
   messages:
     - pattern: 'dest_addr={host}:\d+\) failed: Connection refused'
       rank: consequence
@@ -135,7 +135,7 @@
       fixes:
         - do: See that the other side has started and is still running, and that the address and the port are right
         - do: Check the hosts with your launch line
-          run: clustercheck -- {LAUNCH_LINE}
+          run: !preflight clustercheck -- {LAUNCH_LINE}
       example: 'connect to gpu1:6000 failed: Connection refused'
 
 - code: ports.wrong-answerer
@@ -179,7 +179,7 @@
   effect: The job hangs or stops as it starts.
   fixes:
     - do: Check every area
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
 
 - code: ports.unchecked
   title: a connection that the job would make was never tried

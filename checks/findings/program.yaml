@@ -7,7 +7,7 @@
   fixes:
     - do: Look for these words in the program's manual, and check the input that they name
     - do: Run the same input on one host. If that works, check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: 'terminate called (?:after throwing|without an active)|Fortran runtime error: |forrtl: severe|ERROR STOP|panicked at|Exception in thread "main"|Execution halted|ERROR: LoadError'
       details: 'what\(\): (?P<value>[^\n]+)'
@@ -35,7 +35,7 @@
     - do: Give the ranks a larger stack, in the script above the launch line
       run: ulimit -s unlimited
     - do: Run the same input on one host. If that works, check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: 'rank {rank} with PID \d+ on node {host} exited on signal (?:11|8)\b'
       rank: fatal

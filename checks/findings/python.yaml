@@ -95,7 +95,7 @@
   effect: The ranks there stop with "Fatal Python error".
   fixes:
     - do: If it is set, unset it
-      run: unset PYTHONHOME
+      run: !unset PYTHONHOME
   messages:
     - pattern: 'Fatal Python error: (?:init_fs_encoding|Py_Initialize|init_import_site|initfsencoding|Failed to import encodings)|No module named ''encodings'''
       rank: cause

@@ -176,7 +176,7 @@
   effect: The ranks start, and then hang or abort in MPI_Init.
   fixes:
     - do: If only the direct connections are blocked, do without them
-      run: export SLURM_PMIX_DIRECT_CONN=false
+      run: !export SLURM_PMIX_DIRECT_CONN=false
   messages:
     - pattern: Cannot establish direct connection to {host}
       rank: cause
@@ -185,7 +185,7 @@
     - pattern: 'pmixp_coll\w*[^\n]*(?:collective timeout|Cannot send)|pmixp_(?:p2p_send|server)[^\n]*(?:send failed|Cannot send message)|mpi/pmi2: failed to send temp kvs'
       rank: consequence
       or: [ports.dropped]
-      tell: clustercheck hosts.txt
+      tell: !preflight clustercheck hosts.txt
       example: 'slurmstepd: error: mpi/pmix_v4: pmixp_coll_ring_reset_if_to: gpu2 [1]: collective timeout seq=0'
 
 - code: scheduler.time-limit
@@ -255,7 +255,7 @@
   effect: The job stops, or does not start.
   fixes:
     - do: Check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
     - do: If it comes again, send this line and the job's number to your administrator
   messages:
     - pattern: '(?:srun|sbatch|salloc|slurmstepd[\w.-]*): (?:error|fatal): [^\n]*|(?:^|\s)(?:qsub|aprun|jsrun|bsub): \w[^\n]*|=>> PBS: job killed[^\n]*|Job not submitted|TERM_[A-Z_]+: job [^\n]*|job\.exception[^\n]*'

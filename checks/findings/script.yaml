@@ -137,7 +137,7 @@
   effect: The script stops, or goes on without that step.
   fixes:
     - do: Correct that line, and check the script before you submit it again
-      run: clustercheck -- sbatch {SCRIPT}
+      run: !preflight clustercheck -- sbatch {SCRIPT}
   messages:
     - pattern: '\S+: line \d+: \S[^\n]*|(?:^|[\s/])(?:bash|slurm_script): (?:-c: )?\S[^\n]*|/bin/sh: \S[^\n]*|\S+: Undefined variable\.|\S+: \d+: (?:Syntax error|Bad substitution|\S+ not found)[^\n]*'
       unless: 'warning: |setlocale|no job control|cannot set terminal|no version information|: line \d+: \d+ |column \d|Error: line \d'

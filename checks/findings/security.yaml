@@ -6,7 +6,7 @@
   effect: The ranks crash in MPI_Init.
   fixes:
     - do: Do without those hooks
-      run: export OMPI_MCA_memory=^patcher
+      run: !export OMPI_MCA_memory=^patcher
     - do: Find the booleans that allow it under this policy
       run: getsebool -a | grep -E 'execmem|execmod'
   messages:
@@ -80,7 +80,7 @@
   effect: Large messages within a host fail.
   fixes:
     - do: Use ordinary shared memory (Open MPI 4 and 5, UCX)
-      run: export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=^cma
+      run: !export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=^cma
   messages:
     - pattern: Read -1, expected \d+, errno = 1\b
       rank: symptom

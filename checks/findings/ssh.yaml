@@ -33,7 +33,7 @@
     - do: See whether it answers
       run: ssh -o BatchMode=yes {host} true
     - do: Write a list of the hosts that work
-      run: clustercheck hosts.txt --write-hostfile working.txt
+      run: !preflight clustercheck hosts.txt --write-hostfile working.txt
   messages:
     - pattern: 'connect to host {host} port \d+: (?:No route to host|Network is unreachable|Host is down)'
       rank: cause
@@ -62,7 +62,7 @@
     - do: See whether it answers
       run: ssh -o BatchMode=yes -o ConnectTimeout=10 {host} true
     - do: Write a list of the hosts that work
-      run: clustercheck hosts.txt --write-hostfile working.txt
+      run: !preflight clustercheck hosts.txt --write-hostfile working.txt
   messages:
     - pattern: 'connect to host {host} port \d+: (?:Connection|Operation) timed out'
       rank: cause
@@ -138,7 +138,7 @@
     - do: Authorise your key
       run: ssh-copy-id {host}
     - do: If the key has a passphrase, load it into an agent
-      run: eval "$(ssh-agent)" && ssh-add
+      run: !load-key
   messages:
     - pattern: '@{host}''s password:'
       rank: symptom
@@ -207,7 +207,7 @@
     - do: See the reason
       run: ssh -o BatchMode=yes {host} true
     - do: Try every login at once
-      run: clustercheck hosts.txt
+      run: !preflight clustercheck hosts.txt
   messages:
     - pattern: Unable to run bstrap_proxy on {host} \(pid \d+, exit code 65280\)
       rank: symptom

@@ -59,7 +59,7 @@
       says: the name of the temporary directory is too long for a socket
       fixes:
         - do: Use a short one on each host's own disk
-          run: export TMPDIR=/tmp RAY_TMPDIR=/tmp
+          run: !export TMPDIR=/tmp RAY_TMPDIR=/tmp
       example: 'OSError: AF_UNIX path length cannot exceed 107 bytes'
 
 - code: system.shm-unusable
@@ -205,7 +205,7 @@
       says: the job may not start more threads or processes
       fixes:
         - do: Give each rank fewer threads
-          run: export OMP_NUM_THREADS=1
+          run: !export OMP_NUM_THREADS=1
         - do: See your limit inside the job
           run: ulimit -u
       example: 'cannot start a worker: Resource temporarily unavailable'

@@ -10,18 +10,18 @@
     - pattern: Timed out after \d+ seconds waiting for clients
       rank: consequence
       or: [ports.dropped, torch.node-rank, torch.endpoint]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'DistStoreError: Timed out after 901 seconds waiting for clients. 1/2 clients joined.'
     - pattern: RendezvousTimeoutError|timed out waiting for all \d+ members to join
       unless: 'keep-alive|raise '
       rank: consequence
       or: [ports.dropped, torch.endpoint]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError
     - pattern: Timed out initializing process group in store based barrier
       rank: consequence
       or: [ports.dropped, torch.node-rank]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'RuntimeError: Timed out initializing process group in store based barrier on rank: 0'
     - pattern: 'in Lightning, but the number of (?:tasks per node|nodes) configured in SLURM'
       rank: cause
@@ -53,38 +53,38 @@
   effect: The hosts wait for each other, and stop after many minutes.
   fixes:
     - do: Check the launch line against the hosts
-      run: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      run: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
   messages:
     - pattern: client socket has timed out after \S+ while trying to connect to \({host}|client socket has timed out after
       rank: consequence
       or: [ports.dropped, dns.loopback, dns.peer-unresolvable]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[c10d] The client socket has timed out after 60s while trying to connect to (gpu1, 29500).'
     - pattern: while trying to connect to \((?P<value>localhost|127\.[\d.]+),
       rank: symptom
       or: [dns.loopback]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: The client socket has timed out after 60s while trying to connect to (127.0.0.1, 29500).
     - pattern: client socket has failed to connect to [^\n]*Connection refused
       rank: consequence
       or: [ports.refused, dns.loopback, dns.peer-unresolvable]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[c10d] The client socket has failed to connect to gpu1:29500 (errno: 111 - Connection refused).'
     - pattern: client socket has failed to connect to any network address of \({host}
       rank: consequence
       or: [ports.rejected, dns.peer-unresolvable]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: The client socket has failed to connect to any network address of (gpu1, 29500).
     - pattern: The connection to the C10d store has failed
       rank: consequence
       or: [ports.dropped, dns.peer-unresolvable, torch.peer-gone]
       fallback: true
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'RendezvousConnectionError: The connection to the C10d store has failed.'
     - pattern: '(?:RuntimeError|TimeoutError): connect\(\) timed out'
       rank: consequence
       or: [ports.dropped]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'RuntimeError: connect() timed out.'
     - pattern: The (?:hostname|port number) of the rendezvous endpoint|(?:[Pp]ort|[Ee]ndpoint) is (?:absent|missing) in endpoint
       rank: cause
@@ -188,7 +188,7 @@
   effect: The first collective fails.
   fixes:
     - do: Run the job again with this set on every host, and explain that log
-      run: export NCCL_DEBUG=WARN
+      run: !export NCCL_DEBUG=WARN
   messages:
     - pattern: unhandled system error|ncclSystemError
       rank: consequence
@@ -292,7 +292,7 @@
     - do: See how the GPUs are linked
       run: nvidia-smi topo -m
     - do: As a test, do without the direct links. This is slower
-      run: export NCCL_P2P_DISABLE=1 NCCL_NVLS_ENABLE=0
+      run: !export NCCL_P2P_DISABLE=1 NCCL_NVLS_ENABLE=0
   messages:
     - pattern: 'Failed to bind NVLink SHARP|P2P is disabled between NVLINK|peer access is not supported between|failed to peer with device|Error 802: system not yet init|peer mapping resources exhausted'
       rank: cause
@@ -323,7 +323,7 @@
   effect: That worker stops. The others lose their connection, or wait until a timeout.
   fixes:
     - do: Run again with this, so that the traceback shows the right line
-      run: export CUDA_LAUNCH_BLOCKING=1
+      run: !export CUDA_LAUNCH_BLOCKING=1
     - do: Look for errors of the hardware
       run: ssh {host} 'dmesg | grep Xid'
   messages:
@@ -361,7 +361,7 @@
     - do: Explain the whole output of all hosts together
       run: cat {LOG_OF_EACH_HOST} | clustercheck explain -
     - do: Run again with this, so that a crash prints its place
-      run: export PYTHONFAULTHANDLER=1
+      run: !export PYTHONFAULTHANDLER=1
   messages:
     - pattern: 'ChildFailedError|failed \(exitcode: -?\d+\)|exits with return code = -?\d+|ProcessExitedException'
       details: 'host : {host}'
@@ -402,7 +402,7 @@
   effect: The job stops, or hangs until a timeout.
   fixes:
     - do: Run again with this, so that PyTorch names the call that differs
-      run: export TORCH_DISTRIBUTED_DEBUG=DETAIL
+      run: !export TORCH_DISTRIBUTED_DEBUG=DETAIL
   messages:
     - pattern: Detected mismatch between collectives|Expected to have finished reduction in the prior iteration|appears not to match sizes of the same param
       rank: cause
@@ -419,17 +419,17 @@
   fixes:
     - do: Find the rank that prints no timeout, and read its last lines
     - do: Run again with this, so that PyTorch names the late rank
-      run: export TORCH_DISTRIBUTED_DEBUG=DETAIL TORCH_NCCL_DESYNC_DEBUG=1
+      run: !export TORCH_DISTRIBUTED_DEBUG=DETAIL TORCH_NCCL_DESYNC_DEBUG=1
   messages:
     - pattern: Watchdog caught collective operation timeout|Timed out waiting \d+ms for (?:recv|send) operation|failed to pass monitoredBarrier|watchdog got stuck for|Heartbeat monitor timed out
       rank: consequence
       or: [iface.unreachable-address, fabric.dropped, torch.ranks-disagree]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: '[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE)'
     - pattern: 'wait timeout after \d+ms|(?:Error|got error): Socket Timeout|waitForInput: [^\n]*timed out'
       rank: consequence
       or: [ports.dropped, torch.node-count]
-      tell: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      tell: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}
       example: 'DistStoreError: wait timeout after 30000ms, keys: /0'
     - pattern: 'were submitted to be reduced, gathered or broadcasted by subset of ranks|NCCL operations have failed or timed out'
       rank: consequence
@@ -504,7 +504,7 @@
     - do: On that host, see that the GPUs answer
       run: nvidia-smi
     - do: Check the hosts with your launch line
-      run: clustercheck -- {LAUNCH_LINE}
+      run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: '[^\n]*(?:CUDA [Ee]rror|[Cc]uda(?: runtime)? (?:error|failure)|cudaError[A-Z]|CUDA_ERROR_|hipError[A-Z]|HIP error|CUDNN_STATUS_|CUBLAS_STATUS_|Memory access fault by GPU)[^\n]*'
       unless: '(?i)warn|cuInit|might be asynchronously'
@@ -518,4 +518,4 @@
   effect: The hosts may fail to find each other.
   fixes:
     - do: Give the hosts and the whole line
-      run: clustercheck hosts.txt -- {TORCHRUN_LINE}
+      run: !preflight clustercheck hosts.txt -- {TORCHRUN_LINE}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gate::Barred;
 use super::paths::Query;
-use super::python::{AskPython, PythonAnswer, as_rank, last_line_of};
+use super::python::{AskPython, PythonFailure, as_rank, last_line_of};
 use super::this_machine::ThisMachine;
 use super::{Question, paths};
 use crate::base::process;
@@ -18,6 +18,7 @@ use crate::base::text::shorten;
 use crate::facts::{Inside, PathProbe, Role};
 use crate::job::variables::is_for_ranks;
 use crate::job::{Environment, Word};
+use crate::launch::PythonAnswer;
 use crate::launch::contexts::Context;
 use crate::launch::contexts::container::{Entry, Run, without_runscript};
 use crate::launch::line::torch;
@@ -48,7 +49,7 @@ pub enum Entering {
 pub struct View {
     pub inside: Inside,
     pub program: Option<PathProbe>,
-    pub python: Option<Result<PythonAnswer, String>>,
+    pub python: Option<Result<PythonAnswer, PythonFailure>>,
 }
 
 /// The child's argument.

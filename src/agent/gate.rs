@@ -35,13 +35,15 @@ struct Kind {
 
 const KINDS: [Kind; 15] = [
     Kind {
-        names: "mpirun mpiexec orterun prterun prte orted prted oshrun ompi_info prte_info mpichversion mpiname mpivars",
+        names: "mpirun mpiexec orterun prterun prte orted prted oshrun ompi_info prte_info \
+            mpichversion mpiname mpivars",
         companions: "orted prted hydra_pmi_proxy pmi_proxy ../libexec/prted ../lib/libopen-pal.so*",
         script_marks: &["Copyright", "Intel Corporation", "mpiexec.hydra", "I_MPI_"],
     },
     Kind {
         names: "fi_info ucx_info",
-        companions: "../lib*/libfabric.so* ../lib*/libucp.so* ../lib/*/libucp.so* ../../lib/libfabric* ../../lib/libmpi*",
+        companions: "../lib*/libfabric.so* ../lib*/libucp.so* ../lib/*/libucp.so* \
+            ../../lib/libfabric* ../../lib/libmpi*",
         script_marks: &[],
     },
     Kind {
@@ -78,8 +80,9 @@ const SITE_LAUNCHERS: &str = "ibrun aprun jsrun lrun flux mpirun_rsh mpprun";
 /// Packagers add these to a launcher's name. Any other ending is a user's, as in `mpirun.case1`.
 const ENDINGS: [&str; 8] = [".openmpi", ".mpich", ".hydra", ".mvapich", ".mvapich2", ".impi", ".real", ".orig"];
 /// The paths of the files that installations have a shell read in.
-const SET_UP_FILES: &str = "/etc/profile /etc/bashrc /etc/bash.bashrc */profile.d/* */init/*sh */init/profile */setvars.sh */oneapi-vars.sh \
-    */env/vars.sh */bin/*vars.sh */setup-env.sh */GMXRC */GMXRC.bash */etc/bashrc */activate.d/* */deactivate.d/* */hpcx-init.sh";
+const SET_UP_FILES: &str = "/etc/profile /etc/bashrc /etc/bash.bashrc */profile.d/* */init/*sh */init/profile \
+    */setvars.sh */oneapi-vars.sh */env/vars.sh */bin/*vars.sh */setup-env.sh */GMXRC */GMXRC.bash */etc/bashrc \
+    */activate.d/* */deactivate.d/* */hpcx-init.sh";
 /// A maker's own set-up file that a user has installed: its name, a file beside it, and words that it holds.
 const VENDORS_SET_UP: [(&str, &str, &str); 2] = [
     ("setvars.sh", "*/latest/env/vars.sh", "Intel Corporation"),

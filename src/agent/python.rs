@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,10 +11,14 @@ use super::{Question, executable, gate};
 use crate::base::process;
 use crate::base::process::{Ending, Output};
 use crate::base::text::shorten;
-use crate::facts::{Entry, File, Format, Libraries, PYTHON_IS_BROKEN, PathProbe, PathState, Python, Role};
+use crate::facts::{Entry, File, Format, Libraries, PathProbe, PathState, Python, Role};
 use crate::job::torch::TorchScript;
+use crate::launch::PythonAnswer;
 use crate::launch::contexts::python::Run;
 use crate::launch::search::RankStart;
+
+/// An interpreter that cannot start at all begins a line with this.
+const FATAL_ERROR: &str = "Fatal Python error";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AskPython {
@@ -26,21 +29,11 @@ pub struct AskPython {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct PythonAnswer {
-    pub python: Python,
-    /// mpi4py's own library, with those that it has loaded.
-    pub extension: Option<PathProbe>,
-    pub torch_script: Option<TorchScript>,
-}
-
-/// The answers that this process has had, each with the words of the rank. Two launches may differ only in their variables.
-static ANSWERS: Mutex<Vec<(Vec<String>, PythonAnswer)>> = Mutex::new(Vec::new());
-
-/// None unless this process has asked about these words exactly once.
-pub fn only_answer_about(words: &[String]) -> Option<PythonAnswer> {
-    let answers = ANSWERS.lock().ok()?;
-    let mut fitting = answers.iter().filter(|(asked, _)| asked == words);
-    fitting.next().filter(|_| fitting.next().is_none()).map(|(_, answer)| answer.clone())
+pub enum PythonFailure {
+    /// It holds the interpreter's own last words.
+    CannotStart(String),
+    /// It says what else went wrong.
+    NoAnswer(String),
 }
 
 /// What `python_probe.py` prints.
@@ -54,8 +47,7 @@ struct Printed {
 }
 
 impl Question for AskPython {
-    /// The error is what went wrong.
-    type Answer = Result<PythonAnswer, String>;
+    type Answer = Result<PythonAnswer, PythonFailure>;
 
     fn budget(&self) -> Duration {
         self.limit
@@ -70,11 +62,13 @@ impl Question for AskPython {
             "print('\\n' + json.dumps(facts))",
         ]
         .join("\n");
-        let mut command = command(&self.start, &tail)?;
+        let mut command = command(&self.start, &tail).map_err(PythonFailure::NoAnswer)?;
         let output = process::run(&mut command, self.limit, 1 << 20);
-        let fatal = output.stderr.lines().find(|line| line.starts_with(PYTHON_IS_BROKEN));
-        let Printed { python, extension, loaded, torch_script } =
-            last_line_of(&output).map_err(|how| fatal.map_or(how, |it| shorten(it, 300)))?;
+        let fatal = output.stderr.lines().find(|line| line.starts_with(FATAL_ERROR));
+        let Printed { python, extension, loaded, torch_script } = last_line_of(&output).map_err(|how| match fatal {
+            Some(line) => PythonFailure::CannotStart(shorten(line, 300)),
+            None => PythonFailure::NoAnswer(how),
+        })?;
         let mut libraries = Libraries::default();
         for path in loaded.iter().map(Path::new) {
             executable::note_library(&mut libraries, &path.file_name().unwrap_or_default().to_string_lossy(), path);
@@ -85,9 +79,7 @@ impl Question for AskPython {
             let entry = Entry { real_path: path.clone(), readable: true, file: Some(file), ..Entry::default() };
             PathProbe { role: Role::Extension, path, state: PathState::Found(Box::new(entry)) }
         });
-        let answer = PythonAnswer { python, extension, torch_script };
-        ANSWERS.lock().into_iter().for_each(|mut all| all.push((self.start.words.clone(), answer.clone())));
-        Ok(answer)
+        Ok(PythonAnswer { python, extension, torch_script })
     }
 }
 

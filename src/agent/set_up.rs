@@ -37,7 +37,9 @@ __file=$1; shift
 . "$__file" "$@" >/dev/null 2>&1 </dev/null; __status=$?
 set +eu; unset IFS; builtin printf '%s\0' "$__status"
 for __name in $(compgen -e); do builtin printf '%s\0' exported "$__name" "${!__name}"; done
-for __name in $(compgen -v); do [[ $__before == *" $__name "* ]] || builtin printf '%s\0' other "$__name" "${!__name}"; done
+for __name in $(compgen -v); do
+    [[ $__before == *" $__name "* ]] || builtin printf '%s\0' other "$__name" "${!__name}"
+done
 for __name in $(compgen -A function); do builtin printf '%s\0' function "$__name" ''; done
 "#;
 

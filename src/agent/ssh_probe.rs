@@ -67,7 +67,8 @@ impl Question for LoginKit {
     fn answer(self) -> String {
         // The fingerprint is compared during the run, and never stored.
         let script = r#"ssh=$(command -v ssh); PATH=/usr/bin:/bin:$PATH; id -u; ls -lnL "$ssh" | cut -d' ' -f1-5
-            cksum ~/.ssh/* /etc/ssh/ssh_config /etc/ssh/ssh_config.d/* /etc/ssh/ssh_known_hosts; echo "${SSH_AUTH_SOCK:+agent}""#;
+            cksum ~/.ssh/* /etc/ssh/ssh_config /etc/ssh/ssh_config.d/* /etc/ssh/ssh_known_hosts
+            echo "${SSH_AUTH_SOCK:+agent}""#;
         let output = process::run(process::shell().args(["-c", script]), self.budget(), 1 << 20);
         hex(&Sha256::digest(output.stdout))
     }

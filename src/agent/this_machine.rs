@@ -16,7 +16,7 @@ use crate::base::{installed, output, process, text};
 use crate::facts::{Libraries, Role};
 use crate::job::Environment;
 use crate::launch::search::{RankStart, Search};
-use crate::launch::{Call, InsideContainer, InsidePython, Program, SetUp, System};
+use crate::launch::{Call, InsideContainer, Program, PythonAnswer, SetUp, System};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 const READER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -103,14 +103,8 @@ impl System for ThisMachine {
         (!head[..length].contains(&0)).then(|| self.read(path).ok()).flatten()
     }
 
-    fn ask_python(&self, start: RankStart) -> InsidePython {
-        let Ok(answer) = AskPython { start, is_torch: false, limit: QUERY_TIMEOUT }.answer() else {
-            return InsidePython::default();
-        };
-        InsidePython {
-            libraries: answer.extension.and_then(|it| it.libraries().cloned()),
-            torch_script: answer.torch_script,
-        }
+    fn ask_python(&self, start: RankStart) -> Option<PythonAnswer> {
+        AskPython { start, is_torch: false, limit: QUERY_TIMEOUT }.answer().ok()
     }
 
     fn look_inside(&self, start: RankStart) -> Option<InsideContainer> {

@@ -83,7 +83,9 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
         fn an_answer_survives_noise_before_each_line(json in "[^\n]{1,3000}", noise in "[a-z ]{0,20}") {

@@ -54,7 +54,9 @@ macro_rules! mirror {
     ),* $(,)? }) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         $(#[$attribute])*
-        pub enum $name { $($(#[$own])* $variant $(($(#[$of_held])* $held))? $({ $($(#[$inner])* $field: $type),* })?),* }
+        pub enum $name {
+            $($(#[$own])* $variant $(($(#[$of_held])* $held))? $({ $($(#[$inner])* $field: $type),* })?),*
+        }
 
         impl $crate::base::mirror::Mirror<$live> for $name {
             fn load(self) -> $live {

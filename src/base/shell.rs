@@ -14,6 +14,17 @@ pub enum Shell {
     Fish,
 }
 
+/// A command that changes the user's own shell, and so cannot be handed to `sh`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ShellChange {
+    /// A variable with no value is unset.
+    Variables(Vec<(String, Option<String>)>),
+    /// This command prints code for the shell that calls it.
+    Evaluate(String),
+    /// It starts ssh's agent, and loads the user's key.
+    LoadKey,
+}
+
 static READERS: OnceLock<Shell> = OnceLock::new();
 
 fn parent_command() -> Vec<String> {
@@ -70,41 +81,42 @@ impl Shell {
         }
     }
 
-    /// What changes the shell itself is rewritten. Whatever else it might misread is handed to `sh`.
-    pub fn translate(self, posix: &str) -> String {
+    /// A POSIX command that leaves the shell as it is. One that this shell might misread is handed to `sh`.
+    pub fn wrap(self, posix: &str) -> String {
         let is_portable = !["$", "!", ";", "`", "2>", r"\\", r"\'"].iter().any(|it| posix.contains(it));
-        match self.assignments(posix).or_else(|| self.evaluation(posix)) {
-            _ if self == Self::Sh => posix.to_owned(),
-            Some(rewritten) => rewritten,
-            None if is_portable => posix.to_owned(),
-            None => format!("sh -c {}", self.quote(posix)),
-        }
+        if self == Self::Sh || is_portable { posix.to_owned() } else { format!("sh -c {}", self.quote(posix)) }
     }
 
-    /// For `unset A B && export C=1 D=2`, or either half.
-    fn assignments(self, posix: &str) -> Option<String> {
-        let mut commands = Vec::new();
-        for command in shlex::split(posix)?.split(|word| word == "&&") {
-            let (verb, operands) = command.split_first()?;
-            for operand in operands {
-                commands.push(match (verb.as_str(), operand.split_once('=')) {
-                    ("export", Some((name, value))) => self.assign(name, Some(value)),
-                    ("unset", None) => self.assign(operand, None),
-                    _ => return None,
-                });
+    pub fn write(self, change: &ShellChange) -> String {
+        match change {
+            ShellChange::Variables(variables) => self.assign_all(variables),
+            ShellChange::Evaluate(command) => self.evaluate(command),
+            ShellChange::LoadKey => {
+                let agent = if self == Self::Sh { "ssh-agent" } else { "ssh-agent -c" };
+                format!("{} && ssh-add", self.evaluate(agent))
             }
         }
-        (!commands.is_empty()).then(|| commands.join("; "))
     }
 
-    /// For `eval "$(COMMAND)"`. `clustercheck env` sees for itself which shell calls it.
-    fn evaluation(self, posix: &str) -> Option<String> {
-        let (command, rest) = posix.strip_prefix("eval \"$(")?.rsplit_once(")\"")?;
-        let command = if command == "ssh-agent" { "ssh-agent -c" } else { command };
-        Some(match self {
-            Self::Fish => format!("eval ({command}){rest}"),
-            _ => format!("eval `{command}`{rest}"),
-        })
+    fn assign_all(self, variables: &[(String, Option<String>)]) -> String {
+        let unset = variables.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name);
+        let set = variables.iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        if self != Self::Sh {
+            let unset = unset.map(|name| self.assign(name, None));
+            return Vec::from_iter(unset.chain(set.map(|(name, value)| self.assign(name, Some(value))))).join("; ");
+        }
+        let unset = Vec::from_iter(unset.cloned());
+        let set = Vec::from_iter(set.map(|(name, value)| format!("{name}={}", self.quote(value))));
+        let commands = [("unset", unset), ("export", set)].into_iter().filter(|(_, operands)| !operands.is_empty());
+        Vec::from_iter(commands.map(|(verb, operands)| format!("{verb} {}", operands.join(" ")))).join(" && ")
+    }
+
+    fn evaluate(self, command: &str) -> String {
+        match self {
+            Self::Sh => format!("eval \"$({command})\""),
+            Self::Csh => format!("eval `{command}`"),
+            Self::Fish => format!("eval ({command})"),
+        }
     }
 }
 
@@ -113,15 +125,31 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_kind_of_command_is_written_for_csh() {
+    fn each_change_is_written_for_each_shell() {
+        let variables = [("B", Some("it's")), ("A", None), ("C", Some("1"))];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.map(str::to_owned)));
+        let written = |change| [Shell::Sh, Shell::Csh, Shell::Fish].map(|shell| shell.write(&change));
+        assert_eq!(
+            written(ShellChange::Variables(variables.into())),
+            [
+                r"unset A && export B='it'\''s' C=1",
+                r"unsetenv A; setenv B 'it'\''s'; setenv C 1",
+                r"set -e A; set -gx B 'it\'s'; set -gx C '1'",
+            ]
+        );
+        assert_eq!(
+            written(ShellChange::LoadKey),
+            ["eval \"$(ssh-agent)\" && ssh-add", "eval `ssh-agent -c` && ssh-add", "eval (ssh-agent -c) && ssh-add"]
+        );
+    }
+
+    #[test]
+    fn only_what_csh_might_misread_is_handed_to_sh() {
         for (posix, csh) in [
-            ("unset A && export B='x y' C=1", "unsetenv A; setenv B 'x y'; setenv C 1"),
-            ("eval \"$(ssh-agent)\" && ssh-add", "eval `ssh-agent -c` && ssh-add"),
             ("ss -ltnp", "ss -ltnp"),
             ("for h in a; do ! ssh \"$h\"; done", "sh -c 'for h in a; do \\! ssh \"$h\"; done'"),
         ] {
-            assert_eq!((Shell::Sh.translate(posix).as_str(), Shell::Csh.translate(posix).as_str()), (posix, csh));
+            assert_eq!((Shell::Sh.wrap(posix).as_str(), Shell::Csh.wrap(posix).as_str()), (posix, csh));
         }
-        assert_eq!(Shell::Fish.translate("export A=\"it's\""), r"set -gx A 'it\'s'");
     }
 }

@@ -19,7 +19,7 @@ use crate::launch::{Launch, StartedBy};
 use crate::report::{table, terminal};
 use crate::rules;
 use crate::rules::AREAS;
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::{Finding, Fix, Purpose};
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::survey::Survey;
 use crate::tools::cure;
@@ -52,7 +52,9 @@ pub struct Args {
     skip: Option<String>,
 
     /// Work from a file written by --save, without contacting any host
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["hostfile", "list", "find_ports", "command", "mpi", "ranks", "threads", "rankfile", "paths", "ports"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "hostfile", "list", "find_ports", "command", "mpi", "ranks", "threads", "rankfile", "paths", "ports",
+    ])]
     snapshot: Option<PathBuf>,
 
     /// How to print the result
@@ -76,7 +78,8 @@ struct SettingsReport<'a> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    let no_model = "settings belong to one MPI, and none that clustercheck models is on PATH; load yours, name it with --mpi, or give your torchrun line after `--`";
+    let no_model = "settings belong to one MPI, and none that clustercheck models is on PATH; load yours, name it with \
+        --mpi, or give your torchrun line after `--`";
     let (job, cure) = match &args.snapshot {
         Some(path) => {
             let mut snapshot = Snapshot::load(path)?;
@@ -146,7 +149,7 @@ fn flags(job: &Job, settings: &[Assignment]) -> Result<String> {
 fn account(job: &Job, cure: &Cure, args: &Args) -> String {
     let standing =
         cure.report.findings.iter().filter(|finding| finding.severity == Severity::Error || finding.inconclusive);
-    let is_done = |fix: &Fix| args.find_ports && fix.command.contains("--find-ports");
+    let is_done = |fix: &Fix| args.find_ports && fix.purpose == Some(Purpose::FindPorts);
     let show = |mut finding: Finding| {
         finding.fixes.retain(|fix| !is_done(fix));
         table::finding(&finding, terminal::width()) + "\n"
@@ -168,14 +171,16 @@ fn account(job: &Job, cure: &Cure, args: &Args) -> String {
         }
         Verdict::Blocked => "no setting can help".to_owned(),
         _ if cure.is_withheld => {
-            "no setting is printed, since none could be tried in a rehearsal. To see one that may help, add `--skip launch`"
+            "no setting is printed, since none could be tried in a rehearsal. To see one that may \
+             help, add `--skip launch`"
                 .to_owned()
         }
         Verdict::Unknown => "not everything could be checked, so these settings may not be enough".to_owned(),
         _ if cure.cured.is_empty() => "the job needs no setting here".to_owned(),
         _ if Launch::of(job).startup().started_by == StartedBy::User => {
             format!(
-                "these settings cure {}. Set them on every host, or put them right before the word that starts the job there, such as `torchrun`",
+                "these settings cure {}. Set them on every host, or put them right before the word that starts the job \
+                 there, such as `torchrun`",
                 text::list(&cure.cured)
             )
         }

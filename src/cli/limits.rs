@@ -1,17 +1,19 @@
 //! This process's own `ulimit`s: working within them, and naming the one that stops the check.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::fmt;
 use std::process::ExitCode;
 use std::sync::RwLock;
 use std::thread::Builder;
 
-use anyhow::{Error, anyhow};
+use anyhow::Error;
 use rustix::process::{Resource, getrlimit};
 
 use crate::base::text::size;
 use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::report::{Report, Status, Verdict};
+use crate::survey::OwnAgentFailure;
 
 const OWN_STACK_BYTES: u64 = 2 << 20;
 /// With less, ssh, a shell or a launcher may crash as it starts.
@@ -95,22 +97,37 @@ fn may_start(threads: usize) -> bool {
     })
 }
 
-/// The limits, if they can be the reason for a failure with this message.
+/// The limits, if they can be the reason for a failure with this message of the system's.
 pub fn behind(message: &str) -> Option<String> {
-    let signs = ["temporarily unavailable", "Too many open files", "allocate", "the agent on this machine"];
-    let limits = signs.iter().any(|sign| message.contains(sign)).then(|| tight(1)).filter(|it| !it.is_empty())?;
-    Some(format!("{TOO_TIGHT}: {}", limits.join("; ")))
+    let signs = ["temporarily unavailable", "Too many open files", "allocate"];
+    signs.iter().any(|sign| message.contains(sign)).then(complaint)?
+}
+
+fn complaint() -> Option<String> {
+    let limits = tight(1);
+    (!limits.is_empty()).then(|| format!("{TOO_TIGHT}: {}", limits.join("; ")))
 }
 
 const TOO_TIGHT: &str = "a limit on this machine is too tight for clustercheck";
 
+/// This error names the limits already.
+#[derive(Debug)]
+struct Explained(String);
+
+impl fmt::Display for Explained {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
 /// Puts the limits ahead of an error that they can have caused.
 pub fn explain(error: Error) -> Error {
-    let message = format!("{error:#}");
-    match (!message.starts_with(TOO_TIGHT)).then(|| behind(&message)).flatten() {
-        Some(limits) => anyhow!("{limits} ({message})"),
-        None => error,
+    if error.is::<Explained>() {
+        return error;
     }
+    let message = format!("{error:#}");
+    let limits = if error.is::<OwnAgentFailure>() { complaint() } else { behind(&message) };
+    limits.map_or(error, |limits| Error::msg(Explained(format!("{limits} ({message})"))))
 }
 
 /// Under a tight limit, takes out the findings that may blame a host for it, and returns one that names the limit.

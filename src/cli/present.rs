@@ -55,7 +55,10 @@ struct WithChanges<'a> {
 
 /// Whether the file starts as a report does, in any format.
 pub fn is_report(path: &Path) -> bool {
-    const STARTS: &str = r#"(?s)\A(\d+ hosts?, \d+ slots? · |\{\s*"schema_version"[^{]*"verdict"|CLUSTERCHECK [A-Z]+: |\# HELP clustercheck_|<.*(<title>|<testsuites name=")clustercheck)"#;
+    const STARTS: &str = concat!(
+        r#"(?s)\A(\d+ hosts?, \d+ slots? · |\{\s*"schema_version"[^{]*"verdict"|"#,
+        r#"CLUSTERCHECK [A-Z]+: |\# HELP clustercheck_|<.*(<title>|<testsuites name=")clustercheck)"#
+    );
     let mut head = Vec::new();
     let was_read = File::open(path).and_then(|file| file.take(512).read_to_end(&mut head)).is_ok();
     was_read && Regex::new(STARTS).expect("the pattern is valid").is_match(&String::from_utf8_lossy(&head))
@@ -86,7 +89,8 @@ impl Present {
         }
     }
 
-    /// For stdout, when the file cannot be written. It goes to a mail or a journal, where markup and metrics say little.
+    /// For stdout, when the file cannot be written.
+    /// It goes to a mail or a journal, where markup and metrics say little.
     pub fn instead_of_file(&self, report: &Report, changes: Option<&Changes>) -> String {
         match self.format {
             Some(ReportFormat::Json | ReportFormat::Nagios) => self.render(report, changes),

@@ -142,6 +142,7 @@ impl Reach {
             areas: Areas::default(),
             all_logins: self.all_logins,
             sample_above: self.sample_above.unwrap_or(DEFAULT_SAMPLE_ABOVE).into(),
+            known_python: None,
         }
     }
 }

@@ -69,7 +69,8 @@ pub fn run(args: Args) -> Result<u8> {
     ensure!(!job.hosts.hosts.is_empty(), "no line of the hostfile can be read; `clustercheck --dry-run FILE` says why");
     ensure!(
         !job.is_bare() || job.launcher().is_some(),
-        "a trial needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, name it with --mpi, or give your launch line after `--`"
+        "a trial needs the mpirun of Open MPI, MPICH or Intel MPI; load yours, name it with --mpi, or give \
+         your launch line after `--`"
     );
     ensure!(!job.is_batch(), "to try a batch job, give its `sbatch` line itself after `--`");
     ensure!(

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::base::output;
-use crate::base::shell::Shell;
+use crate::base::shell::{Shell, ShellChange};
 use crate::base::text::{count, list, operand, printable, quote};
 use crate::facts::Snapshot;
 use crate::job::hosts::{Dialect, Host};
@@ -20,11 +20,11 @@ pub fn working(path: &Path, snapshot: &Snapshot) -> Result<()> {
             write(path, &working.hosts, &snapshot.job)?;
             if !working.need_settings_for.is_empty() {
                 let file = path.to_string_lossy();
-                let command = format!("eval \"$(clustercheck env {})\"", quote(&operand(&file)));
+                let command = ShellChange::Evaluate(format!("clustercheck env {}", quote(&operand(&file))));
                 terminal::eprint(&format!(
                     "those hosts also need the settings that cure {}. Type:\n  {}\n",
                     printable(&list(&working.need_settings_for)),
-                    printable(&Shell::of_reader().translate(&command))
+                    printable(&Shell::of_reader().write(&command))
                 ));
             }
             Ok(())

@@ -107,6 +107,8 @@ pub struct Node {
     /// What its own files of settings say, read only if they differ from the launch host's.
     pub file_settings: Observation<Settings>,
     pub python: Observation<Python>,
+    /// `python` failed because the interpreter itself is broken, and not because it was slow or barred.
+    pub python_cannot_start: bool,
     pub container: Observation<Container>,
     /// None if Slurm was not asked, or does not know the host.
     pub slurm: Option<SlurmNode>,

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::torch::Backend;
 
-/// How an interpreter says that it cannot start at all.
-pub const PYTHON_IS_BROKEN: &str = "Fatal Python error";
-
 /// As one host's interpreter tells it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -125,7 +125,23 @@ pub struct Queued {
     /// The job's program and scripts are where the nodes see the same files as this machine.
     pub has_shared_files: bool,
     /// What only the job's start can show, beside its nodes.
-    pub remainders: Vec<String>,
+    pub remainders: Vec<Remainder>,
+}
+
+/// Only the job's start can show this.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remainder {
+    FilesMadeBy { line: usize },
+    Other(String),
+}
+
+impl std::fmt::Display for Remainder {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::FilesMadeBy { line } => write!(out, "the files that line {line} makes"),
+            Self::Other(what) => out.write_str(what),
+        }
+    }
 }
 
 impl Absent {

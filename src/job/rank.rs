@@ -31,7 +31,8 @@ pub enum ContainerUse {
 pub struct Unstored {
     /// The only messages are our own, over RDMA.
     pub measures_rdma: bool,
-    /// It holds its resources already, or on some hosts may. So no step like its own is started, and no port of its own opened.
+    /// It holds its resources already, or on some hosts may.
+    /// So no step like its own is started, and no port of its own opened.
     pub is_running: bool,
     /// The launcher's.
     pub environment: Environment,

@@ -228,7 +228,8 @@ impl Settings {
         self.any(names).and_then(shlex::split).unwrap_or_default()
     }
 
-    /// Reads `name = value` lines. To Open MPI, unlike UCX, quotes, a later `#` and a carriage return are part of the value.
+    /// Reads `name = value` lines.
+    /// To Open MPI, unlike UCX, quotes, a later `#` and a carriage return are part of the value.
     pub fn read_assignments(&mut self, text: &str, prefix: &str, path: &str) {
         for (name, value) in text.split('\n').filter_map(|line| line.split_once('=')) {
             let value = match prefix {

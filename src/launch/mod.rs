@@ -50,7 +50,7 @@ pub use self::programs::NeededFile;
 pub use self::remedy::{NetworkChoice, Remedy};
 use self::starters::Starter;
 pub use self::startup::{Copying, Daemon, Home, Ipv6, Logins, Preamble, StartedBy, Startup, Temporary};
-pub use self::system::{Call, InsideContainer, InsidePython, Program, SetUp, System, Within};
+pub use self::system::{Call, InsideContainer, Program, PythonAnswer, SetUp, System, Within};
 pub use self::version::dialect;
 use crate::facts::{LauncherFacts, Machine, ReachedHost, Snapshot};
 use crate::job::torch::{Backend, TorchLauncher};

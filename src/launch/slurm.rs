@@ -15,8 +15,8 @@ use crate::job::{Environment, Job, PortRange};
 const CONFIGURATIONS: [&str; 4] =
     ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"];
 /// srun's options that ask for resources or a PMI. The others may write files, or run the user's own commands.
-const KEPT_IN_TEST_STEP: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C constraint \
-    G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
+const KEPT_IN_TEST_STEP: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C \
+    constraint G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
 const KEPT_IN_TEST_STEP_STARTS: [&str; 3] = ["ntasks-per-", "gpu", "mem"];
 
 /// Slurm says this of a request that is too large, and also of one for a node that is drained or down.

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::base::process::{Ending, Output};
-use crate::facts::Libraries;
+use crate::facts::{Libraries, PathProbe, Python};
 use crate::job::Environment;
 use crate::job::torch::TorchScript;
 use crate::launch::search::{RankStart, Search};
@@ -46,10 +47,11 @@ pub struct SetUp {
     pub succeeded: bool,
 }
 
-#[derive(Default)]
-pub struct InsidePython {
-    /// Those that mpi4py loads.
-    pub libraries: Option<Libraries>,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PythonAnswer {
+    pub python: Python,
+    /// mpi4py's own library, with those that it has loaded.
+    pub extension: Option<PathProbe>,
     pub torch_script: Option<TorchScript>,
 }
 
@@ -103,7 +105,7 @@ pub trait System {
     /// What the loader finds for a program that is started in `directory`.
     fn libraries(&self, program: &str, directory: &str, search: Search) -> Option<Libraries>;
 
-    fn ask_python(&self, start: RankStart) -> InsidePython;
+    fn ask_python(&self, start: RankStart) -> Option<PythonAnswer>;
 
     fn look_inside(&self, start: RankStart) -> Option<InsideContainer>;
 
@@ -213,7 +215,7 @@ impl System for Within<'_> {
         self.system.libraries(program, self.place(Path::new(directory)).to_str()?, search)
     }
 
-    fn ask_python(&self, start: RankStart) -> InsidePython {
+    fn ask_python(&self, start: RankStart) -> Option<PythonAnswer> {
         self.system.ask_python(start)
     }
 

@@ -47,7 +47,7 @@ pub fn render(report: &Report) -> String {
 
 fn summary(report: &Report, finding: &Finding) -> String {
     let times = report.history.iter().filter(|it| it.repeats(finding)).map(|it| it.times_this_week).max();
-    times.map_or(finding.summary.clone(), |times| format!("{}, {times} times this week", finding.summary))
+    times.map_or(finding.summary.to_string(), |times| format!("{}, {times} times this week", finding.summary))
 }
 
 pub fn failure(reason: &str) -> String {

@@ -181,7 +181,7 @@ fn remedy(fix: &Fix, width: Option<usize>) -> String {
         return field(label, &text, width);
     }
     // A command is never wrapped, so that it can be pasted.
-    let command = printable(&Shell::of_reader().translate(&fix.command));
+    let command = printable(&fix.command_for(Shell::of_reader()));
     format!("{}{:LABEL_WIDTH$}  {BOLD}{command}{BOLD:#}\n", field(label, &(text + ":"), width), "")
 }
 

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use crate::base::text::quote;
 use crate::rules::Code;
+use crate::rules::catalog_command::CatalogCommand;
 use crate::rules::finding::Fix;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks/findings");
@@ -53,7 +53,7 @@ struct GeneralFix {
     #[serde(rename = "do")]
     description: String,
     #[serde(default)]
-    run: String,
+    run: CatalogCommand,
     #[serde(default)]
     root: bool,
 }
@@ -94,7 +94,7 @@ pub struct Message {
     #[serde(default)]
     pub by_each_copy: bool,
     /// A command that tells its readings apart.
-    pub tell: Option<String>,
+    pub tell: Option<CatalogCommand>,
     pub note: Option<String>,
     pub example: String,
 }
@@ -172,17 +172,9 @@ pub fn noise() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
     })
 }
 
-/// A command of the catalog, with the first of `hosts` filled in.
-fn filled(description: &str, command: &str, hosts: &[String]) -> Fix {
-    let host = hosts.first().map_or("{HOST}".into(), |host| quote(host));
-    let command = command.replace("{host}", &host);
-    let fix = Fix::run(description, command.replace(['{', '}'], ""));
-    if command.contains('{') { fix.with_placeholder() } else { fix }
-}
-
 fn all_filled(fixes: &[GeneralFix], hosts: &[String]) -> Vec<Fix> {
     let fill = |general: &GeneralFix| {
-        let fix = filled(&general.description, &general.run, hosts);
+        let fix = general.run.as_fix(&general.description, hosts);
         if general.root { fix.as_root().on(hosts) } else { fix }
     };
     fixes.iter().map(fill).collect()
@@ -190,7 +182,7 @@ fn all_filled(fixes: &[GeneralFix], hosts: &[String]) -> Vec<Fix> {
 
 impl Message {
     pub fn way_to_tell(&self, hosts: &[String]) -> Option<Fix> {
-        Some(filled("This message has several causes. Tell them apart", self.tell.as_ref()?, hosts))
+        Some(self.tell.as_ref()?.as_fix("This message has several causes. Tell them apart", hosts))
     }
 
     pub fn fixes(&self, entry: &Entry, hosts: &[String]) -> Vec<Fix> {

@@ -7,14 +7,13 @@ use super::blame::Tested;
 use super::faults::{Dials, Fault};
 use super::networks::Network;
 use super::{faults, networks};
-use crate::base::text::shorten;
 use crate::facts::{LAUNCH, Node, NodeId, ReachedHost, Snapshot};
 use crate::job::Severity;
-use crate::job::hosts::fold;
 use crate::launch::{Launch, Layer, Plan, Transport};
 use crate::rules::FindingCode;
 use crate::rules::finding::Finding;
 use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::headline::{self, Headline};
 
 pub struct Cluster<'a> {
     pub snapshot: &'a Snapshot,
@@ -95,7 +94,7 @@ impl<'a> Cluster<'a> {
         &self,
         severity: Severity,
         code: impl Into<FindingCode>,
-        summary: impl Into<String>,
+        summary: impl Into<Headline>,
         nodes: &[NodeId],
     ) -> Finding {
         let list = &self.snapshot.job.hosts;
@@ -110,7 +109,7 @@ impl<'a> Cluster<'a> {
         &self,
         severity: Severity,
         code: impl Into<FindingCode>,
-        summary: impl FnOnce(&str) -> String,
+        summary: impl FnOnce(&str) -> Headline,
         seen: impl IntoIterator<Item = (NodeId, String)>,
     ) -> Option<Finding> {
         let seen = Vec::from_iter(seen);
@@ -119,13 +118,13 @@ impl<'a> Cluster<'a> {
         Some(self.finding(severity, code, summary(&self.names(&nodes)), &nodes).seen_all(self.observations(seen)))
     }
 
-    pub fn unknown(&self, code: impl Into<FindingCode>, summary: impl Into<String>, nodes: &[NodeId]) -> Finding {
+    pub fn unknown(&self, code: impl Into<FindingCode>, summary: impl Into<Headline>, nodes: &[NodeId]) -> Finding {
         Finding { inconclusive: true, ..self.finding(Severity::Warning, code, summary, nodes) }
     }
 
     /// The nodes' names, folded.
     pub fn names(&self, nodes: &[NodeId]) -> String {
-        shorten(&fold(nodes.iter().map(|&node| self.name(node))), 200)
+        headline::names(nodes.iter().map(|&node| self.name(node)))
     }
 
     /// Where a fix is to be typed.

@@ -4,6 +4,7 @@ use crate::facts::{Container, Inside, NodeId, Observation, Probe, Snapshot};
 use crate::job::{ContainerUse, Severity};
 use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -52,7 +53,7 @@ fn not_started(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Error,
         Code::ContainerNotStarted,
-        |it| format!("the container {image} does not start on {it}"),
+        |hosts| naming!(hosts, "the container {image} does not start on {hosts}"),
         seen,
     )?;
     Some(finding.effect("the ranks there never start, and the job stops or hangs").fix(Fix::advice(advice)))
@@ -62,7 +63,7 @@ fn program_missing(cluster: &Cluster) -> Option<Finding> {
     let missing = Vec::from_iter(entered(cluster).filter_map(|(node, it)| Some((node, it.missing_program.as_ref()?))));
     let (program, image) = (missing.first()?.1, image(cluster)?);
     let nodes = Vec::from_iter(missing.iter().map(|(node, _)| *node));
-    let summary = format!("inside {image}, {program} is missing or cannot be run on {}", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "inside {image}, {program} is missing or cannot be run on {hosts}");
     let finding = cluster.finding(Severity::Error, Code::ContainerProgramMissing, summary, &nodes);
     let advice =
         "give the path that the program has inside the container; for a file of the host, add --bind and its directory";
@@ -112,7 +113,7 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
                 }
                 _ => None,
             });
-            let summary = |hosts: &str| format!("the inside of the container could not be checked on {hosts}");
+            let summary = |hosts: &str| naming!(hosts, "the inside of the container could not be checked on {hosts}");
             cluster.about(Severity::Warning, Code::ContainerUnchecked, summary, seen)?.into_unknown()
         }
     };

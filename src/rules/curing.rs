@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::base::text::quote;
+use crate::base::shell::ShellChange;
 use crate::facts::ReachedHost;
 use crate::job::{Assignment, Origin, Severity};
 use crate::launch::line::torch;
@@ -104,24 +104,21 @@ impl Cluster<'_> {
                 "for now, in {origin}, use instead: {}",
                 crate::base::text::command_line(flags.concat())
             )),
-            _ if self.plan.startup.started_by == StartedBy::User => Fix::run(
+            _ if self.plan.startup.started_by == StartedBy::User => Fix::changing(
                 format!(
-                    "for now, type this on every host before {0} starts. To check again, write NAME=VALUE between `--` and `{0}`",
+                    "for now, type this on every host before {0} starts. To check again, write \
+                     NAME=VALUE between `--` and `{0}`",
                     self.plan.startup.name
                 ),
                 exports(&cure),
             ),
-            _ => Fix::run(format!("for now, in the shell that runs {}", self.plan.startup.name), exports(&cure)),
+            _ => Fix::changing(format!("for now, in the shell that runs {}", self.plan.startup.name), exports(&cure)),
         };
         finding.fixes.insert(0, fix);
         finding
     }
 }
 
-fn exports(cure: &[Assignment]) -> String {
-    let set: Vec<String> =
-        cure.iter().filter_map(|it| Some(format!("{}={}", it.name, quote(it.value.as_ref()?)))).collect();
-    let unset: Vec<String> = cure.iter().filter(|it| it.value.is_none()).map(|it| it.name.to_owned()).collect();
-    let commands = [("unset", unset), ("export", set)].into_iter().filter(|(_, operands)| !operands.is_empty());
-    commands.map(|(verb, operands)| format!("{verb} {}", operands.join(" "))).collect::<Vec<_>>().join(" && ")
+fn exports(cure: &[Assignment]) -> ShellChange {
+    ShellChange::Variables(cure.iter().map(|it| (it.name.to_owned(), it.value.clone())).collect())
 }

@@ -24,7 +24,8 @@ pub fn under_either_transport(cluster: &Cluster) -> Vec<Finding> {
         {
             findings.retain(|other| !is_twin(other));
             let effect = format!(
-                "harmless if the ranks take the RDMA fabric, but this MPI could not be asked whether they do. Over TCP, {}",
+                "harmless if the ranks take the RDMA fabric, but this MPI could not be asked \
+                 whether they do. Over TCP, {}",
                 finding.effect
             );
             let trial = Fix::run(

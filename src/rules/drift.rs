@@ -10,6 +10,7 @@ use crate::job::Severity;
 use crate::job::declared::Fact;
 use crate::rules::Code;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 
 const DRIFT: Code = Code::PingpongSlowerThanBefore;
 /// A little over a half, so that a link that has exactly halved is caught.
@@ -62,7 +63,7 @@ pub fn judge(cluster: &Cluster, others: &[Finding]) -> Option<Finding> {
         let (what, before, now) = figures.into_iter().find(|&(_, before, now)| has_halved(before, now))?;
         Some((node, format!("{what} is {}, and was {}", rate(now?), rate(before?))))
     });
-    let summary = |hosts: &str| format!("the network of {hosts} has fallen to half its earlier speed or less");
+    let summary = |hosts: &str| naming!(hosts, "the network of {hosts} has fallen to half its earlier speed or less");
     let finding = cluster
         .about(Severity::Warning, DRIFT, summary, fallen)?
         .effect("jobs that exchange much data run slower than they did")

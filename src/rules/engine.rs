@@ -107,7 +107,9 @@ pub fn run<'a>(cluster: &Cluster, rules: impl IntoIterator<Item = (&'a Area, &'a
     let mut findings: Vec<(usize, Finding)> =
         shown.iter().filter_map(|it| Some((it.place, it.fold(&shown)?))).collect();
     findings.extend(unexamined.into_iter().map(|finding| (0, finding)));
-    findings.sort_by(|(a, one), (b, other)| (&one.code, a, &one.summary).cmp(&(&other.code, b, &other.summary)));
+    findings.sort_by(|(a, one), (b, other)| {
+        (&one.code, a, one.summary.as_str()).cmp(&(&other.code, b, other.summary.as_str()))
+    });
     findings.into_iter().map(|(_, finding)| finding).collect()
 }
 

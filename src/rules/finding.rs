@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::base::shell::{Shell, ShellChange};
 use crate::base::span::Span;
 use crate::job::Severity;
-use crate::job::hosts::fold;
 use crate::launch::Remedy;
 use crate::rules::FindingCode;
+use crate::rules::headline::Headline;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -17,7 +18,8 @@ pub struct Finding {
     pub severity: Severity,
     /// The hosts at fault, not their victims, spelt as in the hostfile.
     pub hosts: Vec<String>,
-    pub summary: String,
+    #[schemars(with = "String")]
+    pub summary: Headline,
     pub evidence: Vec<String>,
     /// What the job would do.
     pub effect: String,
@@ -43,6 +45,19 @@ pub struct Fix {
     /// Where to run it; empty means the launch host.
     pub hosts: Vec<String>,
     pub confidence: Confidence,
+    /// A command that changes the user's shell is written anew for csh and fish.
+    #[serde(skip)]
+    pub change: Option<ShellChange>,
+    #[serde(skip)]
+    pub purpose: Option<Purpose>,
+}
+
+/// A fix with one of these is left out where we have done as much already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Preflight,
+    FindPorts,
+    ChoosePmi,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +72,7 @@ pub enum Confidence {
 }
 
 impl Finding {
-    pub fn new(severity: Severity, code: impl Into<FindingCode>, summary: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: impl Into<FindingCode>, summary: impl Into<Headline>) -> Self {
         Self {
             code: code.into(),
             severity,
@@ -74,7 +89,7 @@ impl Finding {
     }
 
     /// A warning that something essential could not be checked.
-    pub fn unknown(code: impl Into<FindingCode>, summary: impl Into<String>) -> Self {
+    pub fn unknown(code: impl Into<FindingCode>, summary: impl Into<Headline>) -> Self {
         Self { inconclusive: true, ..Self::new(Severity::Warning, code, summary) }
     }
 
@@ -127,7 +142,7 @@ impl Finding {
 
     /// The same finding about only some of its hosts.
     pub(super) fn narrowed_to(mut self, hosts: Vec<String>) -> Self {
-        self.summary = self.summary.replace(&fold(&self.hosts), &fold(&hosts));
+        self.summary = self.summary.narrowed(&self.hosts, &hosts);
         self.fixes.iter_mut().filter(|fix| fix.hosts == self.hosts).for_each(|fix| fix.hosts = hosts.clone());
         Self { hosts, ..self }
     }
@@ -166,6 +181,25 @@ impl Fix {
             needs_root: false,
             hosts: Vec::new(),
             confidence: Confidence::Exact,
+            change: None,
+            purpose: None,
+        }
+    }
+
+    pub(super) fn changing(description: impl Into<String>, change: ShellChange) -> Self {
+        let command = Shell::Sh.write(&change);
+        Self { change: Some(change), ..Self::run(description, command) }
+    }
+
+    pub(super) fn meant_to(self, purpose: Purpose) -> Self {
+        Self { purpose: Some(purpose), ..self }
+    }
+
+    /// The command as it is typed in that shell.
+    pub fn command_for(&self, shell: Shell) -> String {
+        match &self.change {
+            Some(change) if shell != Shell::Sh => shell.write(change),
+            _ => shell.wrap(&self.command),
         }
     }
 

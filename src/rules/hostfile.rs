@@ -9,6 +9,7 @@ use crate::job::hosts::{Host, HostList, Source, fold, host_key};
 use crate::job::{Job, Severity};
 use crate::launch::{Home, Launch};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -150,7 +151,7 @@ fn outside_allocation(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Error,
                 Code::HostfileOutsideAllocation,
-                format!("this job's allocation does not hold {}", cluster.names(&outside)),
+                naming!(cluster.names(&outside), "this job's allocation does not hold {hosts}"),
                 &outside,
             )
             .seen(format!("the allocation is {}", shorten(&fold(allocation.hosts.iter().map(|host| &host.name)), 200)))

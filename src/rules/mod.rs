@@ -3,6 +3,7 @@
 mod accepted;
 mod blame;
 pub mod catalog;
+mod catalog_command;
 mod cluster;
 mod code;
 mod container;
@@ -16,6 +17,7 @@ mod fabric;
 mod faults;
 pub mod finding;
 pub mod grouping;
+pub mod headline;
 mod hostfile;
 mod iface;
 pub mod log;

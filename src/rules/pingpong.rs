@@ -5,6 +5,7 @@ use crate::facts::{NodeId, Probe, Speed};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Cluster, Code, Rule};
 use crate::survey::outliers::{Baseline, Culprits, Trouble};
 
@@ -39,13 +40,15 @@ fn slow_or_lossy(cluster: &Cluster) -> Vec<Finding> {
     for ((trouble, way), nodes) in hosts {
         let hosts = cluster.names(&nodes);
         let (code, summary) = match (trouble, way) {
-            (Trouble::Lossy, _) => (Code::PingpongLossy, format!("packets are lost to or from {hosts}")),
-            (_, Way::Both) => (Code::PingpongSlowHost, format!("the link of {hosts} is slow with every partner")),
+            (Trouble::Lossy, _) => (Code::PingpongLossy, naming!(hosts, "packets are lost to or from {hosts}")),
+            (_, Way::Both) => {
+                (Code::PingpongSlowHost, naming!(hosts, "the link of {hosts} is slow with every partner"))
+            }
             (_, Way::Sending) => {
-                (Code::PingpongSlowDirection, format!("sending from {hosts} is slow, though receiving is not"))
+                (Code::PingpongSlowDirection, naming!(hosts, "sending from {hosts} is slow, though receiving is not"))
             }
             (_, Way::Receiving) => {
-                (Code::PingpongSlowDirection, format!("receiving on {hosts} is slow, though sending is not"))
+                (Code::PingpongSlowDirection, naming!(hosts, "receiving on {hosts} is slow, though sending is not"))
             }
         };
         let speeds: Vec<&Speed> = nodes.iter().flat_map(|node| culprits.hosts[node].iter().copied()).collect();
@@ -73,7 +76,7 @@ fn slow_or_lossy(cluster: &Cluster) -> Vec<Finding> {
         let finding = warning(
             cluster,
             code,
-            format!("the path between {} {what}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "the path between {hosts} {what}"),
             &nodes,
             &speeds,
             baseline,
@@ -130,7 +133,7 @@ fn way(node: NodeId, speeds: &[&Speed], baseline: Baseline) -> Way {
 fn warning(
     cluster: &Cluster,
     code: Code,
-    summary: String,
+    summary: Headline,
     nodes: &[NodeId],
     speeds: &[&Speed],
     baseline: Baseline,
@@ -179,7 +182,7 @@ fn below_link_speed(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Warning,
                 Code::PingpongSlowLink,
-                format!("the network between {} is far slower than its links", cluster.names(&nodes)),
+                naming!(cluster.names(&nodes), "the network between {hosts} is far slower than its links"),
                 &nodes,
             )
             .seen(format!("the best pair reaches at most {}, on links of {nominal} Mbit/s", rate(best)))

@@ -7,6 +7,7 @@ use crate::job::Severity;
 use crate::launch::needs::{Grant, Medium, Need, Thing};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Cluster, Code};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -246,10 +247,10 @@ pub fn unaccounted(cluster: &Cluster, proofs: &Proofs, findings: &[Finding]) -> 
 fn finding(cluster: &Cluster, wording: &Wording, gaps: Vec<Gap>) -> Option<Finding> {
     gaps.first()?;
     let nodes = distinct(gaps.iter().filter_map(|gap| gap.node));
-    let place = if nodes.is_empty() { String::new() } else { format!(" on {}", cluster.names(&nodes)) };
+    let place = if nodes.is_empty() { Headline::default() } else { naming!(cluster.names(&nodes), " on {hosts}") };
     let of_launch = Vec::from_iter(gaps.iter().filter(|gap| gap.node.is_none()).map(|gap| &gap.reason));
     let finding = cluster
-        .unknown(wording.code, format!("{} could not be checked{place}", wording.what), &nodes)
+        .unknown(wording.code, Headline::from(format!("{} could not be checked", wording.what)).then(place), &nodes)
         .seen_all((!of_launch.is_empty()).then(|| list(&of_launch)))
         .seen_all(cluster.observations(gaps.iter().filter_map(|gap| Some((gap.node?, gap.reason.clone())))));
     Some(finding.effect(wording.effect).fix(Fix::advice(wording.advice)))

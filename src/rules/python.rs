@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::base::text::{list, quote, shorten};
-use crate::facts::{LAUNCH, NodeId, Observation, PYTHON_IS_BROKEN, Probe, Python, ReachedHost, Role, Snapshot};
+use crate::facts::{LAUNCH, NodeId, Observation, Probe, Python, ReachedHost, Role, Snapshot};
 use crate::job::Severity;
 use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::minority;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 const OTHER_ENVIRONMENT: &[Code] = &[Code::PythonOtherEnvironment];
@@ -86,7 +87,7 @@ fn other_environment(cluster: &Cluster) -> Option<Finding> {
         (host.id, format!("Python {} in {}{trouble}", python.version, python.prefix))
     });
     let program = cluster.snapshot.job.program.as_ref()?;
-    let summary = |hosts: &str| format!("on {hosts}, `{program}` is not the Python that it is in this shell");
+    let summary = |hosts: &str| naming!(hosts, "on {hosts}, `{program}` is not the Python that it is in this shell");
     let severity = if is_fatal { Severity::Error } else { Severity::Warning };
     let finding = cluster
         .about(severity, Code::PythonOtherEnvironment, summary, seen)?
@@ -119,7 +120,7 @@ fn missing(cluster: &Cluster) -> Option<Finding> {
     let seen = lacking
         .iter()
         .map(|(host, it)| (host.id, format!("Python {} in {} has no {}", it.version, it.prefix, list(&it.missing))));
-    let summary = |hosts: &str| format!("the script imports {names}, which Python does not find on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "the script imports {names}, which Python does not find on {hosts}");
     let finding = cluster
         .about(Severity::Error, Code::PythonModuleMissing, summary, seen)?
         .effect("the ranks there stop with \"ModuleNotFoundError\", and the others may hang");
@@ -143,7 +144,7 @@ fn missing(cluster: &Cluster) -> Option<Finding> {
 
 fn mpi_not_loaded(cluster: &Cluster) -> Option<Finding> {
     let seen = asked(cluster).filter_map(|(host, python)| Some((host.id, python.mpi_error.clone()?)));
-    let summary = |hosts: &str| format!("mpi4py cannot load an MPI library on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "mpi4py cannot load an MPI library on {hosts}");
     let finding = cluster
         .about(Severity::Error, Code::PythonMpiNotLoaded, summary, seen)?
         .effect("the ranks there stop at `from mpi4py import MPI`");
@@ -162,7 +163,7 @@ fn bad_syntax(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Error,
         Code::PythonBadSyntax,
-        |it| format!("Python cannot read the script on {it}"),
+        |hosts| naming!(hosts, "Python cannot read the script on {hosts}"),
         seen,
     )?;
     Some(
@@ -183,7 +184,7 @@ fn versions_differ(cluster: &Cluster) -> Option<Finding> {
         |name: &String| Vec::from_iter(asked(cluster).filter_map(|(host, it)| Some((host.id, version(it, name)?))));
     let mut all = [of_interpreter].into_iter().chain(first.packages.keys().map(of_package));
     let (seen, (_, nodes)) = all.find_map(|seen| Some((seen.clone(), minority(seen)?)))?;
-    let summary = format!("the Python environment on {} has other versions", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "the Python environment on {hosts} has other versions");
     let finding = cluster
         .finding(Severity::Warning, Code::PythonVersionsDiffer, summary, &nodes)
         .seen_all(cluster.observations(seen))
@@ -193,10 +194,10 @@ fn versions_differ(cluster: &Cluster) -> Option<Finding> {
 
 fn cannot_start(cluster: &Cluster) -> Option<Finding> {
     let fatal = cluster.rank_hosts().filter_map(|host| match &host.node.python {
-        Observation::Failed(how) if how.starts_with(PYTHON_IS_BROKEN) => Some((host.id, how.clone())),
+        Observation::Failed(how) if host.node.python_cannot_start => Some((host.id, how.clone())),
         _ => None,
     });
-    let summary = |hosts: &str| format!("Python cannot start on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "Python cannot start on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PythonCannotStart, summary, fatal)?;
     let advice = "unset PYTHONHOME if it is set; otherwise install that Python again";
     Some(finding.effect("the ranks there stop at once").fix(Fix::advice(advice)))

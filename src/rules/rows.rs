@@ -97,7 +97,7 @@ fn culprits<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
     let alarms: Vec<&Finding> = findings.filter(|finding| finding.severity != Severity::Note).collect();
     let hosts: BTreeSet<&String> = alarms.iter().flat_map(|finding| &finding.hosts).collect();
     match alarms.first() {
-        Some(first) if hosts.is_empty() => first.summary.clone(),
+        Some(first) if hosts.is_empty() => first.summary.to_string(),
         _ => shorten(&fold(hosts), 200),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::text::{operand, quote};
 use crate::facts::Snapshot;
-use crate::job::{Doubt, FaultIn, Job, Premise, Queued, Script, ScriptFault, Severity};
+use crate::job::{Doubt, FaultIn, Job, Premise, Queued, Remainder, Script, ScriptFault, Severity};
 use crate::launch::batch::SPOOL;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::{Cluster, Code, Rule};
@@ -179,11 +179,16 @@ fn standing_before_submission(finding: &Finding, job: &Job, queued: &Queued) -> 
 pub fn left_for_start(job: &Job) -> Vec<String> {
     let Some(queued) = &job.outlook.queued else { return Vec::new() };
     let made = job.doubts.iter().find(|doubt| doubt.about == Premise::Files).and_then(|doubt| doubt.span.as_ref());
-    let made = made.map(|span| format!("the files that line {} makes", span.line));
-    let made = made.filter(|it| !queued.remainders.contains(it));
+    let made = made.map(|span| Remainder::FilesMadeBy { line: span.line });
+    let made = made.filter(|it| !queued.remainders.contains(it)).map(|it| it.to_string());
     let launcher = job.unknown_launcher().map(|name| format!("the options of {name}"));
     let nodes = if job.queued().is_some() { "its nodes and their network" } else { "the launch itself" };
-    [nodes.to_owned()].into_iter().chain(made).chain(launcher).chain(queued.remainders.iter().cloned()).collect()
+    [nodes.to_owned()]
+        .into_iter()
+        .chain(made)
+        .chain(launcher)
+        .chain(queued.remainders.iter().map(Remainder::to_string))
+        .collect()
 }
 
 /// An error that rests on something which the script may change is not known to stop the job.

@@ -14,6 +14,7 @@ use crate::facts::{Cause, LAUNCH, Login, Node, NodeId, Stage, Via};
 use crate::job::Job;
 use crate::job::hosts::{Host, Scheduler};
 use crate::launch::{Launch, Logins, StartedBy};
+use crate::survey::OwnAgentFailure;
 use crate::survey::connectors::ssh::Target;
 use crate::survey::connectors::{Bootstrap, Connector, Destination, OWN_TASK, Qrsh, Srun, Ssh};
 
@@ -108,7 +109,7 @@ impl Survey {
     }
 
     fn sort_hosts(&mut self) -> Result<()> {
-        let launch = self.snapshot.reached(LAUNCH).context("the agent on this machine did not answer")?;
+        let launch = self.snapshot.reached(LAUNCH).context(OwnAgentFailure::Silent)?;
         let job = &self.snapshot.job;
         let chosen = Launch::of(job);
         let (local, remote): (Vec<usize>, Vec<usize>) =

@@ -21,7 +21,8 @@ const USUAL_LOCKED_BYTES: u64 = 32 << 20;
 /// Linux keeps 1,024 neighbours by default, and the host needs some for itself.
 const MAX_NEIGHBOURS: usize = 512;
 
-/// On RoCE, each port of a peer takes a place in the table of neighbours. A full table loses packets, and not only ours.
+/// On RoCE, each port of a peer takes a place in the table of neighbours.
+/// A full table loses packets, and not only ours.
 fn fits_neighbour_table(hosts: usize, rails: impl Iterator<Item = FabricKind>) -> bool {
     hosts * rails.filter(|kind| *kind == FabricKind::Roce).count() <= MAX_NEIGHBOURS
 }

@@ -35,6 +35,7 @@ use crate::agent::machine::{Describe, now};
 use crate::facts::{Cause, LAUNCH, Node, NodeId, Observation, Probe, Snapshot, Via};
 use crate::job::hosts::Host;
 use crate::job::{Areas, Job};
+use crate::launch::PythonAnswer;
 use crate::survey::connectors::ssh::Target;
 use crate::survey::connectors::{Connector, Destination, Fleet, Limits, Local};
 
@@ -50,6 +51,26 @@ pub struct Options {
     pub all_logins: bool,
     /// Up to this many hosts every pair is tested; beyond it each host tests a sample of the others.
     pub sample_above: usize,
+    /// The job's interpreter on this machine gave this answer while the line was read.
+    pub known_python: Option<PythonAnswer>,
+}
+
+/// The agent on this machine failed. The text is what it said last.
+#[derive(Debug)]
+pub enum OwnAgentFailure {
+    NotStarted(String),
+    Silent,
+    Lost(String),
+}
+
+impl std::fmt::Display for OwnAgentFailure {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::NotStarted(said) => write!(out, "cannot start the agent on this machine: {said}"),
+            Self::Silent => write!(out, "the agent on this machine did not answer"),
+            Self::Lost(said) => write!(out, "the agent on this machine failed: {said}"),
+        }
+    }
 }
 
 /// What a run answers for.
@@ -76,6 +97,7 @@ pub struct Survey {
     /// A binary that is already on the nodes.
     agent: Option<String>,
     login_timeout: Option<Duration>,
+    known_python: Option<PythonAnswer>,
     fleet: Fleet,
     secret: Secret,
     agent_ids: HashMap<NodeId, AgentId>,
@@ -102,9 +124,9 @@ impl Survey {
         let destination = Destination { node: LAUNCH, target: Target::from_here(&here, &here.name) };
         if let Some((_, login)) = local.start(&mut fleet, vec![destination]).iter().find(|(_, it)| it.failure.is_some())
         {
-            bail!("cannot start the agent on this machine: {}", login.said().join("; "));
+            bail!(OwnAgentFailure::NotStarted(login.said().join("; ")));
         }
-        let machine = fleet.ask_one(LAUNCH, Describe).context("the agent on this machine did not answer")?;
+        let machine = fleet.ask_one(LAUNCH, Describe).context(OwnAgentFailure::Silent)?;
         let launch = Node { name: machine.hostname.clone(), machine: Some(machine), ..Node::default() };
         let snapshot = Snapshot {
             launcher: Default::default(),
@@ -139,6 +161,7 @@ impl Survey {
             all_logins: options.all_logins,
             agent: options.agent.clone(),
             login_timeout: options.limits.login_timeout,
+            known_python: options.known_python.clone(),
             fleet,
             secret: Secret::generate(),
             agent_ids: HashMap::new(),
@@ -235,7 +258,7 @@ impl Survey {
         self.snapshot.out_of_time = self.fleet.was_cut_short();
         self.snapshot.seconds = self.started.elapsed().as_secs_f64();
         match &self.snapshot.nodes[LAUNCH].login {
-            Some(login) => bail!("the agent on this machine failed: {}", login.said().join("; ")),
+            Some(login) => bail!(OwnAgentFailure::Lost(login.said().join("; "))),
             None => Ok(()),
         }
     }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Survey;
 use crate::agent::container::{EnterContainer, Entering};
-use crate::agent::python::{self, AskPython, PythonAnswer};
+use crate::agent::python::{AskPython, PythonFailure};
 use crate::facts::{Container, LAUNCH, Node, Observation, ReachedHost, Role};
 use crate::job::ContainerUse;
-use crate::launch::{Plan, slurm};
+use crate::launch::{Plan, PythonAnswer, slurm};
 
 /// Either may be slow on a shared file system that is busy.
 const PYTHON_TIMEOUT: Duration = Duration::from_secs(10);
@@ -16,7 +16,7 @@ const CONTAINER_TIMEOUT: Duration = Duration::from_secs(20);
 impl Survey {
     pub(super) fn ask_ranks_contexts(&mut self) {
         for node in &mut self.snapshot.nodes {
-            (node.python, node.container) = Default::default();
+            (node.python, node.python_cannot_start, node.container) = Default::default();
         }
         match &self.snapshot.job.rank.container {
             Some(ContainerUse::Image { .. }) => self.enter_containers(),
@@ -30,10 +30,10 @@ impl Survey {
     }
 
     fn ask_interpreters(&mut self) {
-        // Before submission, reading the line has asked this very interpreter, and loading an MPI can take half a second.
+        // Before submission, reading the line has asked this very interpreter. Loading an MPI can take half a second.
         let job = &self.snapshot.job;
         let is_asked_alike = job.queued().is_some() && !job.is_pytorch() && !slurm::chooses_variables(job);
-        if let Some(answer) = python::only_answer_about(&job.unstored.command.words).filter(|_| is_asked_alike) {
+        if is_asked_alike && let Some(answer) = self.known_python.clone() {
             return note_python(&mut self.snapshot.nodes[LAUNCH], Ok(answer));
         }
         let (plan, limit) = (Plan::of(&self.snapshot), PYTHON_TIMEOUT.mul_f64(self.pace()));
@@ -79,12 +79,13 @@ fn has_all(host: ReachedHost, role: Role) -> bool {
     host.node.paths.iter().filter(|probe| probe.role == role).all(|probe| probe.entry().is_some_and(|it| it.readable))
 }
 
-fn note_python(node: &mut Node, answer: Result<PythonAnswer, String>) {
+fn note_python(node: &mut Node, answer: Result<PythonAnswer, PythonFailure>) {
+    node.python_cannot_start = matches!(answer, Err(PythonFailure::CannotStart(_)));
     node.python = match answer {
         Ok(PythonAnswer { python, extension, .. }) => {
             node.paths.seen_mut().into_iter().zip(extension).for_each(|(paths, it)| paths.push(it));
             Observation::Seen(python)
         }
-        Err(how) => Observation::Failed(how),
+        Err(PythonFailure::CannotStart(how) | PythonFailure::NoAnswer(how)) => Observation::Failed(how),
     };
 }

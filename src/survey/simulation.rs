@@ -123,8 +123,15 @@ impl Hosts for Simulated {
 
 fn survey(hosts: usize, cluster: Simulated, timeout: Option<Duration>) -> (Snapshot, Report) {
     let limits = Limits { fanout: 64, login_timeout: None, deadline: timeout.map(|it| Instant::now() + it) };
-    let options =
-        Options { via: None, limits, agent: None, areas: Areas::default(), all_logins: false, sample_above: 200 };
+    let options = Options {
+        known_python: None,
+        via: None,
+        limits,
+        agent: None,
+        areas: Areas::default(),
+        all_logins: false,
+        sample_above: 200,
+    };
     let connector = InMemory(Arc::new(cluster));
     let job = Job::example(Flavor::MpichCh3, hosts);
     let mut survey = Survey::start_with(job, &options, &connector, |_, _| Ok(Box::new(connector.clone()))).unwrap();

@@ -14,7 +14,10 @@ fn the_healthy_job_runs() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn faults_and_setups_reach_a_script_run_as_root() {
     let lab = Lab::new("mpich-4").nodes(2).fault("docker-bridge").setup("on node1 'echo note >/srv/note'").as_root();
-    let outcome = lab.run("clustercheck --version >&2 && ls hosts.txt >&2 && ip -j link show docker0; cat /srv/note >&2; exit $((UID + 7))");
+    let outcome = lab.run(
+        "clustercheck --version >&2 && ls hosts.txt >&2 && ip -j link show docker0; cat \
+         /srv/note >&2; exit $((UID + 7))",
+    );
     assert_eq!(outcome.json()[0]["ifname"], "docker0");
     assert!(outcome.stderr.ends_with("hosts.txt\nnote\n"), "{outcome:#?}");
     assert_eq!(outcome.status, 7);

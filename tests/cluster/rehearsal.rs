@@ -136,7 +136,10 @@ fn nothing_is_left_of_a_stalled_rehearsal_even_after_kill_9() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_refused_login_is_not_made_again() {
-    let lab = Lab::new("mpich-3").setup("sshd_set node3 'AllowUsers root'; sshd_stop node3; on node3 '/usr/sbin/sshd -E /home/sshd.log; chmod 644 /home/sshd.log'");
+    let lab = Lab::new("mpich-3").setup(
+        "sshd_set node3 'AllowUsers root'; sshd_stop node3; on node3 '/usr/sbin/sshd -E /home/sshd.log; \
+         chmod 644 /home/sshd.log'",
+    );
     let script = "tries() { grep -c 'not allowed' /home/sshd.log; }; clustercheck hosts.txt >&2; once=$(tries)
         clustercheck -- mpirun -f hosts.txt ./ring >&2; clustercheck trial hosts.txt >&2; echo $(($(tries) / once))";
     prints(lab.nodes(3), script, &["3"]);

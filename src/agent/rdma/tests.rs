@@ -12,7 +12,10 @@ use super::*;
 
 macro_rules! offsets {
     ($($ours:ident = $theirs:literal { $($field:ident $(: $path:literal)?),* })*) => {
-        [$($((format!("offsetof(struct {}, {})", $theirs, [$($path,)? stringify!($field)][0]), offset_of!($ours, $field)),)*)*]
+        [$($((
+            format!("offsetof(struct {}, {})", $theirs, [$($path,)? stringify!($field)][0]),
+            offset_of!($ours, $field),
+        ),)*)*]
     };
 }
 

@@ -228,6 +228,7 @@ impl Invocation {
             paths,
             ports: work.ports.clone(),
         };
+        let options = survey::Options { known_python: launch.python, ..options };
         Ok(Self { job, options, unread_programs: applications.unread.clone(), inputs })
     }
 }

@@ -1,7 +1,9 @@
 //! The stored form of what a script and its request tell of a job. No name here may change.
 
+use serde::{Deserialize, Serialize};
+
 use super::v1::job::Span;
-use crate::base::mirror::mirror;
+use crate::base::mirror::{Mirror, mirror};
 use crate::job;
 
 mirror! {
@@ -18,7 +20,7 @@ mirror! {
         nodes: Option<u32>,
         is_on_a_node: bool,
         has_shared_files: bool,
-        remainders: Vec<String>,
+        remainders: Vec<Remainder>,
     }
 
     struct Mistake = job::Mistake { kind: MistakeKind, span: Option<Span>, spelt_at: Option<Span>, sequel: Sequel }
@@ -54,5 +56,23 @@ mirror! {
         NotExported(value: String),
         TorchRankShared,
         LightningDisagrees { setting: String, value: u32, option: String, given: Option<u32> },
+    }
+}
+
+/// A snapshot holds it in words.
+#[derive(Serialize, Deserialize)]
+pub struct Remainder(String);
+
+impl Mirror<job::Remainder> for Remainder {
+    fn load(self) -> job::Remainder {
+        let line = self.0.strip_prefix("the files that line ").and_then(|it| it.strip_suffix(" makes")?.parse().ok());
+        line.map_or(job::Remainder::Other(self.0), |line| job::Remainder::FilesMadeBy { line })
+    }
+
+    fn store(live: job::Remainder) -> Self {
+        match live {
+            job::Remainder::FilesMadeBy { line } => Self(format!("the files that line {line} makes")),
+            job::Remainder::Other(what) => Self(what),
+        }
     }
 }

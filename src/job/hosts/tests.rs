@@ -223,7 +223,9 @@ fn host() -> impl Strategy<Value = Host> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn folding_loses_nothing(names in proptest::collection::btree_set("(n|r[12]n)?0?[0-9]{0,2}(-ib0|x|\\.a1)", 0..80)) {
@@ -251,7 +253,8 @@ proptest! {
             prop_assert!(!word.starts_with('-') && crate::base::text::quote(word) == **word);
         }
         let objections = DIALECTS.into_iter().flat_map(|dialect| list.objections(dialect)).map(|each| each.span);
-        for span in objections.chain(list.spans_of(&list.hosts.iter().collect::<Vec<_>>())).chain(list.unreadable.clone()) {
+        let of_hosts = list.spans_of(&list.hosts.iter().collect::<Vec<_>>());
+        for span in objections.chain(of_hosts).chain(list.unreadable.clone()) {
             prop_assert!(span.column + span.length <= span.text.chars().count());
         }
     }

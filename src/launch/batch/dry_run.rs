@@ -126,7 +126,8 @@ mod tests {
 
     #[test]
     fn slurms_own_words_are_kept_behind_a_talkative_filter() {
-        let said = "sbatch: ----\nsbatch: Welcome\nsbatch: Rule one\nsbatch: Rule two\nsbatch: error: no account\nallocation failure: Invalid account\n";
+        let said = "sbatch: ----\nsbatch: Welcome\nsbatch: Rule one\nsbatch: Rule two\nsbatch: error: no account\n\
+            allocation failure: Invalid account\n";
         assert_eq!(complaint_in(said), "Rule two; no account; allocation failure: Invalid account");
         let offer =
             offer_in("sbatch: Job 5 to start at 2027-01-02T14:27:49 using 8 processors on nodes a[1-2] in partition b");

@@ -18,7 +18,7 @@ use super::shell::files::{Made, Use};
 use super::shell::{self, locate};
 use crate::base::span::Span;
 use crate::job::hosts::{HostList, Scheduler};
-use crate::job::{Batch, Doubt, Mistake, MistakeKind, Premise, Script, ScriptFault, Sequel, Word};
+use crate::job::{Batch, Doubt, Mistake, MistakeKind, Premise, Remainder, Script, ScriptFault, Sequel, Word};
 
 /// What a job keeps of this shell's variables even where it is given none.
 const OF_A_LOGIN: [&str; 6] = ["HOME", "USER", "LOGNAME", "SHELL", "LANG", "SLURM_CONF"];
@@ -76,10 +76,14 @@ impl Submission {
         };
         if let Some(name) = self.folder_of_site(&job) {
             request.gets_no_variables = self.scheduler == Scheduler::Slurm && dry_run::sets_no_variables(system);
-            request.remainders.extend((!request.gets_no_variables).then(|| format!("whether the site sets ${name}")));
+            if !request.gets_no_variables {
+                request.remainders.push(Remainder::Other(format!("whether the site sets ${name}")));
+            }
         }
         let first_task = ["SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX"].iter().find_map(|name| job.exported.get(*name));
-        request.remainders.extend(first_task.map(|task| format!("the array's tasks other than {task}")));
+        request
+            .remainders
+            .extend(first_task.map(|task| Remainder::Other(format!("the array's tasks other than {task}"))));
         let header = Span::in_script(name, 1, "");
         job.files.change(&Word::example(SPOOL), Made::Folder, &header);
         if self.options.has(&["dependency"]) || (self.scheduler == Scheduler::Slurm && self.options.has(&["d"])) {

@@ -1,6 +1,7 @@
 //! What a job asks its scheduler for, and the variables that it will get for that.
 
 use super::options::Options;
+use crate::job::Remainder;
 use crate::job::Word;
 use crate::job::hosts::expand;
 use crate::launch::shell::Exported;
@@ -26,7 +27,7 @@ pub struct Request {
     /// This Slurm has no prolog or plugin that could set a variable for the job.
     pub gets_no_variables: bool,
     /// What is left for the job's start to show.
-    pub remainders: Vec<String>,
+    pub remainders: Vec<Remainder>,
 }
 
 /// What the scheduler would give the job now.
@@ -100,7 +101,7 @@ impl Request {
             cpus_per_task: number("ompthreads"),
             gpus_per_node: number("ngpus").or(number("gpus")),
             is_intricate,
-            remainders: vec!["the request itself, since no PBS was run".to_owned()],
+            remainders: vec![Remainder::Other("the request itself, since no PBS was run".to_owned())],
             ..Self::default()
         }
     }

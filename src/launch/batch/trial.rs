@@ -10,9 +10,9 @@ use crate::launch::line::scripts::{Found, shell_for};
 const MOST_NODES: u32 = 2;
 pub const MINUTES: u32 = 5;
 /// They write the user's files, send mail, tie the job to others or delay it, or are replaced below.
-const DROPPED: &str = "a array b begin bb bbf d dependency deadline e error H hold i input J job-name mail-type mail-user \
-    N nodes n ntasks G gpus o output open-mode parsable Q quiet requeue signal t time time-min test-only W wait wrap profile \
-    w nodelist switches segment";
+const DROPPED: &str = "a array b begin bb bbf d dependency deadline e error H hold i input J job-name mail-type \
+    mail-user N nodes n ntasks G gpus o output open-mode parsable Q quiet requeue signal t time time-min test-only W \
+    wait wrap profile w nodelist switches segment";
 
 pub struct Trial {
     pub nodes: u32,

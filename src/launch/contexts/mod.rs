@@ -274,7 +274,8 @@ fn hide_quoted_arguments(program: &mut String, directory: &str, system: &dyn Sys
     }
 }
 
-/// The interpreter of a script that pip installed. It is a bare name if `PATH` leads to it, since each host has its own.
+/// The interpreter of a script that pip installed.
+/// It is a bare name if `PATH` leads to it, since each host has its own.
 fn python_of(script: &str, environment: &Environment, directory: &str, system: &dyn System) -> String {
     let search = environment.get("PATH").map(String::as_str);
     let path = if script.contains('/') { Some(locate(directory, script).into()) } else { system.which(script, search) };

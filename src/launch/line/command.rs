@@ -102,7 +102,8 @@ pub fn launch_line(command: &[Word]) -> Result<Option<Wrapped<'_>>> {
     let mut inner = possible_programs(&line, &[' ']);
     if is_remote && inner.clone().any(is_torchrun) {
         bail!(
-            "`{first}` hides how `torchrun` would start; give the hosts and its own line: clustercheck HOSTFILE -- torchrun ..."
+            "`{first}` hides how `torchrun` would start; give the hosts and its own line: clustercheck \
+             HOSTFILE -- torchrun ..."
         );
     }
     if (is_remote || OPAQUE.contains(&file_name(first)))

@@ -38,7 +38,7 @@ use crate::job::{
     ContainerUse, Doubt, Environment, Family, Flavor, Installation, LaunchedBy, LinePart, Origin, Placement, Premise,
     RankfileOption, Refusal, Settings, TypedLauncher, TypedLine, Word,
 };
-use crate::launch::System;
+use crate::launch::{PythonAnswer, System};
 
 #[derive(Default)]
 pub struct JobCommand {
@@ -53,8 +53,8 @@ pub struct JobCommand {
     /// A script's launcher, if it is not on `PATH`.
     pub absent_launcher: Option<String>,
     pub typed: TypedLine,
-    /// That of a script which srun starts with no launcher of PyTorch's.
-    torch_script: Option<TorchScript>,
+    /// The interpreter is asked only where srun starts it with no launcher of PyTorch's.
+    pub python: Option<PythonAnswer>,
 }
 
 impl JobCommand {
@@ -166,6 +166,10 @@ impl JobCommand {
         Ok(Self { mpi: Some(mpi), launched_by: LaunchedBy::Mpirun, line, ..Self::default() })
     }
 
+    fn torch_script(&self) -> Option<&TorchScript> {
+        self.python.as_ref()?.torch_script.as_ref()
+    }
+
     /// Finds the program behind its wrappers, and with it the MPI of a starter that has none, and the settings.
     fn look_at_rank(&mut self, found: &mut Found, is_mpi_named: bool, system: &dyn System) -> Result<()> {
         let (line, mut environment) = (&self.line, found.environment.clone());
@@ -189,9 +193,8 @@ impl JobCommand {
             let libraries = match (&context.rank.container, &context.program) {
                 (Some(_), _) => inside.as_ref().and_then(|it| it.libraries.clone()),
                 _ if context.rank.is_python => {
-                    let inside = system.ask_python(start);
-                    self.torch_script = inside.torch_script;
-                    inside.libraries
+                    self.python = system.ask_python(start);
+                    self.python.as_ref().and_then(|it| it.extension.as_ref()?.libraries().cloned())
                 }
                 (None, program) => program.as_ref().and_then(|it| system.libraries(it, &directory, start.search)),
             };
@@ -201,10 +204,8 @@ impl JobCommand {
 
         // A script that may run alone, or that starts its own workers, is PyTorch's job only where it is set up as one.
         let is_set_up = context.environment(&environment).contains_key("MASTER_ADDR");
-        let takes_ranks = self
-            .torch_script
-            .as_ref()
-            .is_some_and(|it| !matches!(it.ranks_from, RankSource::Library | RankSource::Own));
+        let takes_ranks =
+            self.torch_script().is_some_and(|it| !matches!(it.ranks_from, RankSource::Library | RankSource::Own));
         let is_plain_torch = self.is_srun() && context.rank.is_python && !has_mpi && (is_set_up || takes_ranks);
         let torch = context.torch.as_ref().map(|it| it.launcher).or(is_plain_torch.then_some(TorchLauncher::None));
         if let Some(torch) = torch

@@ -57,18 +57,19 @@ pub enum OptionKind {
 pub type Ask<'a> = &'a dyn Fn(&str) -> Option<OptionKind>;
 
 const OPEN_MPI_TWO: &str = "mca gmca omca prtemca pmixmca gpmixmca";
-const OPEN_MPI_ONE: &str = "n np c N H host hostfile machinefile default-hostfile add-host add-hostfile rf rankfile x wdir wd \
-    prefix path npernode npersocket map-by mapby rank-by bind-to cpu-set cpu-list cpus-per-proc cpus-per-rank slot-list \
-    tmpdir am tune app timeout stdin output output-filename display launch-agent report-uri report-pid ompi-server \
-    preload-files runtime-options max-restarts personality xterm xml-file ppr with-ft";
+const OPEN_MPI_ONE: &str = "n np c N H host hostfile machinefile default-hostfile add-host add-hostfile rf rankfile x \
+    wdir wd prefix path npernode npersocket map-by mapby rank-by bind-to cpu-set cpu-list cpus-per-proc cpus-per-rank \
+    slot-list tmpdir am tune app timeout stdin output output-filename display launch-agent report-uri report-pid \
+    ompi-server preload-files runtime-options max-restarts personality xterm xml-file ppr with-ft";
 const HYDRA_TWO: &str = "genv env";
-const HYDRA_ONE: &str = "n np f hostfile machinefile machine hosts host hostlist ppn perhost grr wdir gwdir path gpath iface \
-    localhost launcher launcher-exec bootstrap bootstrap-exec bootstrap-exec-args rmk genvlist envlist genvexcl envexcl \
-    configfile bind-to map-by membind binding topolib demux outfile-pattern errfile-pattern prepend-pattern s usize \
-    nameserver branch-count gtool gtoolfile umask gumask hosts-group gpus-per-proc order-nodes";
-const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task ntasks-per-node m distribution mpi D chdir \
-    p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu export \
-    r relative cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation threads-per-core ntasks-per-socket";
+const HYDRA_ONE: &str = "n np f hostfile machinefile machine hosts host hostlist ppn perhost grr wdir gwdir path gpath \
+    iface localhost launcher launcher-exec bootstrap bootstrap-exec bootstrap-exec-args rmk genvlist envlist genvexcl \
+    envexcl configfile bind-to map-by membind binding topolib demux outfile-pattern errfile-pattern prepend-pattern s \
+    usize nameserver branch-count gtool gtoolfile umask gumask hosts-group gpus-per-proc order-nodes";
+const SRUN_ONE: &str = "n ntasks N nodes w nodelist x exclude c cpus-per-task ntasks-per-node m distribution mpi D \
+    chdir p partition t time A account J job-name o output e error i input C constraint G gpus gres mem mem-per-cpu \
+    export r relative cpu-bind hint q qos jobid gpus-per-node gpus-per-task gpu-bind reservation \
+    threads-per-core ntasks-per-socket";
 
 /// Common options that take no value, kept for suggesting.
 const OPEN_MPI_NONE: &str =
@@ -194,7 +195,8 @@ impl LaunchLine {
                 let inner = Self::parse(&words, syntax, &|_| None)?;
                 ensure!(
                     inner.names_hosts() || !line.names_hosts(),
-                    "beside `--app`, Open MPI 4 ignores the hosts of the line, and runs everything here; name them with `--default-hostfile`"
+                    "beside `--app`, Open MPI 4 ignores the hosts of the line, and runs everything here; name them \
+                     with `--default-hostfile`"
                 );
                 (line.hostfile, line.hosts) = (inner.hostfile, inner.hosts);
             }

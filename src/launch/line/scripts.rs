@@ -5,7 +5,7 @@ use std::path::Path;
 use super::applications::Applications;
 pub use super::found::Found;
 use super::{command, streams};
-use crate::job::{Doubt, Environment, Mistake, MistakeKind, Premise, Script, ScriptFault, Sequel, Word};
+use crate::job::{Doubt, Environment, Mistake, MistakeKind, Premise, Remainder, Script, ScriptFault, Sequel, Word};
 use crate::launch::System;
 use crate::launch::batch::Submission;
 use crate::launch::shell;
@@ -153,7 +153,7 @@ impl Found {
             found.truncate(MAX_LAUNCHES);
             let (last, what) = (&mut found[MAX_LAUNCHES - 1], format!("the launches after the first {MAX_LAUNCHES}"));
             match &mut last.request {
-                Some(request) => request.remainders.push(what),
+                Some(request) => request.remainders.push(Remainder::Other(what)),
                 None => last.doubts.push(Doubt::new(Premise::Ranks, format!("{what} were not checked"), span)),
             }
         }
@@ -165,7 +165,7 @@ impl Found {
             launch.doubts.push(Doubt::goes_on_after(launch.span()));
         }
         let maker = found.iter().find_map(|it| it.files.maker_of_any(Use::Data));
-        let made = maker.map(|span| format!("the files that line {} makes", span.line));
+        let made = maker.map(|span| Remainder::FilesMadeBy { line: span.line });
         for launch in &mut found {
             launch.request.iter_mut().for_each(|request| request.remainders.extend(made.clone()));
             launch.follow_env(system);

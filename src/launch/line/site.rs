@@ -8,7 +8,8 @@ use crate::launch::contexts::python::is_interpreter;
 use crate::launch::search::Search;
 use crate::launch::{System, abi};
 
-/// For a line that is no `srun`, and no `mpirun` that we know. None if it may not be run, or its program cannot be told.
+/// For a line that is no `srun`, and no `mpirun` that we know.
+/// None if it may not be run, or its program cannot be told.
 pub fn read(found: &Found, system: &dyn System) -> Option<TypedLine> {
     let (variables, words) = command::past_wrappers(&found.words);
     let (name, arguments) = words.split_first()?;

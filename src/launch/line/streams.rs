@@ -10,8 +10,8 @@ use crate::launch::shell::locate;
 
 const DESCRIPTORS: [&str; 3] = ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"];
 /// The options with which a launcher is given a file to read.
-const FILE_OPTIONS: &str = "hostfile machinefile machine default-hostfile add-hostfile deepspeed-hostfile f H rf rankfile \
-    map-by app configfile tune am multi-prog w nodelist x exclude F nodefile export-file env-file";
+const FILE_OPTIONS: &str = "hostfile machinefile machine default-hostfile add-hostfile deepspeed-hostfile f H rf \
+    rankfile map-by app configfile tune am multi-prog w nodelist x exclude F nodefile export-file env-file";
 
 /// Makes the name of each stream unknown, so that nothing opens it, and no program that we ask is given it.
 pub fn hide(words: &mut [Word], directory: &str, system: &dyn System) {

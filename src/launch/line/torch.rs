@@ -14,13 +14,13 @@ const VALUED: &str = "nnodes nproc-per-node rdzv-backend rdzv-endpoint rdzv-id r
     duplicate-stderr-filters node-rank master-addr master-port local-addr logs-specs numa-binding signals-to-handle \
     shutdown-timeout";
 /// Of DeepSpeed's and Accelerate's. Every other option of theirs is taken to have a value.
-const OTHER_FLAGS: &str = "m module no-python no-local-rank no-ssh no-ssh-check force-multi save-pid bind-cores-to-rank \
-    elastic-training cpu multi-gpu tpu ipex use-deepspeed use-fsdp use-megatron-lm same-network debug q quiet \
-    enable-cpu-affinity";
+const OTHER_FLAGS: &str = "m module no-python no-local-rank no-ssh no-ssh-check force-multi save-pid \
+    bind-cores-to-rank elastic-training cpu multi-gpu tpu ipex use-deepspeed use-fsdp use-megatron-lm same-network \
+    debug q quiet enable-cpu-affinity";
 
 /// They write or filter the workers' output, start the workers again, or say how the script is run.
-const NOT_REHEARSED: &str = "log-dir r redirects t tee local-ranks-filter duplicate-stdout-filters duplicate-stderr-filters \
-    logs-specs event-log-handler max-restarts m module no-python run-path use-env";
+const NOT_REHEARSED: &str = "log-dir r redirects t tee local-ranks-filter duplicate-stdout-filters \
+    duplicate-stderr-filters logs-specs event-log-handler max-restarts m module no-python run-path use-env";
 
 /// Each option, with `-` for `_`, and its variable.
 const VARIABLES: [(&str, &str); 17] = [

@@ -26,13 +26,13 @@ impl JobCommand {
         let mistake = |kind, sequel| vec![Mistake::new(kind, found.span(), sequel)];
         if let Some((option, _, value)) = given.find(|(_, variable, value)| is_bad(variable, value)) {
             let value = crate::base::text::shorten(value, 60);
-            let may_be_replaced = self.torch_script.as_ref().is_some_and(|script| script.sets_address);
+            let may_be_replaced = self.torch_script().is_some_and(|script| script.sets_address);
             return mistake(
                 MistakeKind::BadTorchValue { option, value },
                 if may_be_replaced { Sequel::MayFail } else { Sequel::Fails },
             );
         }
-        let kind = self.torch_script.as_ref().and_then(|script| self.lack_of_script(script, found, tasks, nodes));
+        let kind = self.torch_script().and_then(|script| self.lack_of_script(script, found, tasks, nodes));
         match kind {
             // The batch script has set it, so the job does count on it.
             Some(MistakeKind::TorchVariableUnset(name)) if let Some(line) = found.assignment_of(&name) => {

@@ -9,8 +9,9 @@ use crate::job::{MistakeKind, Word};
 /// They change nothing that a launch depends on.
 const INERT: &str =
     "trap wait alias unalias umask hash type jobs disown dirs times complete compgen bind history kill enable help";
-const OTHERS: &str = ": . [ break builtin cd command continue declare echo eval exec exit export false getopts let local mapfile \
-    popd printf pushd pwd read readarray readonly return set shift shopt source test time true typeset ulimit unset";
+const OTHERS: &str = ": . [ break builtin cd command continue declare echo eval exec exit export false getopts let \
+    local mapfile popd printf pushd pwd read readarray readonly return set shift shopt source test time \
+    true typeset ulimit unset";
 
 pub(super) fn is_builtin(name: &str) -> bool {
     is_among(INERT, name) || is_among(OTHERS, name)
@@ -30,7 +31,8 @@ impl Shell<'_> {
                         self.shadow(&assignment.name.to_string());
                     }
                     self.assign(assignment, exports)?;
-                    // We follow neither names for indices, nor references, nor values that are worked out as they are set.
+                    // We follow neither names for indices, nor references, nor values that are worked out as
+                    // they are set.
                     if command != "export" && options.contains(['A', 'n', 'i', 'l', 'u']) {
                         self.set(&assignment.name.to_string(), vec![Word::unknown()]);
                     }

@@ -9,16 +9,16 @@ use crate::launch::line::command::{self, file_name};
 use crate::launch::line::scripts::is_shell;
 
 /// They start no job, and write only to their output.
-const REPORTERS: &str = "arch awk basename bc cat cmp cut date df diff dirname du env expr file free getconf getent grep head \
-    hostname ibstat id ifconfig ip jq ldd logger ls lscpu md5sum nproc numactl nvidia-smi paste printenv ps readlink realpath rev \
-    rocm-smi sacct scontrol sed seff seq sha256sum sinfo sleep sort squeue sstat stat sync tac tail tr tree uname uniq uptime wc \
-    which whoami";
-const COMPILERS: &str = "cc c++ CC ftn gcc g++ gfortran clang clang++ icc icx icpx ifort ifx nvcc nvfortran mpicc mpicxx mpic++ \
-    mpiCC mpif77 mpif90 mpifort mpiicc mpiicx mpiifort mpiifx";
+const REPORTERS: &str = "arch awk basename bc cat cmp cut date df diff dirname du env expr file free getconf getent \
+    grep head hostname ibstat id ifconfig ip jq ldd logger ls lscpu md5sum nproc numactl nvidia-smi paste printenv ps \
+    readlink realpath rev rocm-smi sacct scontrol sed seff seq sha256sum sinfo sleep sort squeue sstat stat sync tac \
+    tail tr tree uname uniq uptime wc which whoami";
+const COMPILERS: &str = "cc c++ CC ftn gcc g++ gfortran clang clang++ icc icx icpx ifort ifx nvcc nvfortran mpicc \
+    mpicxx mpic++ mpiCC mpif77 mpif90 mpifort mpiicc mpiicx mpiifort mpiifx";
 const SOURCE_ENDINGS: [&str; 9] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".F", ".f90", ".F90"];
 /// They may put a program anywhere, or replace one.
-const INSTALLERS: &str = "make gmake cmake ninja meson wmake configure pip pip3 uv conda mamba micromamba spack cargo install \
-    tar unzip git";
+const INSTALLERS: &str = "make gmake cmake ninja meson wmake configure pip pip3 uv conda mamba micromamba spack \
+    cargo install tar unzip git";
 /// With these, they only tell something.
 const QUESTIONS: &str = "list freeze show --version rev-parse log status diff describe branch";
 /// They may put files on other hosts.

@@ -1,4 +1,5 @@
-//! The tools that only read, such as `cut` and `hostname`. The system's own copies are run, on what the script gives them.
+//! The tools that only read, such as `cut` and `hostname`.
+//! The system's own copies are run, on what the script gives them.
 
 use std::path::Path;
 use std::time::Duration;

@@ -22,8 +22,8 @@ const TOOLS: [(&str, &[&str]); 6] = [
     ("spack", &["_spack_shell_wrapper"]),
 ];
 /// The commands of `module` that change the environment, and no file.
-const CHANGING: &str = "load add try-load try-add load-any unload rm del remove swap sw switch purge use unuse reset restore \
-    refresh reload update is-loaded is-avail";
+const CHANGING: &str = "load add try-load try-add load-any unload rm del remove swap sw switch purge use unuse reset \
+    restore refresh reload update is-loaded is-avail";
 const REPORTING: &str = "list li avail av show display spider whatis help keyword overview save";
 
 pub(super) fn is_tools_own(name: &str, definition: &str) -> bool {

@@ -100,7 +100,8 @@ const PIECES: &[&str] = &[
     "set -e; ! true; false && launch no",
     "[ -d ~/a.in ] && exit 1",
     "launch x{a,b}y {1..3} {08..10} {c..a} '{a,b}' {a,{b,c}}d {}",
-    r#"F=dir/case.tar.gz; launch ${F%.*} ${F%%.*} ${F#*/} ${F##*.} ${F/a/X} ${F//a/} ${#F} ${F:4:4} ${F: -2} ${F^^} "${F%".gz"}""#,
+    "F=dir/case.tar.gz; launch ${F%.*} ${F%%.*} ${F#*/} ${F##*.} ${F/a/X} ${F//a/} ${#F} ${F:4:4} ${F: -2} ${F^^} \
+     \"${F%\".gz\"}\"",
     r#"A=(p q r); A[1]=Q; launch ${#A[@]} "${A[@]:1}" ${A[-1]} "${!A[@]}" "${@:1:1}""#,
     r#"I=3; launch $((I++)) $I $((I *= 2, I ** 2)) $((I > 4 ? 1 : 0)) $((7 / 2)) $((I % 3 == 0 && 0))"#,
     "for ((i = 0; i < 2; i++)); do launch $i; done",
@@ -160,7 +161,9 @@ fn scripts() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 300, rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn where_we_claim_to_know_a_launch_bash_runs_it(script in scripts()) {

@@ -38,8 +38,8 @@ const CHANGING: [(&str, &str); 7] = [
     ("OSTYPE", "linux-gnu"),
 ];
 /// The starts of the names that a launcher gives each rank its own value of.
-const FOR_ONE_RANK: &str = "OMPI_COMM_ PMI MPI_LOCAL MV2_COMM_ SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_STEP SLURMD_ \
-    SLURM_GPUS_ON_NODE SLURM_CPUS_ON_NODE LOCAL_RANK";
+const FOR_ONE_RANK: &str = "OMPI_COMM_ PMI MPI_LOCAL MV2_COMM_ SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_STEP \
+    SLURMD_ SLURM_GPUS_ON_NODE SLURM_CPUS_ON_NODE LOCAL_RANK";
 
 /// A site's prolog gives each job a folder under such a name.
 pub fn names_job_folder(name: &str) -> bool {

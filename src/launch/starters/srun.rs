@@ -115,7 +115,8 @@ impl Starter for Srun<'_> {
         let Setup { job, settings, facts, .. } = self.0;
         let mut relays = Vec::new();
         match job.placement.pmi_chosen.or(facts.pmi.seen().and_then(|pmi| pmi.default)) {
-            // Data goes round a ring and barriers through a tree, by way of slurmd. Whoever gets a message calls its sender.
+            // Data goes round a ring and barriers through a tree, by way of slurmd.
+            // Whoever gets a message calls its sender.
             Some(PmiKind::Pmix) if hosts.len() > 1 => {
                 let ring = hosts.iter().copied().zip(hosts.iter().copied().cycle().skip(1));
                 let children = hosts[1..].iter().filter(|_| hosts.len() <= NARROWEST_TREE);

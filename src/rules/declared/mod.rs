@@ -15,6 +15,7 @@ use crate::job::{Scope, Severity};
 use crate::rules::declared::assess::{Assessment, Outcome, assess};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::group;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, FindingCode};
 
 /// One for each of the snapshot's checks.
@@ -102,14 +103,14 @@ fn finding(
             _ => "try it there by hand; if the run was cut short, give it a longer --timeout",
         };
         return cluster
-            .unknown(code(check), format!("a check could not be made on {names} {expected}"), &nodes)
+            .unknown(code(check), naming!(names, "a check could not be made on {hosts} {expected}"), &nodes)
             .seen_all(evidence)
             .fix(Fix::advice(advice))
             .into_note_if(check.severity() == Severity::Note);
     };
     let usual = assessment.usual.as_ref().map(|usual| format!("{}: {usual}", cluster.names(&assessment.passed)));
     cluster
-        .finding(severity, code(check), format!("a check fails on {names} {expected}"), &nodes)
+        .finding(severity, code(check), naming!(names, "a check fails on {hosts} {expected}"), &nodes)
         .seen_all(evidence.into_iter().chain(usual))
         .effect(check.effect.as_deref().unwrap_or_default().trim())
         .fixes(check.fix.as_deref().map(|fix| Fix::advice(fix.trim())))

@@ -7,6 +7,7 @@ use crate::job::hosts::short_name;
 use crate::rules::faults::Kind;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -41,7 +42,7 @@ fn same_machine(cluster: &Cluster) -> Option<Finding> {
         false => (Severity::Warning, "that machine gets the ranks of both, and the machine that was meant stays idle"),
     };
     let finding = cluster
-        .finding(severity, Code::DnsSameMachine, format!("{} are one machine", names(cluster, first)), &culprits)
+        .finding(severity, Code::DnsSameMachine, naming!(names(cluster, first), "{hosts} are one machine"), &culprits)
         .seen_all(examples(
             groups
                 .iter()
@@ -69,9 +70,9 @@ fn same_name(cluster: &Cluster) -> Option<Finding> {
         .finding(
             severity,
             Code::DnsSameName,
-            format!(
-                "{} are different machines that all call themselves `{}`",
+            naming!(
                 names(cluster, first),
+                "{hosts} are different machines that all call themselves `{}`",
                 first[0].machine.hostname
             ),
             &culprits,

@@ -8,6 +8,7 @@ use crate::job::hosts::{host_key, short_name};
 use crate::launch::{Failure, Remedy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::group;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule, ssh};
 
 pub const RULES: &[Rule] = &[
@@ -41,7 +42,7 @@ fn unresolvable(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::DnsUnresolvable,
-            format!("{} cannot resolve {}", cluster.name(LAUNCH), cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "{} cannot resolve {hosts}", cluster.name(LAUNCH)),
             &nodes,
         )
         .seen_all(snapshot.nodes[first].login.iter().flat_map(|login| login.said().last().cloned()))

@@ -13,6 +13,7 @@ use crate::launch::{Failure, Home, Layer};
 use crate::rules::faults::Kind;
 use crate::rules::finding::Finding;
 use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -82,7 +83,7 @@ fn own_name(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Note,
                 code,
-                format!("the hostname of {} does not resolve there", cluster.names(&ids(&hosts))),
+                naming!(cluster.names(&ids(&hosts)), "the hostname of {hosts} does not resolve there"),
                 &ids(&hosts),
             )
             .seen(format!("on {}, {}", hosts.first()?.name(), nothing(&hosts[0].machine.hostname)));
@@ -95,7 +96,12 @@ fn own_name(cluster: &Cluster) -> Option<Finding> {
     let is_fatal = is_resolved && cluster.matters(Layer::Ranks) && needs_address;
     let own = if hosts.len() == 1 { "its own hostname" } else { "their own hostnames" };
     let finding = cluster
-        .finding(Severity::Error, code, format!("{} cannot resolve {own}", cluster.names(&ids(&hosts))), &ids(&hosts))
+        .finding(
+            Severity::Error,
+            code,
+            naming!(cluster.names(&ids(&hosts)), "{hosts} cannot resolve {own}"),
+            &ids(&hosts),
+        )
         .seen(format!("on {}, {}{}", first.name(), nothing(own_name_of(cluster, first)), others.unwrap_or_default()))
         .seen_all(servers::evidence(cluster, &ids(&hosts)))
         .effect(cluster.plan.symptom(Failure::OwnName))
@@ -131,7 +137,10 @@ fn home_name(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::DnsHeadUnresolvable,
-            format!("{} cannot resolve `{name}`, the name of the host that it must connect to", cluster.names(&nodes)),
+            naming!(
+                cluster.names(&nodes),
+                "{hosts} cannot resolve `{name}`, the name of the host that it must connect to"
+            ),
             &at_fault(cluster, &nodes, parent),
         )
         .seen(format!("on {}, `getent ahostsv4 {}` finds nothing", cluster.name(nodes[0]), quote(name)))
@@ -155,7 +164,8 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
         let (seen, culprits, fix) = match is_literal(name) {
             true if is_localhost(hostname) => (
                 format!(
-                    "the hostname of {} is `{hostname}`, and the launcher tells the other hosts to connect to that name",
+                    "the hostname of {} is `{hostname}`, and the launcher tells the other hosts \
+                     to connect to that name",
                     parent.name()
                 ),
                 vec![parent.id],
@@ -163,7 +173,8 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
             ),
             true => (
                 format!(
-                    "on {}, `{hostname}` is on the line of `{name}` in /etc/hosts, so the launcher gives that name to the other hosts",
+                    "on {}, `{hostname}` is on the line of `{name}` in /etc/hosts, so the launcher gives that \
+                     name to the other hosts",
                     parent.name()
                 ),
                 vec![parent.id],
@@ -179,9 +190,9 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Error,
                 Code::DnsLoopback,
-                format!(
-                    "{} would connect to the loopback address, that is to themselves, instead of to {}",
+                naming!(
                     cluster.names(&nodes),
+                    "{hosts} would connect to the loopback address, that is to themselves, instead of to {}",
                     parent.name()
                 ),
                 &culprits,
@@ -201,7 +212,7 @@ fn loopback(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::DnsLoopback,
-            format!("{} {own} to loopback", cluster.names(&ids(&hosts))),
+            naming!(cluster.names(&ids(&hosts)), "{hosts} {own} to loopback"),
             &ids(&hosts),
         )
         .seen(format!("on {}, `{name}` is {}", first.name(), first.node.address_of(name)?))
@@ -265,7 +276,7 @@ fn disagreement(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::DnsDisagree,
-            format!("{} would find {} at an address that it does not have", cluster.names(&askers), named.name()),
+            naming!(cluster.names(&askers), "{hosts} would find {} at an address that it does not have", named.name()),
             &at_fault(cluster, &askers, named),
         )
         .seen_all(examples(seen).into_iter().chain(servers::evidence(cluster, &askers)))
@@ -289,7 +300,7 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
         cluster
             .unknown(
                 Code::DnsUnchecked,
-                format!("names that this job needs could not be looked up on {}", cluster.names(&nodes)),
+                naming!(cluster.names(&nodes), "names that this job needs could not be looked up on {hosts}"),
                 &nodes,
             )
             .seen("`getent` is missing there, or did not finish")
@@ -313,7 +324,7 @@ fn peers(cluster: &Cluster) -> Option<Finding> {
         );
         (!names.is_empty()).then(|| (host.id, format!("cannot resolve {}", crate::base::text::shorten(&names, 100))))
     });
-    let summary = |hosts: &str| format!("{hosts} cannot resolve every other host");
+    let summary = |hosts: &str| naming!(hosts, "{hosts} cannot resolve every other host");
     let finding = cluster.about(Severity::Note, Code::DnsPeerUnresolvable, summary, failures)?;
     Some(finding.into_note("harmless here, since this job does not make those lookups"))
 }

@@ -4,6 +4,7 @@ use crate::base::text::list;
 use crate::facts::{DnsServer, Names, NodeId, Probe};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::one(&[Code::DnsSlow], slow).needs(&[Probe::Names])];
@@ -58,7 +59,7 @@ fn slow(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Warning,
             Code::DnsSlow,
-            format!("a lookup takes {seconds:.1} s on {}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "a lookup takes {seconds:.1} s on {hosts}"),
             &nodes,
         )
         .seen_all(evidence(cluster, &nodes))

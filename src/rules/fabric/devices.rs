@@ -7,6 +7,7 @@ use crate::job::Severity;
 use crate::launch::WithoutRail;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{group, minority};
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -21,7 +22,7 @@ pub const RULES: &[Rule] = &[
 fn without_rail(
     cluster: &Cluster,
     code: Code,
-    summary: impl FnOnce(&str) -> String,
+    summary: impl FnOnce(&str) -> Headline,
     seen: Vec<(NodeId, String)>,
 ) -> Option<Finding> {
     let ways = users(cluster).chain(seen.iter().filter_map(|(node, _)| cluster.snapshot.reached(*node)));
@@ -49,12 +50,13 @@ fn no_port(cluster: &Cluster) -> Option<Finding> {
     });
     let is_measuring = cluster.snapshot.job.unstored.measures_rdma;
     let model = users(cluster).next();
-    let summary = |hosts: &str| format!("no RDMA port is active on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "no RDMA port is active on {hosts}");
     let finding =
         without_rail(cluster, Code::FabricNoPort, summary, seen.filter(|_| is_measuring || model.is_some()).collect())?;
     let others = model.map(|host| format!("{} has {}", host.name(), list(&host.machine.fabric)));
     let look = Fix::run(
-        "see the ports. No line means that the driver is not loaded, DOWN is the cable or the switch, and INIT is the subnet manager",
+        "see the ports. No line means that the driver is not loaded, DOWN is the cable or the switch, and \
+         INIT is the subnet manager",
         "rdma link",
     );
     let look = look.on(&finding.hosts);
@@ -69,7 +71,8 @@ fn no_library(cluster: &Cluster) -> Option<Finding> {
     let seen = Vec::from_iter(seen.filter(|_| cluster.ranks_span_hosts()));
     let is_built_without = seen.len() == cluster.rank_hosts().count()
         && seen.iter().all(|(_, said)| said.contains("libuct_ib.so.0: cannot open"));
-    let summary = |hosts: &str| format!("there is an RDMA port on {hosts}, but the library that uses it does not load");
+    let summary =
+        |hosts: &str| naming!(hosts, "there is an RDMA port on {hosts}, but the library that uses it does not load");
     let finding = without_rail(cluster, Code::FabricNoLibrary, summary, seen)?;
     let install = install_verbs().on(&finding.hosts);
     let is_alarm = !is_built_without || finding.severity == Severity::Error;
@@ -77,7 +80,11 @@ fn no_library(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn install_verbs() -> Fix {
-    Fix::advice("install libibverbs and its drivers: the package `ibverbs-providers` on Debian and Ubuntu, `libibverbs` elsewhere").as_root()
+    Fix::advice(
+        "install libibverbs and its drivers: the package `ibverbs-providers` on Debian and \
+         Ubuntu, `libibverbs` elsewhere",
+    )
+    .as_root()
 }
 
 fn unusable(cluster: &Cluster) -> Vec<Finding> {
@@ -97,7 +104,7 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
         Some((kind, (host.id, format!("{}: {said}", rail.port))))
     });
     let findings = group(failures).into_iter().filter_map(|((lacks_driver, has_no_queue, has_another), seen)| {
-        let summary = |hosts: &str| format!("you cannot use an RDMA device on {hosts}");
+        let summary = |hosts: &str| naming!(hosts, "you cannot use an RDMA device on {hosts}");
         let finding = match (has_no_queue, has_another) {
             (true, _) => if_taken(
                 cluster,
@@ -145,7 +152,7 @@ fn no_such_address(cluster: &Cluster) -> Option<Finding> {
         };
         Some((host.id, format!("{name} has only {}", list(&has))))
     });
-    let summary = |hosts: &str| format!("{variable} asks for an address that the RDMA port lacks on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "{variable} asks for an address that the RDMA port lacks on {hosts}");
     let finding = without_rail(cluster, Code::FabricNoSuchAddress, summary, seen.collect())?;
     let finding = match users(cluster).any(|host| cluster.plan.rdma(host).needs_its_address) {
         true => {
@@ -166,7 +173,7 @@ fn addresses_differ(cluster: &Cluster) -> Option<Finding> {
     let is_odd = |&&(_, count): &&(NodeId, usize)| count == most || minority(counts.iter().copied()).is_none();
     let rail = |host: ReachedHost| cluster.plan.rails(host).into_iter().find_map(Result::ok);
     let said = |&(node, _): &(NodeId, usize)| Some((node, rail(cluster.snapshot.reached(node)?)?.to_string()));
-    let summary = |hosts: &str| format!("the RDMA address of {hosts} does not fit those of the other hosts");
+    let summary = |hosts: &str| naming!(hosts, "the RDMA address of {hosts} does not fit those of the other hosts");
     let finding = without_rail(
         cluster,
         Code::FabricAddressesDiffer,
@@ -180,7 +187,8 @@ fn addresses_differ(cluster: &Cluster) -> Option<Finding> {
         .map(|(node, rail)| format!("{}: {rail}", cluster.name(node)));
     let device = users(cluster).find(|host| finding.hosts[0] == host.name()).and_then(rail)?.device;
     let look = Fix::run(
-        "see the addresses of that port. The ports need one kind of GID, a route between them and, on InfiniBand, a common partition",
+        "see the addresses of that port. The ports need one kind of GID, a route between them and, on \
+         InfiniBand, a common partition",
         format!("ibv_devinfo -v -d {} | grep GID", quote(&device)),
     );
     let look = look.on(&finding.hosts);

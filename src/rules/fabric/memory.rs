@@ -5,6 +5,7 @@ use crate::base::text::size;
 use crate::facts::{RailFailure, ReachedHost};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::system::limit_line;
 use crate::rules::{Cluster, Code, Rule};
 
@@ -33,7 +34,7 @@ fn locked_memory(cluster: &Cluster) -> Option<Finding> {
         (host.id, format!("`ulimit -l` (memlock) allows {allowed}{}", tried.unwrap_or_default()))
     });
     let severity = if needed.is_some() { Severity::Error } else { Severity::Warning };
-    let summary = |hosts: &str| format!("too little memory may be locked for RDMA on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "too little memory may be locked for RDMA on {hosts}");
     let finding = cluster.about(severity, Code::SystemLockedMemory, summary, seen)?.effect(match needed {
         Some(_) => "each rank registers that much as it starts, so the job hangs or stops in MPI_Init",
         None => "the ranks fail to register memory, or fall back to TCP",
@@ -46,7 +47,8 @@ fn locked_memory(cluster: &Cluster) -> Option<Finding> {
     let fix = match (hosts.iter().all(has_room), cluster.snapshot.via.is_step()) {
         (true, true) => Fix::run("raise the limit in this shell, since srun passes it on to the ranks", raise),
         (true, false) => Fix::advice(format!(
-            "you may raise it yourself: put `{raise}` at the top of {file}, remove any other `ulimit` with `-l` there, and type it in this shell"
+            "you may raise it yourself: put `{raise}` at the top of {file}, remove any other `ulimit` with `-l` there, \
+             and type it in this shell"
         )),
         (false, true) => {
             Fix::advice("set `LimitMEMLOCK=infinity` in slurmd's unit, and restart slurmd").as_root().on(&finding.hosts)

@@ -12,6 +12,7 @@ use crate::launch::{Remedy, Spread};
 use crate::rules::blame::Tested;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples, group};
+use crate::rules::headline::naming;
 use crate::rules::security::firewalls::{Opening, Protocol, explain_blocked};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -50,7 +51,7 @@ fn not_sent(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Warning,
         Code::FabricUnchecked,
-        |hosts| format!("RDMA was only partly tested on {hosts}"),
+        |hosts| naming!(hosts, "RDMA was only partly tested on {hosts}"),
         BTreeSet::from_iter(seen),
     )?;
     Some(
@@ -93,20 +94,18 @@ fn finding(cluster: &Cluster, losses: &[Lost], is_of_size: bool, good: &[String]
             Some((host, host.machine.rdma_ports.iter().find(|port| port.name() == *name)?))
         })
         .collect();
-    let place = format!(
-        "{} of {}",
-        list(&Vec::from_iter(BTreeSet::from_iter(ends.iter().map(|it| it.1)))),
-        cluster.names(&nodes)
-    );
+    let port_names = list(&Vec::from_iter(BTreeSet::from_iter(ends.iter().map(|it| it.1))));
+    let hosts = cluster.names(&nodes);
     let (code, summary) = match (is_of_size, good.is_empty()) {
         (true, _) => (
             Code::FabricLargePacketsLost,
-            format!("small RDMA messages pass {place}, but those of the full MTU are lost"),
+            naming!(hosts, "small RDMA messages pass {port_names} of {hosts}, but those of the full MTU are lost"),
         ),
-        (false, true) => (Code::FabricDropped, format!("RDMA messages are lost at {place}")),
-        (false, false) => {
-            (Code::FabricDeadRail, format!("RDMA messages are lost at {place}, though {} works", list(good)))
-        }
+        (false, true) => (Code::FabricDropped, naming!(hosts, "RDMA messages are lost at {port_names} of {hosts}")),
+        (false, false) => (
+            Code::FabricDeadRail,
+            naming!(hosts, "RDMA messages are lost at {port_names} of {hosts}, though {} works", list(good)),
+        ),
     };
     let finding = cluster.finding(Severity::Error, code, summary, &nodes).seen_all(evidence(cluster, losses));
     let finding =
@@ -197,7 +196,8 @@ fn with_path_fixes(cluster: &Cluster, finding: Finding, ports: &[(ReachedHost, &
     let advice = match ports.first().map(|(_, port)| port.kind) {
         Some(FabricKind::Roce) => {
             format!(
-                "if no firewall is the cause, check the cable and the switch port, and that nothing on the way drops UDP port {ROCE_PORT}"
+                "if no firewall is the cause, check the cable and the switch port, and that nothing on the way \
+                 drops UDP port {ROCE_PORT}"
             )
         }
         _ => "check the cable and the switch port, and that the subnet manager has put the port in the job's partition"

@@ -8,6 +8,7 @@ use crate::launch::{Home, Ipv6, Layer};
 use crate::rules::faults::{Fault, Kind};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -65,17 +66,18 @@ fn without_ipv4(cluster: &Cluster) -> Option<Finding> {
     let without_ipv4 = distinct(snapshot.all_reached().filter(lacks_ipv4).map(|host| host.id));
     let ipv6 = cluster.plan.startup.ipv6;
     (!without_ipv4.is_empty() && snapshot.remotes().next().is_some() && ipv6 != Ipv6::Yes).then(|| {
-        let summary = format!("there is no IPv4 address on {}", cluster.names(&without_ipv4));
-        let unmodelled = "only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; `clustercheck trial` tells";
+        let summary = naming!(cluster.names(&without_ipv4), "there is no IPv4 address on {hosts}");
+        let unmodelled = "only an Open MPI built for IPv6 can start, and its choice of addresses is not modelled; \
+            `clustercheck trial` tells";
         let only_ipv4 = "this launcher speaks only IPv4, so its daemons cannot connect back to mpirun";
         let finding = match ipv6 == Ipv6::Unknown {
             true => cluster.unknown(code, summary, &without_ipv4).effect(unmodelled),
             false => cluster.finding(Severity::Error, code, summary, &without_ipv4).effect(only_ipv4),
         };
         finding
-                .seen_all(works_instead(cluster))
-                .fix(Fix::advice("give the hosts IPv4 addresses, or use an Open MPI built with --enable-ipv6"))
-})
+            .seen_all(works_instead(cluster))
+            .fix(Fix::advice("give the hosts IPv4 addresses, or use an Open MPI built with --enable-ipv6"))
+    })
 }
 
 fn cut_off(cluster: &Cluster) -> Option<Finding> {
@@ -102,7 +104,7 @@ fn cut_off(cluster: &Cluster) -> Option<Finding> {
     let addresses = snapshot
         .all_reached()
         .map(|host| (host.id, list(&host.machine.addresses().map(|it| it.trunc().to_string()).collect::<Vec<_>>())));
-    let summary = format!("no network that this job may use joins {} to the other hosts", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "no network that this job may use joins {hosts} to the other hosts");
     let advice =
         "put the hosts on one network, or route between theirs without NAT; and see that no interface list excludes it";
     (!nodes.is_empty()).then(|| {
@@ -128,7 +130,7 @@ fn translated(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceTranslatedAddress,
-            format!("connections from {} pass through NAT", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "connections from {hosts} pass through NAT"),
             &nodes,
         )
         .seen_all(evidence(cluster, &faults))
@@ -170,7 +172,7 @@ fn large_packets(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceLargePacketsLost,
-            format!("small packets reach {}, but full-size ones vanish", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "small packets reach {hosts}, but full-size ones vanish"),
             &nodes,
         )
         .seen_all((!stalled.is_empty()).then(|| {

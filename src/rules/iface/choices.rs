@@ -10,6 +10,7 @@ use crate::launch::Layer;
 use crate::rules::faults::{Fault, Kind};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, group};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -51,12 +52,14 @@ fn shared_address(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceSharedAddress,
-            format!("{} all have the address {address}, on {interface}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "{hosts} all have the address {address}, on {interface}"),
             &nodes,
         )
-        .seen_all(
-            is_fatal.then(|| "this job would use that interface, so a host that connects to a peer at that address reaches only itself".to_owned()),
-        )
+        .seen_all(is_fatal.then(|| {
+            "this job would use that interface, so a host that connects to a peer at that \
+             address reaches only itself"
+                .to_owned()
+        }))
         .seen_all(works_instead(cluster).filter(|_| is_fatal))
         .effect(symptom(cluster, &faults));
     Some(
@@ -78,7 +81,8 @@ fn several_addresses(cluster: &Cluster) -> Option<Finding> {
         let addresses: Vec<String> = addresses.iter().map(ToString::to_string).collect();
         Some((host.id, format!("{} has {}", interface.device(), shorten(&list(&addresses), 100))))
     });
-    let summary = |hosts: &str| format!("an interface that this job would use has more than one address on {hosts}");
+    let summary =
+        |hosts: &str| naming!(hosts, "an interface that this job would use has more than one address on {hosts}");
     // Two ranks need one connection, which the other may happen to make.
     let is_pair = cluster.rank_hosts().map(|host| u64::from(cluster.ranks_on(host))).sum::<u64>() == 2;
     let severity = if is_pair { Severity::Warning } else { Severity::Error };
@@ -88,7 +92,8 @@ fn several_addresses(cluster: &Cluster) -> Option<Finding> {
     let moved = moved.as_root().on(&finding.hosts);
     let finding = finding
         .effect(
-            "ranks there connect from one address and are known by another, so their peers drop them; the job hangs, except by luck",
+            "ranks there connect from one address and are known by another, so their peers drop them; the \
+             job hangs, except by luck",
         )
         .fix(Fix::advice("leave those hosts out, or use Open MPI 5"))
         .fix(moved);
@@ -100,9 +105,9 @@ fn unreachable_address(cluster: &Cluster) -> Option<Finding> {
     let (first, nodes) = (faults.first()?, distinct(faults.iter().map(|fault| fault.endpoint.node)));
     let host = cluster.snapshot.reached(first.endpoint.node)?;
     let by_name = cluster.snapshot.reached(first.from)?.node.address_of(host.name()) == Some(first.endpoint.address);
-    let summary = format!(
-        "this job would connect to {} on {}, which the other hosts cannot reach",
+    let summary = naming!(
         cluster.names(&nodes),
+        "this job would connect to {hosts} on {}, which the other hosts cannot reach",
         interface_of(cluster, first)
     );
     let right = cluster.networks.first().and_then(|network| network.addresses.get(&host.id)).filter(|_| by_name);
@@ -133,7 +138,10 @@ fn broken_network(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceBrokenNetwork,
-            format!("{subnet} ({interface}) does not work for {}, and this job would use it", cluster.names(&nodes)),
+            naming!(
+                cluster.names(&nodes),
+                "{subnet} ({interface}) does not work for {hosts}, and this job would use it"
+            ),
             &nodes,
         )
         .seen_all(evidence(cluster, &faults).into_iter().chain(works_instead(cluster)))

@@ -16,6 +16,7 @@ use crate::job::Severity;
 use crate::launch::{Failure, Layer};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples, group, minority};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -112,7 +113,7 @@ fn partial_network(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.finding(
         Severity::Note,
         Code::IfacePartialNetwork,
-        format!("{subnet} joins {}, but not {}", cluster.names(&nodes), cluster.names(&outside)),
+        naming!(cluster.names(&outside), "{subnet} joins {}, but not {hosts}", cluster.names(&nodes)),
         &outside,
     );
     Some(finding.into_note("harmless, unless a setting tells the job to use it"))
@@ -126,7 +127,7 @@ fn mtu_differs(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.finding(
         Severity::Note,
         Code::IfaceMtuDiffers,
-        format!("the MTU differs on {}", cluster.names(&nodes)),
+        naming!(cluster.names(&nodes), "the MTU differs on {hosts}"),
         &nodes,
     );
     Some(
@@ -144,7 +145,7 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
     let area = faults.first().filter(|_| !areas.includes("ports"))?.kind.area();
     let nodes = cluster.tested.blame(faults.iter().map(Fault::pair)).hosts();
     let summary =
-        format!("the network could not be checked, because connections to or from {} fail", cluster.names(&nodes));
+        naming!(cluster.names(&nodes), "the network could not be checked, because connections to or from {hosts} fail");
     let finding = cluster.unknown(Code::IfaceUnchecked, summary, &nodes).seen_all(evidence(cluster, &faults));
     Some(
         finding

@@ -8,6 +8,7 @@ use crate::facts::{Probe, ReachedHost};
 use crate::job::{Assignment, Origin, Setting, Settings, Severity};
 use crate::launch::{Flaw, Remedy};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::mpi::empty_provider_list;
 use crate::rules::{Cluster, Code, Rule};
 
@@ -65,7 +66,7 @@ fn cut_off(cluster: &Cluster, affected: &[(ReachedHost, &Setting, FatalSetting)]
     });
     let finding = match &setting.origin {
         Origin::File(path) => {
-            let summary = |hosts: &str| format!("{path} on {hosts} has a setting that cuts the ranks there off");
+            let summary = |hosts: &str| naming!(hosts, "{path} on {hosts} has a setting that cuts the ranks there off");
             let finding = cluster.about(Severity::Error, Code::IfaceNodeSetting, summary, seen)?;
             let parameter = variable.trim_start_matches("OMPI_MCA_");
             let fix = Fix::advice(format!("to fix this permanently, remove or correct `{parameter}` in {path}"))
@@ -74,11 +75,12 @@ fn cut_off(cluster: &Cluster, affected: &[(ReachedHost, &Setting, FatalSetting)]
             finding.fix(if is_own { fix } else { fix.as_root() })
         }
         _ => {
-            let summary = |hosts: &str| format!("a login to {hosts} sets {variable}, which cuts its ranks off");
+            let summary = |hosts: &str| naming!(hosts, "a login to {hosts} sets {variable}, which cuts its ranks off");
             let search =
                 format!("grep -s {variable} ~/.bashrc ~/.profile ~/.cshrc ~/.tcshrc ~/.zshenv /etc/environment");
             cluster.about(Severity::Error, Code::IfaceLoginSetting, summary, seen)?.fix(Fix::run(
-                "to fix this permanently, find where the start-up files set that environment variable or load its module, and remove the line",
+                "to fix this permanently, find where the start-up files set that environment variable or load its \
+                 module, and remove the line",
                 format!("ssh {} {}", quote(first.name()), quote(&search)),
             ))
         }
@@ -106,7 +108,7 @@ fn unjudged_difference<'a>(
         ))
     });
     let summary =
-        |hosts: &str| format!("MPI's files on {hosts} have other settings than here, and those were not tried");
+        |hosts: &str| naming!(hosts, "MPI's files on {hosts} have other settings than here, and those were not tried");
     let finding = cluster.about(Severity::Warning, Code::IfaceNodeSetting, summary, seen)?.into_unknown();
     let fix = Fix::advice("make the files the same on every host, or export the setting, which overrules them");
     Some(finding.effect("the job fails if they do not work there").fix(fix))

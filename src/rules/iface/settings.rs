@@ -7,6 +7,7 @@ use crate::job::Severity;
 use crate::launch::{Flaw, Launch, Layer, Pin};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, group};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -69,7 +70,7 @@ fn no_loopback(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceNoLoopback,
-            format!("loopback is down on {}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "loopback is down on {hosts}"),
             &nodes,
         )
         .effect("MPI's processes there cannot reach each other, and the job hangs")
@@ -117,7 +118,7 @@ fn absent_fabric(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::IfaceFabricUnusable,
-            format!("the job may not use TCP, and no RDMA port is active on {}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "the job may not use TCP, and no RDMA port is active on {hosts}"),
             &nodes,
         )
         .seen_all(cluster.source_of(variable))
@@ -158,9 +159,11 @@ fn absent_pins(cluster: &Cluster) -> Option<Finding> {
             Severity::Error,
             Code::IfacePinnedAbsent,
             match setting.value.parse::<std::net::IpAddr>() {
-                Ok(address) => format!("{} is {address}, which is neither an interface nor a subnet", pin.variable),
+                Ok(address) => {
+                    format!("{} is {address}, which is neither an interface nor a subnet", pin.variable).into()
+                }
                 Err(_) => {
-                    format!("{} names `{absent}`, which does not exist on {}", pin.variable, cluster.names(&nodes))
+                    naming!(cluster.names(&nodes), "{} names `{absent}`, which does not exist on {hosts}", pin.variable)
                 }
             },
             &nodes,

@@ -6,6 +6,7 @@ use crate::facts::{File, LAUNCH, Node, PathProbe, PathState, Probe, ReachedHost,
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::minority;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::many(&[Code::MpiVersionDiffers, Code::MpiBuildDiffers], builds_differ)
@@ -57,18 +58,22 @@ fn daemon_differs(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Error,
                 Code::MpiVersionDiffers,
-                format!("a login to {names} finds another release than {ours}"),
+                naming!(names, "a login to {hosts} finds another release than {ours}"),
                 &nodes,
             )
             .effect("the daemons cannot understand each other, and the job stops or hangs"),
         false if hosts.iter().any(|host| host.node.mpi_version.seen().is_some_and(|theirs| theirs != ours)) => cluster
-            .unknown(Code::MpiVersionDiffers, format!("a login to {names} finds another release than {ours}"), &nodes)
+            .unknown(
+                Code::MpiVersionDiffers,
+                naming!(names, "a login to {hosts} finds another release than {ours}"),
+                &nodes,
+            )
             .effect("releases of one series sometimes work together, and sometimes do not; `clustercheck trial` tells"),
         false => cluster
             .finding(
                 Severity::Warning,
                 Code::MpiBuildDiffers,
-                format!("a login to {names} finds another build of {ours}"),
+                naming!(names, "a login to {hosts} finds another build of {ours}"),
                 &nodes,
             )
             .effect("the job usually starts, but builds with different options can misread each other's messages"),
@@ -118,7 +123,7 @@ fn files_differ(cluster: &Cluster) -> Vec<Finding> {
         (Severity::Warning, "differs", "the ranks there may behave differently", differing),
     ];
     let findings = kinds.into_iter().filter_map(|(severity, what, effect, seen)| {
-        let summary = |hosts: &str| format!("the MPI installation {what} on {hosts}");
+        let summary = |hosts: &str| naming!(hosts, "the MPI installation {what} on {hosts}");
         Some(cluster.about(severity, Code::MpiBuildDiffers, summary, seen)?.effect(effect).fix(Fix::advice(ONE_BUILD)))
     });
     findings.collect()
@@ -148,7 +153,7 @@ fn mixed_libraries(cluster: &Cluster) -> Option<Finding> {
             differing(3)?,
         ),
     };
-    let summary = format!("the program loads another release of MPI on {}", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "the program loads another release of MPI on {hosts}");
     let finding = cluster
         .finding(severity, code, summary, &nodes)
         .seen_all(cluster.observations(loaded.map(|(node, path)| (node, path.clone()))))

@@ -6,6 +6,7 @@ use crate::job::Severity;
 use crate::launch::{Failure, Remedy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -52,7 +53,7 @@ fn not_on_path(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::MpiDaemonNotOnPath,
-            format!("a non-interactive login to {} does not find `{name}`", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "a non-interactive login to {hosts} does not find `{name}`"),
             &nodes,
         )
         .seen(format!(
@@ -89,7 +90,7 @@ fn absent(cluster: &Cluster) -> Option<Finding> {
         .finding(
             Severity::Error,
             Code::MpiDaemonMissing,
-            format!("{} is not installed on {}", mpi.title, cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "{} is not installed on {hosts}", mpi.title),
             &nodes,
         )
         .seen_all(cluster.observations(seen))
@@ -108,14 +109,15 @@ fn cannot_load(cluster: &Cluster) -> Option<Finding> {
     let (name, hosts, nodes) = daemons(cluster, |_, probe| missing(probe).is_some())?;
     let seen = hosts.iter().filter_map(|host| Some((host.id, missing(host.node.probe(Role::Daemon)?)?)));
     let advice = format!(
-        "install those libraries there, or set LD_LIBRARY_PATH at the top of {}; a daemon does not get this shell's environment",
+        "install those libraries there, or set LD_LIBRARY_PATH at the top of {}; a daemon does not get \
+         this shell's environment",
         cluster.startup_file(hosts[0])
     );
     let finding = cluster
         .finding(
             Severity::Error,
             Code::MpiDaemonBroken,
-            format!("`{name}` cannot load its libraries on {}", cluster.names(&nodes)),
+            naming!(cluster.names(&nodes), "`{name}` cannot load its libraries on {hosts}"),
             &nodes,
         )
         .seen_all(cluster.observations(seen))

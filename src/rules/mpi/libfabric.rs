@@ -7,6 +7,7 @@ use crate::launch::Remedy;
 use crate::launch::abi;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -29,7 +30,7 @@ fn not_set_up(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Error,
                 Code::MpiNotSetUp,
-                format!("libfabric finds no provider on {}", cluster.names(&nodes)),
+                naming!(cluster.names(&nodes), "libfabric finds no provider on {hosts}"),
                 &nodes,
             )
             .seen_all(cluster.source_of("FI_PROVIDER_PATH"))
@@ -45,7 +46,7 @@ fn not_set_up(cluster: &Cluster) -> Option<Finding> {
         true => (Severity::Warning, "unless the program sets it, the ranks stop in MPI_Init"),
         false => (Severity::Error, "the ranks stop in MPI_Init, in MPIDI_OFI_mpi_init_hook"),
     };
-    let summary = format!("Intel MPI cannot find its libfabric on {}", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "Intel MPI cannot find its libfabric on {hosts}");
     let finding = cluster
         .finding(severity, Code::MpiNotSetUp, summary, &nodes)
         .seen("FI_PROVIDER_PATH is not set, and Intel's `fi_info` finds no provider")
@@ -73,7 +74,7 @@ fn unusable_providers(cluster: &Cluster) -> Option<Finding> {
         hosts.filter_map(|host| Some((host.id, empty_provider_list(cluster, settings, host)?))).collect();
     let (variable, nodes) = (without_provider.first()?.1, distinct(without_provider.iter().map(|(node, _)| *node)));
     let list = shorten(settings.get(variable)?, 100);
-    let summary = format!("under `{list}`, libfabric finds no network on {}", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "under `{list}`, libfabric finds no network on {hosts}");
     let finding = cluster
         .finding(Severity::Error, Code::MpiBadComponent, summary, &nodes)
         .seen_all(cluster.source_of(variable))

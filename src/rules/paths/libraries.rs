@@ -5,6 +5,7 @@ use crate::facts::{Libraries, NodeId, Probe, ReachedHost, Role, is_mpi_library};
 use crate::job::Severity;
 use crate::launch::Remedy;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::{Headline, naming};
 use crate::rules::mpi::lacks_installation;
 use crate::rules::{Cluster, Code, Rule};
 
@@ -27,6 +28,7 @@ fn not_forwarded(cluster: &Cluster) -> Option<Finding> {
     let starter = cluster.plan.startup.name;
     let summary = |program: &str, names: &str, _: &str| {
         format!("{program} finds {names} only through this shell's LD_LIBRARY_PATH, which {starter} does not forward")
+            .into()
     };
     let finding = finding(cluster, Code::PathsLibraryNotForwarded, summary, &missing)?;
     Some(finding.fixes(cluster.forwarding_option("LD_LIBRARY_PATH")).cured_by(Remedy::Forward("LD_LIBRARY_PATH")))
@@ -62,8 +64,9 @@ fn missing(cluster: &Cluster, select: impl Fn(ReachedHost, &Libraries, &str) -> 
 }
 
 fn absent(cluster: &Cluster, missing: &[(NodeId, Libraries)]) -> Option<Finding> {
-    let summary =
-        |program: &str, names: &str, hosts: &str| format!("{program} needs {names}, which cannot be loaded on {hosts}");
+    let summary = |program: &str, names: &str, hosts: &str| {
+        naming!(hosts, "{program} needs {names}, which cannot be loaded on {hosts}")
+    };
     let advice = match cluster.snapshot.job.rank.container {
         Some(_) => {
             "add it to the container's image, or bind its directory and put that on the container's LD_LIBRARY_PATH"
@@ -79,7 +82,7 @@ fn absent(cluster: &Cluster, missing: &[(NodeId, Libraries)]) -> Option<Finding>
 fn finding(
     cluster: &Cluster,
     code: Code,
-    summary: impl Fn(&str, &str, &str) -> String,
+    summary: impl Fn(&str, &str, &str) -> Headline,
     missing: &[(NodeId, Libraries)],
 ) -> Option<Finding> {
     let (program, names) = (cluster.snapshot.job.program.as_ref()?, shorten(&list(&missing.first()?.1.missing), 120));

@@ -11,6 +11,7 @@ use crate::base::text::quote;
 use crate::facts::{Entry, LAUNCH, NodeId, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::one(&[Code::PathsHung], hung).needs(&[Probe::Paths])];
@@ -57,7 +58,7 @@ fn hung(cluster: &Cluster) -> Option<Finding> {
         Some((host.id, seen?))
     };
     let seen = cluster.snapshot.all_reached().filter_map(first_hung);
-    let summary = |hosts: &str| format!("a file system does not answer on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "a file system does not answer on {hosts}");
     let finding = Finding { inconclusive: true, ..cluster.about(Severity::Warning, Code::PathsHung, summary, seen)? };
     let fix = Fix::advice("see that the file server is up and reachable, then remount").as_root().on(&finding.hosts);
     Some(

@@ -8,6 +8,7 @@ use crate::facts::{Entry, LAUNCH, NodeId, PathProbe, PathState, Probe, ReachedHo
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, group};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] =
@@ -77,14 +78,14 @@ fn unusable(cluster: &Cluster) -> Vec<Finding> {
         let nodes = distinct(cases.iter().map(|(host, _)| host.id));
         let (hosts, role) = (cluster.names(&nodes), cases[0].1.role);
         let (code, summary) = match obstacle {
-            Obstacle::Stale => (Code::PathsStale, format!("{path} is on a broken mount on {hosts}")),
+            Obstacle::Stale => (Code::PathsStale, naming!(hosts, "{path} is on a broken mount on {hosts}")),
             Obstacle::Missing if !path.contains('/') && role.is_run() => {
-                (Code::PathsMissing, format!("`{path}` is not found on {hosts}, in the PATH that the ranks get"))
+                (Code::PathsMissing, naming!(hosts, "`{path}` is not found on {hosts}, in the PATH that the ranks get"))
             }
-            Obstacle::Missing => (Code::PathsMissing, format!("{path} does not exist on {hosts}")),
+            Obstacle::Missing => (Code::PathsMissing, naming!(hosts, "{path} does not exist on {hosts}")),
             Obstacle::Denied => (
                 Code::PathsDenied,
-                format!("you may not {} {path} on {hosts}", if role.is_run() { "run" } else { "use" }),
+                naming!(hosts, "you may not {} {path} on {hosts}", if role.is_run() { "run" } else { "use" }),
             ),
         };
         // Each program of a `:` line needs to be only on the hosts that run it.

@@ -8,6 +8,7 @@ use crate::facts::{File, Format, LAUNCH, NodeId, PathProbe, Probe, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::minority;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -59,8 +60,8 @@ fn copies_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
         .filter(|entry| entry.file.as_ref().is_some_and(|file| file.is_same_as(kinds[common])));
     let was_read = |file: &&File| file.digest.is_some() || file.stamp.bytes != kinds[common].stamp.bytes;
     let summary = match kinds.iter().any(was_read) {
-        true => format!("{path} is another file on {}", cluster.names(&nodes)),
-        false => format!("{path} has another time on {}, and is too large to compare", cluster.names(&nodes)),
+        true => naming!(cluster.names(&nodes), "{path} is another file on {hosts}"),
+        false => naming!(cluster.names(&nodes), "{path} has another time on {hosts}, and is too large to compare"),
     };
     // Builds for different processors are meant to differ.
     let is_mixed = minority(cluster.rank_hosts().map(|host| (host.id, &host.machine.architecture))).is_some();
@@ -108,10 +109,13 @@ fn unstartable(cluster: &Cluster, role: Role, program: &str) -> Vec<Finding> {
         })
         .collect();
     let error = |code: Code, summary: &str, seen: Vec<(NodeId, String)>| {
-        let finding = cluster.about(Severity::Error, code, |hosts| format!("{summary} {hosts}"), seen)?;
+        let finding = cluster.about(Severity::Error, code, |hosts| naming!(hosts, "{summary} {hosts}"), seen)?;
         Some(finding.effect("the launcher cannot start the program there"))
     };
-    let has_crlf = formats().any(|(_, format)| matches!(format, Format::Script { interpreter, interpreter_exists: false } if interpreter.contains('\r')));
+    let has_crlf = formats().any(|(_, format)| match format {
+        Format::Script { interpreter, interpreter_exists: false } => interpreter.contains('\r'),
+        _ => false,
+    });
     let mend_script = match has_crlf {
         true => Fix::run(
             "it was saved on Windows; convert its line ends",

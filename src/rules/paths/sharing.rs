@@ -4,6 +4,7 @@ use crate::facts::{Directory, Entry, LAUNCH, Likeness, NodeId, Probe, Role};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, minority};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -82,7 +83,7 @@ fn not_shared(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
             .finding(
                 Severity::Warning,
                 Code::PathsNotShared,
-                format!("{path} is a separate directory on {}, {holds}", cluster.names(&nodes)),
+                naming!(cluster.names(&nodes), "{path} is a separate directory on {hosts}, {holds}"),
                 &nodes,
             )
             .seen_all(
@@ -123,7 +124,7 @@ fn read_only(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
             .finding(
                 Severity::Warning,
                 Code::PathsReadOnly,
-                format!("you cannot write to {path} on {}", cluster.names(&nodes)),
+                naming!(cluster.names(&nodes), "you cannot write to {path} on {hosts}"),
                 &nodes,
             )
             .seen_all(cluster.observations(seen))
@@ -143,7 +144,7 @@ fn mounts_differ(cluster: &Cluster, role: Role, path: &str) -> Option<Finding> {
     let finding = cluster.finding(
         Severity::Note,
         Code::PathsMountDiffers,
-        format!("{path} is mounted differently on {}", cluster.names(&nodes)),
+        naming!(cluster.names(&nodes), "{path} is mounted differently on {hosts}"),
         &nodes,
     );
     Some(
@@ -161,7 +162,7 @@ fn ids_differ(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.finding(
         Severity::Note,
         Code::PathsIdsDiffer,
-        format!("your account has other ids on {}", cluster.names(&nodes)),
+        naming!(cluster.names(&nodes), "your account has other ids on {hosts}"),
         &nodes,
     );
     Some(

@@ -4,12 +4,14 @@ mod pmi;
 mod rankfile;
 pub mod request;
 
+use crate::base::shell::ShellChange;
 use crate::base::text::{count, shorten};
 use crate::facts::{LAUNCH, Probe};
 use crate::job::{HostsGiven, Severity};
 use crate::launch::PlacementRules;
 use crate::launch::forecast::{Forecast, RankHost};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule, more_room};
 
 /// A launcher stops at its first refusal, and what it would have done after that is not known.
@@ -106,7 +108,7 @@ impl<'a> Layout<'a> {
         seen: impl Fn(&RankHost) -> Option<String>,
     ) -> Option<Finding> {
         let seen = self.forecast.hosts.iter().filter_map(|it| Some((it.node, seen(it)?)));
-        self.cluster.about(severity, code, |hosts| format!("{summary} {hosts}"), seen)
+        self.cluster.about(severity, code, |hosts| naming!(hosts, "{summary} {hosts}"), seen)
     }
 
     fn absent_cpus(&self) -> Option<Finding> {
@@ -209,7 +211,10 @@ impl<'a> Layout<'a> {
                     HostsGiven::Machinefile => {
                         Fix::advice("name the file with -f, or write the counts in it as `host:N`")
                     }
-                    _ => Fix::run("let it overrule the scheduler", "export I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0"),
+                    _ => {
+                        let variable = ("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT".to_owned(), Some("0".to_owned()));
+                        Fix::changing("let it overrule the scheduler", ShellChange::Variables(vec![variable]))
+                    }
                 };
                 ("Intel MPI ignores -ppn here", fix)
             }

@@ -4,7 +4,7 @@ use crate::base::text::list;
 use crate::facts::{Probe, Role};
 use crate::job::{PmiKind, Severity};
 use crate::launch::Failure;
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::{Finding, Fix, Purpose};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::one(&[Code::PlacementNoPmi], no_pmi).needs(&[Probe::Paths, Probe::Cores])];
@@ -43,6 +43,8 @@ fn no_pmi(cluster: &Cluster) -> Option<Finding> {
         )
         .seen(format!("`srun --mpi=list` offers {}", list(&offered)))
         .effect(effect)
-        .fixes(fitting.map(|kind| Fix::advice(format!("give srun --mpi={}", kind.name()))));
+        .fixes(
+            fitting.map(|kind| Fix::advice(format!("give srun --mpi={}", kind.name())).meant_to(Purpose::ChoosePmi)),
+        );
     Some(finding.fix(Fix::advice("or launch with mpirun, which needs no help from Slurm")))
 }

@@ -6,6 +6,7 @@ use crate::job::{PortRange, Severity};
 use crate::launch::{Flaw, Layer, Remedy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::distinct;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -24,7 +25,7 @@ fn loopback_blocked(cluster: &Cluster) -> Option<Finding> {
     let is_blocked = |host: &ReachedHost| host.machine.loopback_fails && host.machine.interface("lo").is_some();
     let hosts = cluster.rank_hosts().filter(is_blocked).filter(|_| cluster.plan.resources.loopback);
     let seen = hosts.map(|host| (host.id, "a connection to a listener of its own at 127.0.0.1 fails".to_owned()));
-    let summary = |hosts: &str| format!("connections over loopback are blocked on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "connections over loopback are blocked on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PortsLoopbackBlocked, summary, seen)?;
     let fix = Fix::advice(ALLOW_LOOPBACK);
     let fix = fix.as_root().on(&finding.hosts);
@@ -40,7 +41,7 @@ fn display_search_hangs(cluster: &Cluster) -> Option<Finding> {
     let seen = hosts.map(|host| {
         (host.id, "ports 6000-6009 are dropped at 127.0.0.1, and hwloc looks for X displays there".to_owned())
     });
-    let summary = |hosts: &str| format!("some connections over loopback are blocked on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "some connections over loopback are blocked on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PortsLoopbackBlocked, summary, seen)?;
     let fix = Fix::advice(ALLOW_LOOPBACK).as_root().on(&finding.hosts);
     Some(finding.effect("MPI's daemon there hangs as it starts").fix(fix).cured_by(Remedy::NoDisplaySearch))
@@ -61,7 +62,7 @@ fn cannot_listen(cluster: &Cluster) -> Option<Finding> {
             .find_map(|it| Some((it.range, it.port.as_ref().err()?)))?;
         Some((host.id, format!("{range}: {error}")))
     });
-    let summary = |hosts: &str| format!("no port of the range can be opened on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "no port of the range can be opened on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PortsCannotListen, summary, failures)?;
     let fix =
         Fix::run("see which programs use the ports, then end them or widen the range", "ss -ltnp").on(&finding.hosts);
@@ -83,7 +84,10 @@ fn range_too_small(cluster: &Cluster) -> Option<Finding> {
             .finding(
                 Severity::Error,
                 Code::PortsRangeTooSmall,
-                format!("the ranks' port range, {range}, has fewer ports than {} has ranks", cluster.names(&nodes)),
+                naming!(
+                    cluster.names(&nodes),
+                    "the ranks' port range, {range}, has fewer ports than {hosts} has ranks"
+                ),
                 &nodes,
             )
             .effect("each rank needs a port of its own; those left without one fail in MPI_Init")
@@ -96,7 +100,7 @@ fn few_local_ports(cluster: &Cluster) -> Option<Finding> {
         let ports = host.machine.local_ports.filter(|&ports| ports < cluster.plan.resources.local_ports)?;
         Some((host.id, format!("net.ipv4.ip_local_port_range holds {}", count(ports as usize, "port"))))
     });
-    let summary = |hosts: &str| format!("the kernel has too few ports to choose from on {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "the kernel has too few ports to choose from on {hosts}");
     let finding = cluster.about(Severity::Error, Code::PortsRangeTooSmall, summary, seen)?;
     let fix = Fix::run("restore the default", "sysctl -w net.ipv4.ip_local_port_range='32768 60999'");
     let fix = fix.as_root().on(&finding.hosts);

@@ -9,12 +9,14 @@ use ipnet::IpNet;
 use super::faults::{Fault, Kind};
 use super::iface;
 use super::security::firewalls::{Opening, Protocol, explain_blocked};
+use crate::base::shell::ShellChange;
 use crate::base::text::list;
 use crate::facts::{NodeId, Outcome, Probe};
 use crate::job::{PortRange, Severity};
 use crate::launch::{Layer, Remedy};
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::{Finding, Fix, Purpose};
 use crate::rules::grouping::{distinct, group};
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -98,13 +100,15 @@ fn blocked(cluster: &Cluster, outcome: Outcome, faults: &[Fault]) -> Finding {
     let blame = cluster.tested.blame(faults.iter().map(Fault::pair));
     let (sources, targets): (Vec<NodeId>, Vec<NodeId>) = blame.pairs.iter().copied().unzip();
     let directions = [
-        (!blame.inbound.is_empty()).then(|| format!("to {}", cluster.names(&distinct(blame.inbound.clone())))),
-        (!blame.outbound.is_empty()).then(|| format!("from {}", cluster.names(&distinct(blame.outbound.clone())))),
+        (!blame.inbound.is_empty()).then(|| naming!(cluster.names(&distinct(blame.inbound.clone())), "to {hosts}")),
+        (!blame.outbound.is_empty()).then(|| naming!(cluster.names(&distinct(blame.outbound.clone())), "from {hosts}")),
         (!sources.is_empty()).then(|| {
-            format!("from {} to {}", cluster.names(&distinct(sources)), cluster.names(&distinct(targets.clone())))
+            naming!(cluster.names(&distinct(sources)), "from {hosts}")
+                .then(naming!(cluster.names(&distinct(targets.clone())), " to {hosts}"))
         }),
     ];
-    let summary = format!("connections {} {what}", directions.into_iter().flatten().collect::<Vec<_>>().join(", and "));
+    let directions = directions.into_iter().flatten().reduce(|all, next| all.then(", and ").then(next));
+    let summary = Headline::from("connections ").then(directions.unwrap_or_default()).then(format!(" {what}"));
     let finding = cluster
         .finding(Severity::Error, code, summary, &blame.hosts())
         .seen_all(iface::evidence(cluster, faults))
@@ -115,10 +119,11 @@ fn blocked(cluster: &Cluster, outcome: Outcome, faults: &[Fault]) -> Finding {
             Fix::advice("look for another machine with the same address, or a proxy or NAT rule on the way").as_root(),
         );
     }
-    let search = Fix::run(
+    let search = Fix::changing(
         "for now, look for ports that the site leaves open, and use those",
-        format!("eval \"$({} --find-ports)\"", cluster.snapshot.job.hosts.given_to("clustercheck env")),
-    );
+        ShellChange::Evaluate(format!("{} --find-ports", cluster.snapshot.job.hosts.given_to("clustercheck env"))),
+    )
+    .meant_to(Purpose::FindPorts);
     let finding = finding
         .fixes((!blame.inbound.is_empty() && cluster.snapshot.job.flavor().is_some()).then(|| search.tentative()));
     let all_ports: Vec<String> = needed_ports(cluster, faults.iter()).iter().map(ToString::to_string).collect();
@@ -173,7 +178,7 @@ fn unreachable(cluster: &Cluster) -> Option<Finding> {
     let faults: Vec<Fault> = cluster.faults.iter().filter(is_unreported).copied().collect();
     let area = faults.first()?.kind.area();
     let nodes = cluster.tested.blame(faults.iter().map(Fault::pair)).hosts();
-    let summary = format!("connections that this job would make to or from {} fail", cluster.names(&nodes));
+    let summary = naming!(cluster.names(&nodes), "connections that this job would make to or from {hosts} fail");
     let finding = cluster
         .finding(Severity::Error, Code::PortsUnreachable, summary, &nodes)
         .seen_all(iface::evidence(cluster, &faults))

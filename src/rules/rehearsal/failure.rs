@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use super::hosts_of;
 use crate::base::text::{count, list, shorten};
 use crate::facts::{LAUNCH, LaunchEnd, RankRun, RankStage, Rehearsal, Showing, Trouble};
-use crate::job::hosts::fold;
 use crate::job::{Assignment, Severity};
 use crate::launch::Remedy;
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::{Finding, Fix, Purpose};
 use crate::rules::grouping::{examples, group};
+use crate::rules::headline::{self, Headline, naming};
 use crate::rules::{Cluster, Code, log};
 
 const LINES_SHOWN: usize = 5;
@@ -65,7 +65,7 @@ fn is_same_kind(reported: &Finding, predicted: &Finding) -> bool {
 
 fn offer_pmi(cluster: &Cluster, rehearsal: &Rehearsal, cause: &mut Finding) {
     let Some(pmi) = &rehearsal.working_pmi else { return };
-    cause.fixes.retain(|fix| !fix.description.contains("--mpi"));
+    cause.fixes.retain(|fix| fix.purpose != Some(Purpose::ChoosePmi));
     cause.fixes.insert(0, Fix::advice(format!("give srun `--mpi={pmi}`; a rehearsal with that option passed")));
     if cluster.snapshot.job.placement.pmi_chosen.is_none() {
         cause.remedy = Some(Remedy::Exactly(Assignment::set("SLURM_MPI_TYPE", pmi)));
@@ -73,7 +73,7 @@ fn offer_pmi(cluster: &Cluster, rehearsal: &Rehearsal, cause: &mut Finding) {
 }
 
 fn names<'r>(cluster: &Cluster, ranks: impl IntoIterator<Item = &'r RankRun>) -> String {
-    shorten(&fold(hosts_of(cluster.snapshot, ranks)), 200)
+    headline::names(hosts_of(cluster.snapshot, ranks))
 }
 
 fn place(cluster: &Cluster, rank: &RankRun) -> String {
@@ -113,15 +113,17 @@ fn absent_hosts(cluster: &Cluster, rehearsal: &Rehearsal) -> Vec<String> {
 }
 
 /// How far it came, in one sentence.
-fn account(cluster: &Cluster, rehearsal: &Rehearsal) -> String {
+fn account(cluster: &Cluster, rehearsal: &Rehearsal) -> Headline {
     let verb = if rehearsal.end == LaunchEnd::Stalled { "stalls" } else { "fails" };
     let absent = absent_hosts(cluster, rehearsal);
     match (first_lost(rehearsal), rehearsal.ranks.iter().min_by_key(|rank| rank.stage)) {
-        _ if rehearsal.showing() == Showing::LoneRanks => "each rank runs alone".to_owned(),
-        (Some(rank), _) => format!("a rank on {} stops {}", names(cluster, [rank]), place(cluster, rank)),
-        _ if !absent.is_empty() => format!("the launch {verb}, and nothing starts on {}", shorten(&fold(&absent), 200)),
-        (None, Some(rank)) => format!("the launch {verb} {}", place(cluster, rank)),
-        (None, None) => format!("the launch {verb} before any rank starts"),
+        _ if rehearsal.showing() == Showing::LoneRanks => "each rank runs alone".into(),
+        (Some(rank), _) => naming!(names(cluster, [rank]), "a rank on {hosts} stops {}", place(cluster, rank)),
+        _ if !absent.is_empty() => {
+            naming!(headline::names(&absent), "the launch {verb}, and nothing starts on {hosts}")
+        }
+        (None, Some(rank)) => format!("the launch {verb} {}", place(cluster, rank)).into(),
+        (None, None) => format!("the launch {verb} before any rank starts").into(),
     }
 }
 
@@ -158,37 +160,37 @@ fn reported_by_ranks(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding
     let (code, summary, seen, advice) = match trouble {
         Trouble::NoProgram(name) if name.contains('=') => (
             Code::PathsMissing,
-            format!("the launcher takes `{name}` for the program"),
+            format!("the launcher takes `{name}` for the program").into(),
             format!("the ranks on {hosts} find no program of that name"),
             "to set a variable for the ranks, put the word `env` in front of it",
         ),
         Trouble::WrapperStops(place) => (
             Code::LaunchFailed,
-            format!("on {hosts}, a script stops before it starts the program"),
+            naming!(hosts, "on {hosts}, a script stops before it starts the program"),
             place.clone(),
             "correct that line, or make what it needs on every host",
         ),
         Trouble::NoProgram(name) => (
             Code::PathsMissing,
-            format!("the ranks on {hosts} do not find {name}"),
+            naming!(hosts, "the ranks on {hosts} do not find {name}"),
             "it is not in their directory or on their PATH".to_owned(),
             "give its full path, in a directory that all hosts share",
         ),
         Trouble::Libraries(complaint) => (
             Code::PathsLibraryMissing,
-            format!("the program's libraries do not load on {hosts}"),
+            naming!(hosts, "the program's libraries do not load on {hosts}"),
             complaint.clone(),
             "install that library there, or pass LD_LIBRARY_PATH on to the ranks",
         ),
         Trouble::Import { module, error } => (
             Code::PythonImportFails,
-            format!("Python finds {module} on {hosts}, but cannot import it"),
+            naming!(hosts, "Python finds {module} on {hosts}, but cannot import it"),
             error.clone(),
             "install that package again there, or use an environment that all hosts share",
         ),
         Trouble::Raised(error) => (
             Code::TorchWorkerError,
-            format!("PyTorch fails on {hosts}, {}", place(cluster, first_lost(rehearsal)?)),
+            naming!(hosts, "PyTorch fails on {hosts}, {}", place(cluster, first_lost(rehearsal)?)),
             error.clone(),
             "read PyTorch's message above; it names what it did not accept",
         ),
@@ -230,12 +232,11 @@ fn culprits(cluster: &Cluster, rehearsal: &Rehearsal) -> Vec<String> {
 
 fn from_output(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding> {
     let mut cause = log::certain_cause(&log::Scan::new(&rehearsal.said), "the rehearsal's output")?;
+    cause.summary = cause.summary.ending_in(&cause.hosts);
     // A log names hosts as they call themselves, or by an address.
     cause.hosts.retain(|host| cluster.snapshot.nodes.iter().any(|node| node.name == *host));
     // The advice for a log is often to make the very check that has just been made.
-    cause
-        .fixes
-        .retain(|fix| !["clustercheck hosts.txt", "clustercheck --"].iter().any(|it| fix.command.starts_with(it)));
+    cause.fixes.retain(|fix| fix.purpose != Some(Purpose::Preflight));
     let culprits = culprits(cluster, rehearsal);
     if cause.hosts.is_empty() {
         cause.hosts = culprits;
@@ -262,12 +263,13 @@ fn from_stage(cluster: &Cluster, rehearsal: &Rehearsal) -> Finding {
     });
     let stuck =
         rehearsal.stuck.iter().map(|call| format!("{} gets no answer from {}", cluster.name(call.from), call.peer));
-    let finding = Finding::new(Severity::Error, code, format!("in a rehearsal, {}", account(cluster, rehearsal)))
-        .on(culprits(cluster, rehearsal))
-        .seen_all(first_lost(rehearsal).and_then(|rank| ending(rank.trouble.as_ref()?)))
-        .seen_all(examples(stages))
-        .seen_all(examples(stuck))
-        .seen_all(first_words(rehearsal));
+    let finding =
+        Finding::new(Severity::Error, code, Headline::from("in a rehearsal, ").then(account(cluster, rehearsal)))
+            .on(culprits(cluster, rehearsal))
+            .seen_all(first_lost(rehearsal).and_then(|rank| ending(rank.trouble.as_ref()?)))
+            .seen_all(examples(stages))
+            .seen_all(examples(stuck))
+            .seen_all(first_words(rehearsal));
     if code != Code::LaunchStalled {
         return finding
             .effect(SAME_FATE)

@@ -54,7 +54,8 @@ pub fn overrule(snapshot: &Snapshot, mut findings: Vec<Finding>) -> Vec<Finding>
     }
     let showing = snapshot.rehearsal.seen().map(Rehearsal::showing);
     if matches!(showing, Some(Showing::Passed | Showing::OnlyStarted)) {
-        // These say only what the models could not see. The rehearsal has seen it, or says more exactly what it has not.
+        // These say only what the models could not see.
+        // The rehearsal has seen it, or says more exactly what it has not.
         findings.retain(|it| it.code != Code::MpiNotInspected && it.code != Code::MpiUnknownLaunch);
     }
     // A prediction may be about the very command that the rehearsal went without.

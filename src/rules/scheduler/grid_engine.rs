@@ -3,6 +3,7 @@
 use crate::facts::{Cause, FORBIDS_TASKS, Login, Stage, Via};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::ssh::{last_words, wait_longer};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -18,7 +19,7 @@ fn task_failed(cluster: &Cluster) -> Option<Finding> {
         .about(
             Severity::Error,
             Code::SchedulerStepFailed,
-            |hosts| format!("qrsh cannot start a task on {hosts}"),
+            |hosts| naming!(hosts, "qrsh cannot start a task on {hosts}"),
             seen,
         )?
         .effect("mpirun starts its daemons with qrsh too, and stops or hangs");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::base::text::{quote, shorten};
+use crate::base::text::quote;
 use crate::facts::{
     Cause, LAUNCH, Login, Munge, NodeId, Observation, Outcome, Probe, Reply, SlurmNode, Slurmd, Snapshot, Stage,
     TestStep, Via,
@@ -11,6 +11,7 @@ use crate::job::hosts::{Source, fold};
 use crate::job::{PortRange, Scope, Severity};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{examples, group};
+use crate::rules::headline::{self, Headline, naming};
 use crate::rules::ssh::{last_words, wait_longer};
 use crate::rules::{Cluster, Code, Rule};
 
@@ -143,7 +144,7 @@ fn finding(cluster: &Cluster, trouble: Trouble, seen: Vec<(NodeId, Option<String
     let snapshot = cluster.snapshot;
     let nodes = Vec::from_iter(seen.iter().map(|(node, _)| *node));
     let (hosts, config) = (cluster.names(&nodes), snapshot.slurm.seen());
-    let error = |code: Code, summary: String| cluster.finding(Severity::Error, code, summary, &nodes).effect(NO_TASK);
+    let error = |code: Code, summary: Headline| cluster.finding(Severity::Error, code, summary, &nodes).effect(NO_TASK);
     let as_root = |fix: Fix| fix.as_root().on(cluster.hosts_of(&nodes));
     let port = config.map_or(6818, |config| config.slurmd_port);
     let replies = || {
@@ -152,45 +153,48 @@ fn finding(cluster: &Cluster, trouble: Trouble, seen: Vec<(NodeId, Option<String
         cluster.observations(replies.map(|(node, it)| (node, format!("a connection to port {port}: {}", it.words()))))
     };
     let finding = match trouble {
-        Trouble::SlurmdAbsent => error(Code::SchedulerSlurmdDown, format!("slurmd is not running on {hosts}"))
+        Trouble::SlurmdAbsent => error(Code::SchedulerSlurmdDown, naming!(hosts, "slurmd is not running on {hosts}"))
             .seen_all(replies())
             .fix(as_root(Fix::run("start slurmd", "systemctl restart slurmd"))),
-        Trouble::SlurmdStopped => error(Code::SchedulerSlurmdDown, format!("slurmd is suspended on {hosts}"))
+        Trouble::SlurmdStopped => error(Code::SchedulerSlurmdDown, naming!(hosts, "slurmd is suspended on {hosts}"))
             .fix(as_root(Fix::run("let it go on", "pkill -CONT -x slurmd"))),
-        Trouble::Unreachable => error(Code::SchedulerSlurmdUnreachable, format!("slurmd on {hosts} cannot be reached"))
-            .seen_all(replies())
-            .fix(as_root(Fix::advice(format!(
-                "see that the machine is on, and that its firewall admits TCP port {port}"
-            )))),
+        Trouble::Unreachable => {
+            error(Code::SchedulerSlurmdUnreachable, naming!(hosts, "slurmd on {hosts} cannot be reached"))
+                .seen_all(replies())
+                .fix(as_root(Fix::advice(format!(
+                    "see that the machine is on, and that its firewall admits TCP port {port}"
+                ))))
+        }
         Trouble::Munge(Munge::NotRunning) => {
-            error(Code::SchedulerAuthFailed, format!("munged is not running on {hosts}"))
+            error(Code::SchedulerAuthFailed, naming!(hosts, "munged is not running on {hosts}"))
                 .fix(as_root(Fix::run("start munge", "systemctl restart munge")))
         }
         Trouble::Munge(Munge::OtherTime) => error(
             Code::SchedulerAuthFailed,
-            format!("munge on {hosts} refuses this machine, because their clocks differ"),
+            naming!(hosts, "munge on {hosts} refuses this machine, because their clocks differ"),
         )
         .fix(as_root(Fix::run("set the clock", "timedatectl set-ntp true"))),
         Trouble::Munge(_) => {
-            error(Code::SchedulerAuthFailed, format!("munge on {hosts} has another key than this machine")).fix(
+            error(Code::SchedulerAuthFailed, naming!(hosts, "munge on {hosts} has another key than this machine")).fix(
                 as_root(Fix::advice("copy /etc/munge/munge.key from the controller, and restart munge and slurmd")),
             )
         }
-        Trouble::Credential => error(Code::SchedulerAuthFailed, format!("slurmd on {hosts} turns every request down"))
-            .fix(as_root(
+        Trouble::Credential => {
+            error(Code::SchedulerAuthFailed, naming!(hosts, "slurmd on {hosts} turns every request down")).fix(as_root(
                 Fix::advice(
                     "see that munged runs there, that it has the controller's key, and that the clock is right",
                 )
                 .tentative(),
-            )),
+            ))
+        }
         Trouble::SpoolFull => {
             let path = config.map_or("", |config| &config.spool_directory);
-            error(Code::SchedulerSpoolFull, format!("Slurm's spool directory, {path}, is full on {hosts}"))
+            error(Code::SchedulerSpoolFull, naming!(hosts, "Slurm's spool directory, {path}, is full on {hosts}"))
                 .fix(as_root(Fix::advice("make room on that file system, and resume the node if Slurm has drained it")))
         }
         Trouble::NoCallback(is_certain) => return no_callback(cluster, &nodes, is_certain),
         Trouble::Failed(is_the_nodes) => {
-            let finding = error(Code::SchedulerStepFailed, format!("srun cannot start a task on {hosts}"))
+            let finding = error(Code::SchedulerStepFailed, naming!(hosts, "srun cannot start a task on {hosts}"))
                 .fix(Fix::run(
                     "see what Slurm knows of that node",
                     format!("scontrol show node {}", quote(cluster.name(nodes[0]))),
@@ -199,7 +203,7 @@ fn finding(cluster: &Cluster, trouble: Trouble, seen: Vec<(NodeId, Option<String
             if is_the_nodes { finding } else { finding.into_unknown() }
         }
         Trouble::Silent => cluster
-            .unknown(Code::SchedulerStepFailed, format!("srun did not start a task on {hosts} in time"), &nodes)
+            .unknown(Code::SchedulerStepFailed, naming!(hosts, "srun did not start a task on {hosts} in time"), &nodes)
             .effect("the job's own launch may hang there too")
             .fix(wait_longer()),
     };
@@ -221,7 +225,7 @@ fn no_callback(cluster: &Cluster, nodes: &[NodeId], is_certain: bool) -> Finding
     let (here, hosts) = (cluster.name(LAUNCH), cluster.names(nodes));
     // If other nodes get through, the launch host is not at fault.
     let culprits = if cluster.snapshot.remotes().next().is_none() { &[LAUNCH] } else { nodes };
-    let summary = format!("the tasks on {hosts} cannot connect back to srun on {here}");
+    let summary = naming!(hosts, "the tasks on {hosts} cannot connect back to srun on {here}");
     let advice = match ports {
         PortRange::ANY => format!("set SrunPortRange in slurm.conf, and let the nodes reach those TCP ports of {here}"),
         _ => format!("let the nodes reach TCP ports {ports} of {here}, which is Slurm's SrunPortRange"),
@@ -240,7 +244,7 @@ fn out_of_service(cluster: &Cluster) -> Option<Finding> {
     let listed = listed.filter_map(|node| Some((node.slurm.as_ref()?.out_of_service.as_ref()?, &node.name)));
     let by_state = group(snapshot.job.out_of_service.iter().map(|(name, state)| (state, name)).chain(listed));
     let names = Vec::from_iter(by_state.values().flatten().copied());
-    let summary = format!("Slurm starts no jobs on {}", shorten(&fold(&names), 200));
+    let summary = naming!(headline::names(&names), "Slurm starts no jobs on {hosts}");
     let seen = by_state.iter().map(|(state, names)| format!("{}: {state}", fold(names)));
     let finding = Finding::new(Severity::Note, Code::SchedulerOutOfService, summary)
         .seen_all(examples(seen))

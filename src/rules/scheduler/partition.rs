@@ -5,6 +5,7 @@ use crate::facts::{Cause, NodeState, Probe};
 use crate::job::hosts::fold;
 use crate::job::{Scope, Severity};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::{self, naming};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -36,7 +37,7 @@ fn too_many_out(cluster: &Cluster) -> Option<Finding> {
 
 fn busy_nodes(cluster: &Cluster) -> Option<Finding> {
     let busy = cluster.snapshot.job.partition.as_ref().map(|it| &it.busy).filter(|busy| !busy.is_empty())?;
-    let summary = format!("the check left out {}, where jobs are running", shorten(&fold(busy), 200));
+    let summary = naming!(headline::names(busy), "the check left out {hosts}, where jobs are running");
     let finding = Finding::new(Severity::Note, Code::SchedulerBusyNodes, summary);
     Some(finding.effect("the verdict is about the idle nodes only").on(busy))
 }

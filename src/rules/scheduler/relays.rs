@@ -5,6 +5,7 @@ use crate::job::Severity;
 use crate::launch::Remedy;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::one(&[Code::SchedulerPmiBlocked], blocked)
@@ -23,20 +24,20 @@ fn blocked(cluster: &Cluster) -> Option<Finding> {
     let hosts = cluster.names(&nodes);
     let (summary, advice) = match port {
         _ if is_unresolved => (
-            format!("{hosts} cannot resolve the names of the job's other nodes, which Slurm's PMIx needs"),
+            naming!(hosts, "{hosts} cannot resolve the names of the job's other nodes, which Slurm's PMIx needs"),
             "add those names to /etc/hosts or to DNS".to_owned(),
         ),
         RelayPort::Slurmd => (
-            format!("other nodes cannot reach slurmd on {hosts}, which Slurm's PMIx needs"),
+            naming!(hosts, "other nodes cannot reach slurmd on {hosts}, which Slurm's PMIx needs"),
             format!("admit TCP port {} from every node", snapshot.slurm.seen()?.slurmd_port),
         ),
         RelayPort::StepDaemon => (
-            format!("Slurm's PMIx cannot connect to {hosts} on the ports that the kernel chooses"),
+            naming!(hosts, "Slurm's PMIx cannot connect to {hosts} on the ports that the kernel chooses"),
             "to fix this permanently, allow those TCP ports from every node, or set PMIxDirectConn=false in mpi.conf"
                 .to_owned(),
         ),
         RelayPort::Srun => (
-            format!("Slurm's PMI-2 cannot connect to srun on {hosts}, on a port outside SrunPortRange"),
+            naming!(hosts, "Slurm's PMI-2 cannot connect to srun on {hosts}, on a port outside SrunPortRange"),
             "admit every TCP port from the nodes, or upgrade to Slurm 23.11, which keeps to that range".to_owned(),
         ),
     };

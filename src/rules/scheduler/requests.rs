@@ -4,7 +4,7 @@ use crate::base::span::Span;
 use crate::facts::{Probe, TestStep};
 use crate::job::{ScriptFault, Severity};
 use crate::launch::slurm;
-use crate::rules::finding::{Finding, Fix};
+use crate::rules::finding::{Finding, Fix, Purpose};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -92,7 +92,9 @@ fn step_refused(cluster: &Cluster) -> Option<Finding> {
                 .seen_all(seen)
                 .effect("srun stops before it starts any rank")
                 .fix(Fix::advice("send srun's message to the administrator, who can install or mend that plug-in"))
-                .fixes(says("mpi/").then(|| Fix::run("or choose another value of --mpi", "srun --mpi=list")))
+                .fixes(says("mpi/").then(|| {
+                    Fix::run("or choose another value of --mpi", "srun --mpi=list").meant_to(Purpose::ChoosePmi)
+                }))
         }
         true if !says("launch failed") => {
             let advice = match SIGNS_OF_SHORTAGE.into_iter().any(says) {
@@ -108,9 +110,12 @@ fn step_refused(cluster: &Cluster) -> Option<Finding> {
         true => Finding::new(Severity::Error, Code::SchedulerStepFailed, "a step with the line's options fails")
             .seen_all(seen)
             .effect("srun cannot start the job")
-            .fix(Fix::advice(
-                "ask the administrator to read slurmd's log; a plug-in for this --mpi may be broken on a node",
-            )),
+            .fix(
+                Fix::advice(
+                    "ask the administrator to read slurmd's log; a plug-in for this --mpi may be broken on a node",
+                )
+                .meant_to(Purpose::ChoosePmi),
+            ),
         false => Finding::unknown(Code::SchedulerStepFailed, "a step with the line's options did not end in time")
             .seen_all(seen)
             .effect("the job may wait for another step that holds its resources")

@@ -6,6 +6,7 @@ use crate::job::Severity;
 use crate::launch::Remedy;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::group;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -37,7 +38,8 @@ fn cannot_patch(cluster: &Cluster) -> Option<Finding> {
         let states = if states.is_empty() { "no boolean is against it".to_owned() } else { list(&states) };
         (host.id, format!("making a library's code writable (execmem, execmod) is denied; {states}"))
     });
-    let summary = |hosts: &str| format!("SELinux on {hosts} forbids a change to code in memory, which this MPI makes");
+    let summary =
+        |hosts: &str| naming!(hosts, "SELinux on {hosts} forbids a change to code in memory, which this MPI makes");
     let finding = cluster.about(Severity::Error, Code::SecuritySelinuxExecmod, summary, seen)?;
     let by_policy = group(hosts.iter().map(|&host| (obstacles(host), host.name())));
     let fixes = by_policy.into_iter().filter(|(booleans, _)| !booleans.is_empty()).map(|(booleans, hosts)| {
@@ -70,7 +72,7 @@ fn untrusted_program(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Error,
         Code::SecurityFapolicyd,
-        |hosts| format!("fapolicyd on {hosts} does not trust your program"),
+        |hosts| naming!(hosts, "fapolicyd on {hosts} does not trust your program"),
         seen,
     )?;
     let fix = trust(&path).on(&finding.hosts);
@@ -83,13 +85,15 @@ fn untrusted_agent(cluster: &Cluster) -> Option<Finding> {
     let seen = logins.filter(|(_, login)| login.cause() == Some(Cause::AgentCannotRun));
     let seen =
         seen.filter_map(|(id, login)| Some((id, login.said().iter().find(|line| line.contains("fapolicyd"))?.clone())));
-    let summary = |hosts: &str| format!("fapolicyd on {hosts} does not let clustercheck run");
+    let summary = |hosts: &str| naming!(hosts, "fapolicyd on {hosts} does not let clustercheck run");
     let finding = cluster.about(Severity::Warning, Code::SecurityFapolicyd, summary, seen)?;
     let program = cluster.launch().and_then(|it| it.node.paths.iter().find(|it| it.role.is_run())?.entry());
     let fix = program.map(|it| trust(&it.real_path).on(&finding.hosts).tentative());
     let install = Fix::advice(
-        "to check these hosts, have clustercheck installed there from its package, and add `--agent /usr/bin/clustercheck`",
+        "to check these hosts, have clustercheck installed there from its package, and add \
+         `--agent /usr/bin/clustercheck`",
     );
-    let effect = "it stops every program that it does not trust, so a program that you built most likely fails with \"Operation not permitted\"";
+    let effect = "it stops every program that it does not trust, so a program that you built most likely fails with \
+        \"Operation not permitted\"";
     Some(finding.effect(effect).fixes(fix).fix(install).into_unknown())
 }

@@ -74,14 +74,17 @@ impl Opening {
     fn fix(&self, firewall: Firewall, leaves_iptables: bool) -> Fix {
         let description = match firewall {
             Firewall::Firewalld => {
-                "with firewalld, open these ports to the cluster, now and permanently. The command first finds the zone (the set of rules) that applies"
+                "with firewalld, open these ports to the cluster, now and permanently. The command first finds the \
+                 zone (the set of rules) that applies"
             }
             Firewall::Ufw => "with ufw, open these ports to the cluster, now and permanently",
             Firewall::Iptables => {
-                "with iptables, open these ports to the cluster. To keep the rule after a restart, add it to the saved rules too"
+                "with iptables, open these ports to the cluster. To keep the rule after a restart, add \
+                 it to the saved rules too"
             }
             Firewall::Nftables => {
-                "with nftables, open these ports to the cluster. The command puts one rule at the top of every input chain. To keep the rule after a restart, add it to nftables.conf too"
+                "with nftables, open these ports to the cluster. The command puts one rule at the top of every input \
+                 chain. To keep the rule after a restart, add it to nftables.conf too"
             }
         };
         let rules = self.peers.iter().flat_map(|&peer| self.ports.iter().map(move |&ports| (peer, ports)));
@@ -98,9 +101,10 @@ impl Opening {
                 let of_interface =
                     self.interface.iter().map(|it| format!("firewall-cmd --get-zone-of-interface={} || ", quote(it)));
                 format!(
-                    "zone=$({{ firewall-cmd --get-zone-of-source={peer} || {}firewall-cmd --get-default-zone; }} 2>/dev/null | tail -n 1) && \
-                     for lasting in '' --permanent; do firewall-cmd $lasting --zone=\"$zone\" \
-                     --add-rich-rule='rule family={family} source address={peer} port port={ports} protocol={protocol} accept'; done",
+                    "zone=$({{ firewall-cmd --get-zone-of-source={peer} || {}firewall-cmd --get-default-zone; }} \
+                     2>/dev/null | tail -n 1) && for lasting in '' --permanent; do firewall-cmd $lasting \
+                     --zone=\"$zone\" --add-rich-rule='rule family={family} source address={peer} port port={ports} \
+                     protocol={protocol} accept'; done",
                     String::from_iter(of_interface)
                 )
             }
@@ -112,8 +116,9 @@ impl Opening {
             }
             // A packet must pass every input chain, and only root can learn their names.
             Firewall::Nftables => format!(
-                "nft list chains | awk '/^table/ {{t = $2 \" \" $3}} /chain/ {{c = $2}} /hook input/{} {{print t, c}}' | \
-                 while read -r chain; do nft \"insert rule $chain ip{six} saddr {peer} {protocol} dport {ports} accept\"; done",
+                "nft list chains | awk '/^table/ {{t = $2 \" \" $3}} /chain/ {{c = $2}} /hook input/{} {{print t, c}}' \
+                 | while read -r chain; do nft \"insert rule $chain ip{six} saddr {peer} {protocol} \
+                 dport {ports} accept\"; done",
                 if leaves_iptables { " && (t ~ /^inet/ || c != \"INPUT\")" } else { "" }
             ),
         }

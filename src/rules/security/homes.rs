@@ -59,7 +59,8 @@ pub fn explain_refused_key(cluster: &Cluster, finding: Finding) -> Finding {
         labels.find(|(_, label)| guarded.is_some() && !label.contains(":ssh_home_t") && !label.contains(":nfs_t"));
     let restore = format!("/sbin/restorecon -R {}", mislabelled.map_or("~/.ssh".into(), |(path, _)| quote(path)));
     let restore = Fix::run(
-        "if your home is on a disk there, ~/.ssh may have a wrong SELinux label. Log in with a password, and restore it",
+        "if your home is on a disk there, ~/.ssh may have a wrong SELinux label. Log in with a \
+         password, and restore it",
         restore,
     );
     fixes.extend(guarded.map(|_| restore));

@@ -9,6 +9,7 @@ use crate::launch::Failure;
 use crate::rules::cluster::Cluster;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::group;
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Code, Rule, scheduler, security};
 
 pub const RULES: &[Rule] = &[Rule::many(
@@ -59,10 +60,10 @@ fn finding(cluster: &Cluster, cause: Cause, was_accepted: bool, logins: &[(NodeI
     let servers: Vec<Server> = logins.iter().map(|(node, login)| Server::node(cluster, *node, login)).collect();
     let target = &servers[0].destination;
     let port = first.address.map_or(22, |address| address.port());
-    let error = |code: Code, summary: String| {
+    let error = |code: Code, summary: Headline| {
         cluster.finding(Severity::Error, code, summary, &nodes).effect(cluster.plan.symptom(Failure::Login))
     };
-    let unknown = |code: Code, summary: String| cluster.unknown(code, summary, &nodes);
+    let unknown = |code: Code, summary: Headline| cluster.unknown(code, summary, &nodes);
     let leave_out = || leave_out(cluster);
     let as_launcher = |command: &str| match cluster.plan.startup.logins.run_profile() {
         true => format!("ssh {target} '. ./.profile; {command}'"),
@@ -72,69 +73,77 @@ fn finding(cluster: &Cluster, cause: Cause, was_accepted: bool, logins: &[(NodeI
     let finding = match cause {
         Cause::Unresolvable | Cause::LargePacketsLost | Cause::JumpHost => return None,
         Cause::NotTried if cluster.snapshot.via.is_scheduled() => return None,
-        Cause::NotTried => unknown(Code::SshNotTried, format!("no login to {hosts} was tried"))
+        Cause::NotTried => unknown(Code::SshNotTried, naming!(hosts, "no login to {hosts} was tried"))
             .fix(Fix::advice("raise that limit, or check fewer hosts at a time")),
-        Cause::AgentLost => unknown(Code::SshAgentLost, format!("{hosts} answered at first, and then failed"))
+        Cause::AgentLost => unknown(Code::SshAgentLost, naming!(hosts, "{hosts} answered at first, and then failed"))
             .effect("a host that has just died or frozen stops the job too; nothing else is known of it")
             .fix(Fix::advice("run the check again")),
         Cause::AgentCannotRun | Cause::Closed | Cause::Silent
             if first.said().iter().any(|line| line.contains(" fork")) =>
         {
-            error(Code::SystemProcessLimit, format!("a login to {hosts} cannot start a process"))
+            error(Code::SystemProcessLimit, naming!(hosts, "a login to {hosts} cannot start a process"))
                 .fix(Fix::advice("end your other processes there, or raise `ulimit -u` for your account"))
         }
         Cause::AgentCannotRun => agent_cannot_run(cluster, &nodes, logins),
-                _ if cluster.snapshot.via.is_scheduled() => return None,
-Cause::NoClient => Finding {
+        _ if cluster.snapshot.via.is_scheduled() => return None,
+        Cause::NoClient => Finding {
             hosts: vec![cluster.name(LAUNCH).to_owned()],
             spans: Vec::new(),
-            ..error(Code::SshNoClient, "this machine has no ssh client".to_owned())
+            ..error(Code::SshNoClient, "this machine has no ssh client".into())
         }
         .fix(Fix::advice("install OpenSSH's client, or put it on PATH")),
         Cause::BadConfiguration => Finding {
             hosts: vec![cluster.name(LAUNCH).to_owned()],
             spans: Vec::new(),
-            ..error(Code::SshBadConfiguration, "ssh rejects its own configuration".to_owned())
+            ..error(Code::SshBadConfiguration, "ssh rejects its own configuration".into())
         }
         .fix(mend_configuration(first)),
-        Cause::NoRoute => error(Code::SshNoRoute, format!("there is no route to {hosts}"))
+        Cause::NoRoute => error(Code::SshNoRoute, naming!(hosts, "there is no route to {hosts}"))
             .fix(Fix::advice("check that the machine is on and plugged in, and that it still has that address"))
             .fix(leave_out()),
-        Cause::Refused => error(Code::SshRefused, format!("nothing accepts ssh on port {port} of {hosts}"))
+        Cause::Refused => error(Code::SshRefused, naming!(hosts, "nothing accepts ssh on port {port} of {hosts}"))
             .fix(start_sshd().on(cluster.hosts_of(&nodes)))
             .fix(Fix::advice("if sshd listens elsewhere, give the host a `Port` line in ~/.ssh/config").tentative()),
         Cause::TimedOut if first.stage == Stage::Connected => {
-            error(Code::SshTimeout, format!("sshd on {hosts} accepts a connection and then says nothing"))
-                .fix(Fix::advice("the machine is probably frozen or out of memory; ask the administrator to look at the machine"))
+            error(Code::SshTimeout, naming!(hosts, "sshd on {hosts} accepts a connection and then says nothing"))
+                .fix(Fix::advice(
+                    "the machine is probably frozen or out of memory; ask the \
+                     administrator to look at the machine",
+                ))
                 .fixes([wait_longer(), leave_out()])
         }
-        Cause::TimedOut => error(Code::SshTimeout, format!("ssh to {hosts} gets no answer"))
+        Cause::TimedOut => error(Code::SshTimeout, naming!(hosts, "ssh to {hosts} gets no answer"))
             .fix(Fix::advice(format!("see that the machine is on, and that no firewall drops port {port}")))
             .fixes([wait_longer(), leave_out()]),
         Cause::HostKeyUnknown => {
-            error(Code::SshHostKeyUnknown, format!("you have not accepted the host key of {hosts}"))
+            error(Code::SshHostKeyUnknown, naming!(hosts, "you have not accepted the host key of {hosts}"))
                 .fix(keys::accept(&servers))
         }
-        Cause::HostKeyChanged => error(Code::SshHostKeyChanged, format!("the host key of {hosts} has changed"))
+        Cause::HostKeyChanged => error(Code::SshHostKeyChanged, naming!(hosts, "the host key of {hosts} has changed"))
             .fixes(keys::replace(&servers)),
-        Cause::KeyRefused => {
-            keys::explain(cluster, error(Code::SshKeyRefused, format!("your key is refused on {hosts}")), &servers)
-        }
-        Cause::PasswordWanted => {
-            keys::explain(cluster, error(Code::SshPasswordWanted, format!("logins to {hosts} want a password")), &servers)
-        }
+        Cause::KeyRefused => keys::explain(
+            cluster,
+            error(Code::SshKeyRefused, naming!(hosts, "your key is refused on {hosts}")),
+            &servers,
+        ),
+        Cause::PasswordWanted => keys::explain(
+            cluster,
+            error(Code::SshPasswordWanted, naming!(hosts, "logins to {hosts} want a password")),
+            &servers,
+        ),
         Cause::AccountRefused => {
-            error(Code::SshAccountRefused, format!("your account may not log in to {hosts}")).fix(Fix::advice(
+            error(Code::SshAccountRefused, naming!(hosts, "your account may not log in to {hosts}")).fix(Fix::advice(
                 "if the site allows logins only during a job, run this inside an allocation; otherwise ask for access",
             ))
         }
         Cause::Penalised => {
-            error(Code::SshPenalised, format!("sshd on {hosts} refuses logins from this machine for now")).seen(PENALTY).fix(sit_out())
+            error(Code::SshPenalised, naming!(hosts, "sshd on {hosts} refuses logins from this machine for now"))
+                .seen(PENALTY)
+                .fix(sit_out())
         }
         Cause::ReadsInput => {
-            let has_no_input =
-                !cluster.plan.startup.logins.have_input || first.options.contains(&SshOption::StdinNull);
-            unknown(Code::SshStartupReadsInput, format!("a start-up file on {hosts} waits for input"))
+            let has_no_input = !cluster.plan.startup.logins.have_input || first.options.contains(&SshOption::StdinNull);
+            unknown(Code::SshStartupReadsInput, naming!(hosts, "a start-up file on {hosts} waits for input"))
                 .effect(match has_no_input {
                     true => "mpirun's logins have no input, so the job may run; but these hosts could not be checked",
                     false => "mpirun hangs, and says nothing, unless that wait has a time limit",
@@ -146,29 +155,35 @@ Cause::NoClient => Finding {
                 .fix(wait_longer())
         }
         Cause::Closed if was_accepted => {
-            error(Code::SshStartupFails, format!("the login to {hosts} ends before it runs a command")).fix(Fix::run(
-                "look for `exit` or `exec` in your start-up files, a forced command, or an /etc/nologin there, until this prints ok",
-                as_launcher("echo ok"),
-            ))
+            error(Code::SshStartupFails, naming!(hosts, "the login to {hosts} ends before it runs a command")).fix(
+                Fix::run(
+                    "look for `exit` or `exec` in your start-up files, a forced command, or an /etc/nologin \
+                     there, until this prints ok",
+                    as_launcher("echo ok"),
+                ),
+            )
         }
-        Cause::Closed | Cause::ForwardingRefused => error(Code::SshClosed, format!("sshd on {hosts} ends the login"))
-            .fix(Fix::run("see how far the login comes", format!("ssh -v {target} true"))),
+        Cause::Closed | Cause::ForwardingRefused => {
+            error(Code::SshClosed, naming!(hosts, "sshd on {hosts} ends the login"))
+                .fix(Fix::run("see how far the login comes", format!("ssh -v {target} true")))
+        }
         Cause::Silent if first.stage >= Stage::Shell => {
-            unknown(Code::SshStartupHangs, format!("the shell on {hosts} hangs while it looks for our agent"))
+            unknown(Code::SshStartupHangs, naming!(hosts, "the shell on {hosts} hangs while it looks for our agent"))
                 .effect("a hung home or temporary directory would stop the job too")
                 .fix(wait_longer())
         }
         Cause::Silent if was_accepted => unknown(
             Code::SshStartupHangs,
-            format!("the login to {hosts} is accepted, and then hangs before it runs a command"),
+            naming!(hosts, "the login to {hosts} is accepted, and then hangs before it runs a command"),
         )
         .effect("if the login never goes on, the job hangs too, and says nothing")
         .fix(Fix::run(
-            "a start-up file such as ~/.bashrc is waiting, or home is a hung mount; correct that until this command returns",
+            "a start-up file such as ~/.bashrc is waiting, or home is a hung mount; correct that \
+             until this command returns",
             as_launcher("true"),
         ))
         .fix(wait_longer()),
-        Cause::Silent => unknown(Code::SshTimeout, format!("the login to {hosts} did not finish in time"))
+        Cause::Silent => unknown(Code::SshTimeout, naming!(hosts, "the login to {hosts} did not finish in time"))
             .effect(
                 "if it never does, the job hangs too; sshd may be waiting for a hung home directory or a name server",
             )
@@ -196,7 +211,8 @@ fn leave_out(cluster: &Cluster) -> Fix {
     let is_file = |path: &&str| *path != "-" && !path.starts_with("/dev/") && !path.starts_with("/proc/");
     let Some(path) = cluster.snapshot.job.hosts.path().filter(is_file) else {
         return Fix::advice(
-            "to start the job on the other hosts, add `--write-hostfile good.txt` to this command, and launch with that file",
+            "to start the job on the other hosts, add `--write-hostfile good.txt` to this command, \
+             and launch with that file",
         );
     };
     let good = if path.ends_with("good.txt") { "better.txt" } else { "good.txt" };
@@ -260,7 +276,7 @@ fn agent_cannot_run(cluster: &Cluster, nodes: &[NodeId], logins: &[(NodeId, &Log
     let finding = cluster
         .unknown(
             Code::SshAgentCannotRun,
-            format!("logins to {} work, but this build of clustercheck cannot run there", cluster.names(nodes)),
+            naming!(cluster.names(nodes), "logins to {hosts} work, but this build of clustercheck cannot run there"),
             nodes,
         )
         .effect("the job may run, but nothing more could be checked there");

@@ -6,6 +6,7 @@ use crate::job::Severity;
 use crate::launch::Failure;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::group;
+use crate::rules::headline::{Headline, naming};
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::many(&[Code::SshOptionStopsJob], harmful_options)];
@@ -22,7 +23,7 @@ fn harmful_options(cluster: &Cluster) -> Vec<Finding> {
 
 fn finding(cluster: &Cluster, option: &SshOption, nodes: &[NodeId]) -> Option<Finding> {
     let hosts = cluster.names(nodes);
-    let error = |summary: String| {
+    let error = |summary: Headline| {
         Finding::new(Severity::Error, Code::SshOptionStopsJob, summary)
             .on([cluster.name(LAUNCH)])
             .effect(cluster.plan.symptom(Failure::Login))
@@ -31,11 +32,11 @@ fn finding(cluster: &Cluster, option: &SshOption, nodes: &[NodeId]) -> Option<Fi
         Fix::advice(format!("for these hosts, remove {what} from ~/.ssh/config or from the launcher's ssh arguments"))
     };
     Some(match option {
-        SshOption::SessionType => error(format!("ssh is set to run no command on {hosts}"))
+        SshOption::SessionType => error(naming!(hosts, "ssh is set to run no command on {hosts}"))
             .effect("mpirun hangs, and says nothing")
             .fix(remove("`SessionType` or `-N`")),
         SshOption::ForkAfterAuthentication if !cluster.plan.startup.logins.may_fork => {
-            error(format!("ssh is set to go into the background on logins to {hosts}"))
+            error(naming!(hosts, "ssh is set to go into the background on logins to {hosts}"))
                 .effect("mpirun takes that for a failure, and says \"Launch proxy failed\"")
                 .fix(remove("`ForkAfterAuthentication` or `-f`"))
         }
@@ -48,15 +49,15 @@ fn finding(cluster: &Cluster, option: &SshOption, nodes: &[NodeId]) -> Option<Fi
                 (_, true) => "only one of them can have it",
                 (_, false) => "it is taken, or not yours to open",
             };
-            error(format!("logins to {hosts} must forward local port {listen}, and {trouble}"))
+            error(naming!(hosts, "logins to {hosts} must forward local port {listen}, and {trouble}"))
                 .seen("with `ExitOnForwardFailure yes`, ssh ends when it cannot have the port")
                 .fix(remove("that `LocalForward` or `DynamicForward`, or `ExitOnForwardFailure`,"))
         }
         SshOption::ControlDirectoryMissing(directory) => {
-            error(format!("ssh's `ControlPath` is in {directory}, which does not exist"))
+            error(format!("ssh's `ControlPath` is in {directory}, which does not exist").into())
                 .fix(Fix::run("make it", format!("mkdir -p -m 700 {}", quote(directory))))
         }
-        SshOption::ControlPathTooLong => error("ssh's `ControlPath` is too long for a socket".to_owned())
+        SshOption::ControlPathTooLong => error("ssh's `ControlPath` is too long for a socket".into())
             .fix(Fix::advice("in ~/.ssh/config, use `ControlPath ~/.ssh/%C`")),
     })
 }

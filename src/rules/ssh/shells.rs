@@ -5,6 +5,7 @@ use crate::facts::{ReachedHost, Shell};
 use crate::job::Severity;
 use crate::launch::{Failure, Remedy};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] =
@@ -45,7 +46,7 @@ fn other_language(cluster: &Cluster) -> Option<Finding> {
     let seen = shells(cluster)
         .filter(|(_, shell)| fails(shell))
         .map(|(host, shell)| (host.id, format!("your login shell is {}", shell.path)));
-    let summary = |hosts: &str| format!("your shell on {hosts} cannot read the command that starts the daemon");
+    let summary = |hosts: &str| naming!(hosts, "your shell on {hosts} cannot read the command that starts the daemon");
     let finding = cluster.about(Severity::Error, Code::SshStartupFails, summary, seen)?;
     let (name, shell) = if is_for_csh { ("csh", "/bin/tcsh") } else { ("sh", "/bin/bash") };
     let fix =
@@ -67,7 +68,7 @@ fn unset_variable(cluster: &Cluster) -> Option<Finding> {
         let name = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].into_iter().find(is_unset)?;
         Some((host.id, format!("mpirun's command reads {name}, which is not set")))
     });
-    let summary = |hosts: &str| format!("a start-up file leaves `set -u` on in logins to {hosts}");
+    let summary = |hosts: &str| naming!(hosts, "a start-up file leaves `set -u` on in logins to {hosts}");
     let finding = cluster.about(Severity::Error, Code::SshStartupFails, summary, seen)?;
     let check = format!("ssh {} 'echo $-'", quote(finding.hosts.first()?));
     let finding = finding

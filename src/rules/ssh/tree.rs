@@ -6,6 +6,7 @@ use crate::job::Severity;
 use crate::launch::{Failure, Remedy};
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::{distinct, examples};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[Rule::one(&[Code::SshBetweenNodes], between_nodes).needs(&[Probe::TreeLogins])];
@@ -20,9 +21,9 @@ fn between_nodes(cluster: &Cluster) -> Option<Finding> {
         .collect();
     let first = failed.first()?;
     let parents = distinct(failed.iter().map(|it| it.parent));
-    let summary = format!(
-        "{} cannot log in to other nodes, and the launcher starts some nodes from other nodes",
-        cluster.names(&parents)
+    let summary = naming!(
+        cluster.names(&parents),
+        "{hosts} cannot log in to other nodes, and the launcher starts some nodes from other nodes"
     );
     let seen = failed.iter().map(|it| {
         let said = it.login.said().last().map_or("no answer in time", String::as_str);

@@ -5,6 +5,7 @@ use crate::facts::{LAUNCH, Limit, Probe, ReachedHost};
 use crate::job::Severity;
 use crate::rules::cluster::Cluster;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -14,7 +15,8 @@ pub const RULES: &[Rule] = &[
         .explained_by(&[Code::SystemOpenFiles]),
 ];
 
-const STEP_LIMITS: &str = "raise the limit with `ulimit` in this shell, since srun passes it on to the ranks; if that does not help, ask the administrator to raise the limit of slurmd";
+const STEP_LIMITS: &str = "raise the limit with `ulimit` in this shell, since srun passes it on to the ranks; if that \
+    does not help, ask the administrator to raise the limit of slurmd";
 
 /// Limits under which MPI itself cannot start, whatever the program.
 fn too_tight(cluster: &Cluster) -> Option<Finding> {
@@ -41,12 +43,13 @@ fn too_tight(cluster: &Cluster) -> Option<Finding> {
         Some((host.id, short.or(locked_out)?))
     };
     let hosts = cluster.launch().filter(|launch| launch.node.listed.is_empty()).into_iter().chain(cluster.rank_hosts());
-    let summary = |hosts: &str| format!("your limits on {hosts} are too tight for MPI");
+    let summary = |hosts: &str| naming!(hosts, "your limits on {hosts} are too tight for MPI");
     let finding = cluster.about(Severity::Error, Code::SystemTightLimit, summary, hosts.filter_map(obstacle))?;
     let advice = if cluster.snapshot.via.is_step() {
         STEP_LIMITS
     } else {
-        "remove that setting from your start-up files; if it is not there, ask the administrator to raise the limit in limits.conf"
+        "remove that setting from your start-up files; if it is not there, ask the administrator to raise \
+         the limit in limits.conf"
     };
     Some(finding.effect("the daemon or the ranks there die as they start").fix(Fix::advice(advice)))
 }
@@ -97,7 +100,7 @@ fn too_few_files(
         )
     });
     let finding = cluster
-        .about(severity, Code::SystemOpenFiles, |hosts| format!("too few files may be open on {hosts}"), seen)?
+        .about(severity, Code::SystemOpenFiles, |hosts| naming!(hosts, "too few files may be open on {hosts}"), seen)?
         .effect(effect);
     let fix = match hosts.iter().all(|&host| host.machine.open_files.hard.is_none_or(|hard| hard >= needed(host))) {
         _ if cluster.snapshot.via.is_step() => Fix::advice(STEP_LIMITS),

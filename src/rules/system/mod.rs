@@ -8,6 +8,7 @@ use crate::base::text::size;
 use crate::facts::Role;
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -37,8 +38,12 @@ fn no_sysfs(cluster: &Cluster) -> Option<Finding> {
     let matters = cluster.plan.traffic.needs_sysfs && cluster.ranks_span_hosts();
     let seen = cluster.rank_hosts().filter(|host| matters && host.machine.lacks_sysfs);
     let seen = seen.map(|host| (host.id, "there is no /sys/class/net".to_owned()));
-    let finding =
-        cluster.about(Severity::Error, Code::SystemNoSysfs, |hosts| format!("/sys is not mounted on {hosts}"), seen)?;
+    let finding = cluster.about(
+        Severity::Error,
+        Code::SystemNoSysfs,
+        |hosts| naming!(hosts, "/sys is not mounted on {hosts}"),
+        seen,
+    )?;
     let fix = Fix::run("mount /sys", "test -d /sys/class || mount -t sysfs sysfs /sys").as_root().on(&finding.hosts);
     Some(finding.effect("UCX finds no network there, and MPI_Init fails").fix(fix))
 }
@@ -61,12 +66,13 @@ fn clock_skew(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Warning,
         Code::SystemClockSkew,
-        |hosts| format!("the clock is off on {hosts}"),
+        |hosts| naming!(hosts, "the clock is off on {hosts}"),
         seen,
     )?;
     let fix = Fix::run("synchronise that clock", "timedatectl set-ntp true").as_root().on(finding.hosts.clone());
     let is_harmful = apart().any(|(_, skew)| skew.abs() > HARMFUL_SKEW_SECONDS);
-    let effect = "files on a shared disk get wrong times, which confuses `make`. Over five minutes, Slurm and Kerberos refuse the host";
+    let effect = "files on a shared disk get wrong times, which confuses `make`. Over five minutes, Slurm and \
+        Kerberos refuse the host";
     Some(finding.effect(effect).fix(fix).or_note(is_harmful, "file times and logs disagree by that much"))
 }
 

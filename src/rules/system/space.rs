@@ -5,6 +5,7 @@ use crate::facts::{NodeId, PathProbe, PathState, Probe, ReachedHost, Role};
 use crate::job::Severity;
 use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -73,7 +74,7 @@ fn temporary(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Error,
         Code::SystemTmpUnusable,
-        |hosts| format!("the temporary directory is unusable on {hosts}"),
+        |hosts| naming!(hosts, "the temporary directory is unusable on {hosts}"),
         seen,
     )?;
     let hosts = finding.hosts.clone();
@@ -107,7 +108,12 @@ fn shared_memory(cluster: &Cluster) -> Vec<Finding> {
     ];
     let findings = kinds.into_iter().filter_map(|(severity, seen, effect)| {
         let finding = cluster
-            .about(severity, Code::SystemShmUnusable, |hosts| format!("shared memory is unusable on {hosts}"), seen)?
+            .about(
+                severity,
+                Code::SystemShmUnusable,
+                |hosts| naming!(hosts, "shared memory is unusable on {hosts}"),
+                seen,
+            )?
             .effect(effect);
         let fix = Fix::run(
             "remove what dead jobs have left in /dev/shm, or remount it",

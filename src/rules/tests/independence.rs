@@ -84,7 +84,9 @@ fn alarms(snapshot: &Snapshot) -> (Vec<Finding>, Vec<Finding>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 100, rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn accept_and_skip_remove_only_what_they_name(

@@ -30,7 +30,7 @@ const REMOVALS: [(&str, &str, Removal); 9] = [
     ("tree", "ssh", |it| !it.tree_logins.items().is_empty() && take(&mut it.tree_logins)),
 ];
 
-fn saved() -> impl Iterator<Item = (PathBuf, Snapshot)> {
+pub(super) fn saved() -> impl Iterator<Item = (PathBuf, Snapshot)> {
     let files = ["fixtures/snapshots", "fixtures/rules"].into_iter().flat_map(|it| std::fs::read_dir(it).unwrap());
     files.map(|entry| entry.unwrap().path()).map(|path| (path.clone(), Snapshot::load(&path).unwrap()))
 }

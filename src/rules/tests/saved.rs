@@ -96,12 +96,16 @@ fn a_firewall_gets_its_own_narrowest_command_and_alone_is_no_alarm() {
     for (firewall, command) in [
         (
             Firewall::Firewalld,
-            r#"zone=$({ firewall-cmd --get-zone-of-source=10.77.0.0/24 || firewall-cmd --get-zone-of-interface=eth0 || firewall-cmd --get-default-zone; } 2>/dev/null | tail -n 1) && for lasting in '' --permanent; do firewall-cmd $lasting --zone="$zone" --add-rich-rule='rule family=ipv4 source address=10.77.0.0/24 port port=1024-65535 protocol=tcp accept'; done"#,
+            "zone=$({ firewall-cmd --get-zone-of-source=10.77.0.0/24 || firewall-cmd --get-zone-of-interface=eth0 || \
+             firewall-cmd --get-default-zone; } 2>/dev/null | tail -n 1) && for lasting in '' --permanent; do \
+             firewall-cmd $lasting --zone=\"$zone\" --add-rich-rule='rule family=ipv4 source address=10.77.0.0/24 port \
+             port=1024-65535 protocol=tcp accept'; done",
         ),
         (Firewall::Ufw, "ufw prepend allow proto tcp from 10.77.0.0/24 to any port 1024:65535"),
         (
             Firewall::Iptables,
-            "{ iptables -C INPUT -p tcp -s 10.77.0.0/24 --dport 1024:65535 -j ACCEPT 2>/dev/null || iptables -I INPUT -p tcp -s 10.77.0.0/24 --dport 1024:65535 -j ACCEPT; }",
+            "{ iptables -C INPUT -p tcp -s 10.77.0.0/24 --dport 1024:65535 -j ACCEPT 2>/dev/null || iptables -I INPUT \
+             -p tcp -s 10.77.0.0/24 --dport 1024:65535 -j ACCEPT; }",
         ),
     ] {
         let [blocked, healthy] = ["firewall-drops.openmpi-4", "healthy.openmpi-4"].map(|name| {

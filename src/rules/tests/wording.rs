@@ -5,6 +5,7 @@ use std::path::Path;
 use regex::Regex;
 
 use crate::facts::{Snapshot, TestStep};
+use crate::rules::headline;
 use crate::rules::judge;
 
 #[test]
@@ -32,5 +33,16 @@ fn no_reviewed_report_has_a_plural_after_one() {
     for entry in std::fs::read_dir("tests/snapshots").unwrap() {
         let path = entry.unwrap().path();
         assert_eq!(plural.find(&std::fs::read_to_string(&path).unwrap()), None, "{}", path.display());
+    }
+}
+
+#[test]
+fn a_summary_that_names_its_hosts_can_be_narrowed() {
+    for (path, snapshot) in super::proofs::saved() {
+        for finding in judge(&snapshot).report.findings.into_iter().filter(|it| it.hosts.len() > 1) {
+            let (all, rest) = (headline::names(&finding.hosts), finding.hosts[1..].to_vec());
+            let summary = finding.narrowed_to(rest).summary;
+            assert!(!summary.contains(&all), "{}: write this with `naming!`: {summary}", path.display());
+        }
     }
 }

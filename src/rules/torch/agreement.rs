@@ -7,6 +7,7 @@ use crate::job::torch::{self, Backend, TorchLauncher};
 use crate::job::variables::NCCL_AGREED;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::grouping::minority;
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 pub const RULES: &[Rule] = &[
@@ -86,7 +87,7 @@ fn too_few_gpus(cluster: &Cluster) -> Option<Finding> {
             Some((host.id, format!("{} can be used{hidden}", count(visible as usize, "GPU"))))
         });
     let summary =
-        |hosts: &str| format!("there are too few GPUs on {hosts} for {} each", count(wanted as usize, "worker"));
+        |hosts: &str| naming!(hosts, "there are too few GPUs on {hosts} for {} each", count(wanted as usize, "worker"));
     // Before submission, this machine is not the one at fault.
     let finding = if is_queued {
         Finding::new(Severity::Error, Code::TorchTooFewGpus, summary("the job's nodes"))
@@ -95,8 +96,14 @@ fn too_few_gpus(cluster: &Cluster) -> Option<Finding> {
         cluster.about(Severity::Error, Code::TorchTooFewGpus, summary, seen)?
     };
     let finding = finding
-        .effect("NCCL needs one GPU for each worker; the job stops with \"invalid device ordinal\" or \"Duplicate GPU detected\"")
-        .fix(Fix::advice("lower `--nproc-per-node`, or ask for more GPUs; `--nproc-per-node gpu` starts one worker for each"));
+        .effect(
+            "NCCL needs one GPU for each worker; the job stops with \"invalid device ordinal\" or \
+             \"Duplicate GPU detected\"",
+        )
+        .fix(Fix::advice(
+            "lower `--nproc-per-node`, or ask for more GPUs; `--nproc-per-node gpu` \
+             starts one worker for each",
+        ));
     // A script that shares its GPUs, or leaves them alone, may well have chosen Gloo.
     let is_named = cluster.rank_hosts().any(|host| host.node.torch().is_some_and(|it| it.named_backend.is_some()));
     let is_assumed = !is_named && settings.get(torch::WORKERS) != Some("gpu");
@@ -109,7 +116,7 @@ fn differences(cluster: &Cluster) -> Vec<Finding> {
     let compare = |what: &str, severity, effect: &str, advice: &str, of: &dyn Fn(ReachedHost) -> Option<String>| {
         let seen: Vec<(NodeId, String)> = nccl_hosts(cluster).filter_map(|host| Some((host.id, of(host)?))).collect();
         let (_, nodes) = minority(seen.clone()).filter(|_| cluster.ranks_span_hosts())?;
-        let summary = format!("{what} on {} is not that of the other hosts", cluster.names(&nodes));
+        let summary = naming!(cluster.names(&nodes), "{what} on {hosts} is not that of the other hosts");
         let finding =
             cluster.finding(severity, Code::TorchHostsDiffer, summary, &nodes).seen_all(cluster.observations(seen));
         Some(finding.effect(effect).fix(Fix::advice(advice)))
@@ -154,7 +161,7 @@ fn nccl_fails(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Error,
         Code::TorchNcclFails,
-        |hosts| format!("NCCL does not start on {hosts}"),
+        |hosts| naming!(hosts, "NCCL does not start on {hosts}"),
         nccl_hosts(cluster).filter_map(error),
     )?;
     let look = Fix::run("look for the setting in NCCL's own files", "grep -s . /etc/nccl.conf ~/.nccl.conf")
@@ -173,7 +180,7 @@ fn small_shm(cluster: &Cluster) -> Option<Finding> {
     let finding = cluster.about(
         Severity::Warning,
         Code::TorchSmallShm,
-        |hosts| format!("there is little room in /dev/shm on {hosts}"),
+        |hosts| naming!(hosts, "there is little room in /dev/shm on {hosts}"),
         seen,
     )?;
     let advice = Fix::advice("remove what dead jobs have left there. In Docker, add `--shm-size=8g` or `--ipc=host`");

@@ -7,6 +7,7 @@ use crate::job::{Origin, PortRange, Severity};
 use crate::launch::rendezvous::{Rendezvous, RendezvousKind, nodes};
 use crate::launch::{Remedy, StartedBy};
 use crate::rules::finding::{Finding, Fix};
+use crate::rules::headline::naming;
 use crate::rules::{Cluster, Code, Rule};
 
 const NEEDS: &[Probe] = &[Probe::Names, Probe::Paths, Probe::Cores];
@@ -130,11 +131,14 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
     };
     let name = store.host.map_or("HOST", |_| &store.name);
     let own = match cluster.plan.startup.started_by == StartedBy::User {
-        true => {
-            "or give each host its own rank, from 0 on the master. To check such a launch, write `--node-rank EACH` here".to_owned()
-        }
+        true => "or give each host its own rank, from 0 on the master. To check such a launch, write \
+            `--node-rank EACH` here"
+            .to_owned(),
         false => {
-            format!("or let each task read its own rank: `srun bash -c '{launcher} … {option} $SLURM_NODEID …'`, in single quotes")
+            format!(
+                "or let each task read its own rank: `srun bash -c '{launcher} … {option} \
+                 $SLURM_NODEID …'`, in single quotes"
+            )
         }
     };
     let finding =
@@ -212,8 +216,9 @@ fn nameless(cluster: &Cluster) -> Option<Finding> {
     };
     let hosts = Vec::from_iter(cluster.rank_hosts().filter(fails));
     let seen = hosts.iter().map(|host| (host.id, format!("`{}` does not resolve", host.machine.hostname)));
-    let summary =
-        |hosts: &str| format!("torchrun on {hosts} cannot look up the hostname, to tell whether it holds the store");
+    let summary = |hosts: &str| {
+        naming!(hosts, "torchrun on {hosts} cannot look up the hostname, to tell whether it holds the store")
+    };
     let finding = cluster.about(Severity::Error, Code::TorchEndpoint, summary, seen)?;
     let entries = hosts
         .iter()
@@ -233,9 +238,11 @@ fn port_busy(cluster: &Cluster) -> Option<Finding> {
     let summary = format!("port {}, where the hosts are to meet, cannot be opened on {}", store.port, host.name());
     let finding = cluster.finding(Severity::Error, Code::TorchPortBusy, summary, &[host.id]).seen(error);
     let look = Fix::run(
-        "see which program uses that port; often it is an earlier run of yours. No name is shown for another user's program",
+        "see which program uses that port; often it is an earlier run of yours. No name is shown \
+         for another user's program",
         format!("ss -ltnp 'sport = :{}'", store.port),
-    ).tentative();
+    )
+    .tentative();
     let finding = finding
         .effect("the job stops with \"address already in use\", or its hosts talk to the wrong program and hang");
     let finding = finding.fix(look.on([host.name()]));
@@ -259,7 +266,8 @@ fn unchecked(cluster: &Cluster) -> Option<Finding> {
                 "the job is for several hosts, and only this machine was checked".to_owned(),
                 match job.unstored.is_running {
                     true => {
-                        "give the file that lists the job's hosts: `clustercheck why HOSTFILE`, or `clustercheck run HOSTFILE -- …`"
+                        "give the file that lists the job's hosts: `clustercheck why HOSTFILE`, or \
+                         `clustercheck run HOSTFILE -- …`"
                     }
                     false => "give the hosts: `clustercheck HOSTFILE -- torchrun …`",
                 },

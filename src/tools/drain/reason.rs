@@ -42,7 +42,7 @@ fn of_declared(snapshot: &Snapshot, finding: &Finding) -> Option<String> {
 }
 
 fn of_built_in(finding: &Finding) -> String {
-    finding.evidence.first().map_or(finding.summary.clone(), |seen| format!("{} ({seen})", finding.summary))
+    finding.evidence.first().map_or(finding.summary.to_string(), |seen| format!("{} ({seen})", finding.summary))
 }
 
 /// The code for which we have drained the node. None if a person has written or changed the reason.

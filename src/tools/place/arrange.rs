@@ -61,7 +61,8 @@ pub struct PlacedHost {
 
 fn launcher(job: &Job, starter: For) -> Result<Launcher> {
     let For::Srun = starter else {
-        let none = "a layout belongs to one MPI, and none that clustercheck models is on PATH; load yours, name it with --mpi, or give --for srun";
+        let none = "a layout belongs to one MPI, and none that clustercheck models is on PATH; load yours, name it \
+            with --mpi, or give --for srun";
         return job.flavor().map(Launcher::of).context(none);
     };
     let in_slurm = job.slurm_allocation().is_some();

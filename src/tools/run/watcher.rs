@@ -43,7 +43,8 @@ pub fn leave(watches_silence: bool, watch: impl FnOnce(&Watcher)) {
         -1 => {}
         0 => {
             let watcher = Watcher::set_up(job);
-            // SAFETY: as above. The process in the middle ends at once, and so the job has no child that it did not make.
+            // SAFETY: as above.
+            // The process in the middle ends at once, and so the job has no child that it did not make.
             if unsafe { libc::fork() } == 0 {
                 watch(&watcher);
             }
@@ -109,7 +110,8 @@ impl Watcher {
         let _ = child.kill().and_then(|()| child.wait());
     }
 
-    /// Waits for the job's end. None if its output cannot be read back, or it is known to have ended well or been told to.
+    /// Waits for the job's end.
+    /// None if its output cannot be read back, or it is known to have ended well or been told to.
     pub fn output_of_failure(&self) -> Option<Vec<u8>> {
         if !self.output.can_be_read() {
             return None;

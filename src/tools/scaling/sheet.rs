@@ -87,7 +87,8 @@ impl Sheet {
             });
         }
         bail!(
-            "needs a column of rank counts and a column of times, both filled in, under a header such as `ranks,seconds`"
+            "needs a column of rank counts and a column of times, both filled in, under a header \
+             such as `ranks,seconds`"
         )
     }
 

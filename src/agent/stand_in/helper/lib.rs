@@ -52,7 +52,8 @@ macro_rules! call {
     ($mpi:expr, $name:literal $(, $argument:expr)*) => {{
         // SAFETY: each argument is a pointer or an integer, which the C ABI passes as one word.
         let status = unsafe {
-            let function: extern "C" fn($(call!(@word $argument)),*) -> c_int = core::mem::transmute($mpi.symbol($name));
+            let function: extern "C" fn($(call!(@word $argument)),*) -> c_int =
+                core::mem::transmute($mpi.symbol($name));
             function($($argument as usize),*)
         };
         if status != 0 {

@@ -331,6 +331,7 @@ impl Mirror<facts::Node> for Node {
     fn load(mut self) -> facts::Node {
         let providers = (self.lacks_libfabric || !self.providers.is_empty())
             .then_some(Providers { by_list: self.providers, is_empty: self.lacks_libfabric });
+        let python = observation(self.python.load(), "python", &mut self.gaps);
         facts::Node {
             names: observation(self.names.load(), "names", &mut self.gaps),
             mpi_version: observation(self.mpi_version.load(), "mpi_version", &mut self.gaps),
@@ -338,7 +339,8 @@ impl Mirror<facts::Node> for Node {
             rdma: observation(self.rdma.load(), "rdma", &mut self.gaps),
             file_settings: observation(self.file_settings.load(), "file_settings", &mut self.gaps),
             topology: observation(self.topology.load(), "topology", &mut self.gaps),
-            python: observation(self.python.load(), "python", &mut self.gaps),
+            python_cannot_start: super::rank::cannot_start(&python),
+            python,
             container: observation(self.container.load(), "container", &mut self.gaps),
             slurm: self.slurm.load(),
             paths: list_observation(self.paths.load(), "paths", &mut self.gaps),

@@ -46,3 +46,8 @@ mirror! {
         settings: BTreeMap<String, String>,
     }
 }
+
+/// A snapshot tells a broken interpreter only by the words in which it failed.
+pub fn cannot_start(python: &facts::Observation<facts::Python>) -> bool {
+    matches!(python, facts::Observation::Failed(how) if how.starts_with("Fatal Python error"))
+}

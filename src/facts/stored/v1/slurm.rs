@@ -18,7 +18,11 @@ mirror! {
     }
 
     #[derive(Default)]
-    struct Steps = facts::Steps { own_task: Option<Login>, #[serde(rename = "rehearsal")] test_step: Option<TestStep>, broken_relays: Vec<BrokenRelay> }
+    struct Steps = facts::Steps {
+        own_task: Option<Login>,
+        #[serde(rename = "rehearsal")] test_step: Option<TestStep>,
+        broken_relays: Vec<BrokenRelay>,
+    }
 
     #[serde(rename_all = "snake_case")]
     enum TestStep = facts::TestStep { Ran, Failed(value: Vec<String>), TimedOut(value: Vec<String>) }
