@@ -147,6 +147,7 @@ impl Reach {
             areas: Areas::default(),
             all_logins: self.all_logins,
             sample_above: self.sample_above.unwrap_or(DEFAULT_SAMPLE_ABOVE).into(),
+            known_python: None,
         }
     }
 }

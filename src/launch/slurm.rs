@@ -15,8 +15,8 @@ use crate::job::{Environment, Job, PortRange};
 const CONFIGURATIONS: [&str; 4] =
     ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"];
 /// srun's options that ask for resources or a PMI. The others may write files, or run the user's own commands.
-const KEPT_IN_TEST_STEP: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C constraint \
-    G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
+const KEPT_IN_TEST_STEP: &str = "n ntasks N nodes c cpus-per-task w nodelist x exclude r relative m distribution C \
+    constraint G gres O overcommit exact hint mpi het-group threads-per-core cpu-bind cpus-per-gpu";
 const KEPT_IN_TEST_STEP_STARTS: [&str; 3] = ["ntasks-per-", "gpu", "mem"];
 
 /// Slurm says this of a request that is too large, and also of one for a node that is drained or down.
@@ -30,10 +30,14 @@ pub fn is_configured(environment: &Environment, system: &dyn System) -> bool {
         || CONFIGURATIONS.map(Path::new).into_iter().chain(beside.as_deref()).any(|path| system.exists(path))
 }
 
+/// The names and values that `scontrol show config` prints.
+pub fn parameters(said: &str) -> BTreeMap<&str, &str> {
+    said.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.trim(), value.trim())).collect()
+}
+
 /// `output` is that of `scontrol show config`.
 pub fn configuration(output: &Output) -> Observation<SlurmConfig> {
-    let lines = output.stdout.lines().filter_map(|line| line.split_once('='));
-    let values: BTreeMap<&str, &str> = lines.map(|(name, value)| (name.trim(), value.trim())).collect();
+    let values = parameters(&output.stdout);
     let read = || {
         Some(SlurmConfig {
             release: release(values.get("SLURM_VERSION")?),

@@ -36,6 +36,8 @@ const MAX_PORT_RANGES: usize = 16;
 pub struct Invocation {
     pub job: Job,
     pub options: survey::Options,
+    /// Each `programs.yaml` that was left out has its mistake here.
+    pub unread_programs: Vec<String>,
     /// The files that it was read from or names, which no output may replace.
     pub inputs: Vec<PathBuf>,
     /// The hostfile of a running job, if it has changed since the start. The job's hosts are then not taken from it.
@@ -233,7 +235,8 @@ impl Invocation {
             paths,
             ports: work.ports.clone(),
         };
-        Ok(Self { job, options, inputs, edited_hostfile })
+        let options = survey::Options { known_python: launch.python, ..options };
+        Ok(Self { job, options, unread_programs: applications.unread.clone(), inputs, edited_hostfile })
     }
 }
 

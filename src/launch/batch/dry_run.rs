@@ -93,10 +93,8 @@ pub fn absent_folder(options: &Options, job: &Found, system: &dyn System) -> Opt
 /// Only a task prolog or a plugin can. Where the list of SPANK plugins cannot be read, one may.
 pub fn sets_no_variables(system: &dyn System) -> bool {
     let said = system.ask(Path::new("scontrol"), &["show", "config"]);
-    let value = |key: &str| {
-        let mut entries = said.lines().filter_map(|line| line.split_once('='));
-        entries.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).filter(|it| *it != "(null)")
-    };
+    let parameters = slurm::parameters(&said);
+    let value = |key: &str| parameters.get(key).copied().filter(|it| *it != "(null)");
     let Some(configuration) = value("SLURM_CONF").map(Path::new).filter(|path| system.exists(path)) else {
         return false;
     };
@@ -128,7 +126,8 @@ mod tests {
 
     #[test]
     fn slurms_own_words_are_kept_behind_a_talkative_filter() {
-        let said = "sbatch: ----\nsbatch: Welcome\nsbatch: Rule one\nsbatch: Rule two\nsbatch: error: no account\nallocation failure: Invalid account\n";
+        let said = "sbatch: ----\nsbatch: Welcome\nsbatch: Rule one\nsbatch: Rule two\nsbatch: error: no account\n\
+            allocation failure: Invalid account\n";
         assert_eq!(complaint_in(said), "Rule two; no account; allocation failure: Invalid account");
         let offer =
             offer_in("sbatch: Job 5 to start at 2027-01-02T14:27:49 using 8 processors on nodes a[1-2] in partition b");

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::effects::is_among;
 use super::files::{Made, Presence};
 use super::{Flow, Function, Jump, Place, Shell, Status};
 use crate::base::process::{Ending, Output};
@@ -21,16 +22,12 @@ const TOOLS: [(&str, &[&str]); 6] = [
     ("spack", &["_spack_shell_wrapper"]),
 ];
 /// The commands of `module` that change the environment, and no file.
-const CHANGING: &str = "load add try-load try-add load-any unload rm del remove swap sw switch purge use unuse reset restore \
-    refresh reload update is-loaded is-avail";
+const CHANGING: &str = "load add try-load try-add load-any unload rm del remove swap sw switch purge use unuse reset \
+    restore refresh reload update is-loaded is-avail";
 const REPORTING: &str = "list li avail av show display spider whatis help keyword overview save";
 
 pub(super) fn is_tools_own(name: &str, definition: &str) -> bool {
     TOOLS.iter().any(|(tool, marks)| *tool == name && marks.iter().any(|mark| definition.contains(mark)))
-}
-
-fn is_among(names: &str, name: &str) -> bool {
-    super::effects::is_among(names, name)
 }
 
 /// The gist of a tool's complaint.
