@@ -20,10 +20,10 @@ use crate::rules::declared::library::Library;
 use crate::rules::finding::Finding;
 use crate::rules::report::{SCHEMA_VERSION, Verdict};
 use crate::rules::{Code, catalog};
-use crate::tools::{explain, owner};
 use crate::tools::explain::job::{self, Record, State};
 use crate::tools::explain::manual::ManualEntry;
 use crate::tools::explain::{Harmless, LOG_LIMIT};
+use crate::tools::{explain, owner};
 
 /// Name the likely causes in a failed job's output, or explain one error code
 #[derive(clap::Args)]

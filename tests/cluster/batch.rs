@@ -1,8 +1,7 @@
 //! The answer before `sbatch`, held against what Slurm then makes of the same script.
 
 use crate::cores::together;
-use crate::earned::prints;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 
 /// `script LINE...` writes a job whose first given line is its line 3. `check` prints the verdict, and each alarm's code
 /// with the lines that it points at. `both` adds whether the real job comes to a working ring.

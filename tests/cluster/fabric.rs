@@ -1,7 +1,6 @@
 //! RDMA as far as the lab can show it, with ports that are only files. `tests/rack` sends real messages.
 
-use crate::earned::prints;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 
 /// An active InfiniBand port on every node, laid out as the kernel would.
 pub const INFINIBAND: &str = r#"everywhere 'mkdir /run/class; for c in /sys/class/*; do mkdir /run/class/${c##*/}; done

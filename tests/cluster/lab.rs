@@ -152,3 +152,8 @@ impl Outcome {
         })
     }
 }
+
+pub fn prints(lab: Lab, script: &str, expected: &[&str]) {
+    let outcome = lab.run(&format!("{JUDGE}\n{script}"));
+    assert_eq!(Vec::from_iter(outcome.stdout.lines()), expected, "{}", outcome.stderr);
+}

@@ -1,7 +1,7 @@
 //! Cron, monitoring, and the recipes of `docs/recipes` as they are printed.
 
-use crate::declared::{DRIVER, install};
 use crate::lab::{Lab, Outcome, in_repository};
+use crate::yaml_checks::{DRIVER, install};
 
 /// Puts the binary and the recipes where the recipes expect them, on every node.
 fn site(mpi: &str) -> Lab {

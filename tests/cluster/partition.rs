@@ -1,7 +1,7 @@
 //! `--partition`, as sites really have it: other names, no logins, and nodes out of service.
 
-use crate::declared::install;
 use crate::lab::Lab;
+use crate::yaml_checks::install;
 
 const OUTLINE: &str = r#"outline() { jq -r '[.verdict, (.findings[] | select(.code != "system.busy-processes") |
     "\(.severity):\(.code):\(.hosts | join(","))")] | join(" ")'; }

@@ -1,7 +1,6 @@
 //! The user's own Python modules are read, and never run.
 
-use crate::earned::prints;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 
 /// `app` judges a script with these lines. `trap_in` makes files that tell if they are run.
 const TOOLS: &str = r#"export LD_LIBRARY_PATH=/opt/mpi/openmpi-5/lib PYTHONPATH=; python=/opt/apps/venv/bin/python

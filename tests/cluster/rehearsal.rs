@@ -1,8 +1,7 @@
 //! The rehearsal, under real launchers and with real MPI libraries.
 
 use crate::cores::together;
-use crate::earned::prints;
-use crate::lab::{Lab, MPIS};
+use crate::lab::{Lab, MPIS, prints};
 
 /// `line` is this MPI's launch line, and `left` prints what the nodes hold that they did not at the start.
 const TOOLS: &str = r#"case $LAB_MPI in openmpi*) line='mpirun --hostfile hosts.txt --map-by node --bind-to none';; *) line='mpirun -f hosts.txt -ppn 1';; esac
@@ -187,5 +186,5 @@ fn the_launcher_uses_the_logins_of_the_survey_unless_its_own_would_differ() {
     let script = r#"logins() { local before=$(grep -c Accepted /home/logins)
           clustercheck -- mpirun --hostfile hosts.txt --map-by node -n 2 ./ring >&2; echo $? $(($(grep -c Accepted /home/logins) - before)); }
         logins; echo 'ForwardAgent yes' >~/.ssh/config; logins; sleep 1; pgrep -c -x ssh; ls /tmp | grep -c clustercheck-"#;
-    crate::earned::prints(Lab::new("openmpi-4").nodes(2).setup(counted), script, &["0 1", "0 2", "0", "0"]);
+    crate::lab::prints(Lab::new("openmpi-4").nodes(2).setup(counted), script, &["0 1", "0 2", "0", "0"]);
 }

@@ -1,7 +1,6 @@
 //! `run` in front of real launches.
 
-use crate::earned::prints;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 use crate::why::TOOLS;
 
 fn says(lab: Lab, script: &str, expected: &[&str]) {

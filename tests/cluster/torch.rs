@@ -1,7 +1,6 @@
 //! PyTorch, against the real `torchrun` and the real NCCL.
 
-use crate::earned::prints;
-use crate::lab::{Lab, in_repository};
+use crate::lab::{Lab, in_repository, prints};
 
 const LINE: &str = "torchrun --nnodes 3 --rdzv-backend c10d --rdzv-endpoint node1:29500";
 const NCCL: &str = r#"on node1 'echo export PYTHONPATH=/opt/apps/nccl >>/home/user/.bashrc'"#;

@@ -1,8 +1,7 @@
 //! `why` on real running jobs.
 
 use crate::cores::together;
-use crate::earned::prints;
-use crate::lab::{Lab, MPIS};
+use crate::lab::{Lab, MPIS, prints};
 
 /// `start ARGS` runs `steps` on every host, and `why` prints the verdict, and the first finding with its hosts.
 pub const TOOLS: &str = r#"cp $(dirname $(type -P mpirun))/../libexec/steps .; export OMPI_MCA_mpi_yield_when_idle=1

@@ -98,9 +98,7 @@ impl Bootstrap {
                 .metadata()
                 .and_then(|it| it.modified())
                 .is_ok_and(|it| it.elapsed().is_ok_and(|age| age > UNUSED_AFTER));
-            if is_old
-                && entry.file_name().to_str().is_some_and(|it| it.contains("agent-") || it.starts_with("part."))
-            {
+            if is_old && entry.file_name().to_str().is_some_and(|it| it.contains("agent-") || it.starts_with("part.")) {
                 let _ = fs::remove_file(entry.path());
             }
         }

@@ -122,7 +122,7 @@ fn a_sites_check_stops_a_job_only_if_it_says_so() {
         judge hosts.txt --only vital -- ./ring
         clustercheck run --skip vital -- mpirun -f hosts.txt -n 2 ./ring 2>/dev/null";
     let expected = ["blocked site.gpus", "degraded site.gpus", "0", "blocked vital.disk", "ring ok: 2 ranks"];
-    crate::earned::prints(Lab::new("mpich-3").nodes(2).setup(setup), script, &expected);
+    crate::lab::prints(Lab::new("mpich-3").nodes(2).setup(setup), script, &expected);
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_hostfile_may_not_reach_outside_the_allocation() {
 fn our_step_starts_beside_one_that_holds_every_cpu_and_gpu() {
     let script = "salloc -Q -N 3 -n 12 --gpus=6 bash -c 'srun --exclusive -n 12 sleep 30 & sleep 1
         clustercheck --skip launch --format json -- ./ring; kill $!'";
-    let report = crate::launches::launch("mpich-4", "srun-job-has-gpus").run(script).report();
+    let report = crate::job_contexts::launch("mpich-4", "srun-job-has-gpus").run(script).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));
 }
 
@@ -69,7 +69,7 @@ fn our_step_starts_beside_one_that_holds_every_cpu_and_gpu() {
 fn env_keeps_pmix_to_slurmds_port() {
     let script = r#"salloc -Q -N 3 bash -c 'line="srun --mpi=pmix ./ring"; eval "$(clustercheck env -- $line)"
         OMPI_MCA_mpi_yield_when_idle=1 timeout 30 $line'"#;
-    let outcome = crate::launches::launch("openmpi-4", "srun-pmix-direct-blocked").run(script);
+    let outcome = crate::job_contexts::launch("openmpi-4", "srun-pmix-direct-blocked").run(script);
     assert_eq!(outcome.stdout, "ring ok: 3 ranks\n", "{outcome:#?}");
 }
 

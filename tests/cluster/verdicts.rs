@@ -3,7 +3,7 @@
 use clustercheck::testing::{Status, Verdict};
 
 use crate::fabric::INFINIBAND;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 use crate::preflight::{PREFLIGHT, alarms};
 
 /// Prints the verdict and the codes of the alarms on one line.
@@ -11,11 +11,6 @@ const JUDGE: &str = r#"judge() { clustercheck --format json "$@" | jq -r '[.verd
     real() { LIMIT=${1:-20} job >&2 && echo runs || echo fails; }"#;
 
 #[track_caller]
-pub fn prints(lab: Lab, script: &str, expected: &[&str]) {
-    let outcome = lab.run(&format!("{JUDGE}\n{script}"));
-    assert_eq!(Vec::from_iter(outcome.stdout.lines()), expected, "{}", outcome.stderr);
-}
-
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_launch_that_is_not_understood_is_unknown() {

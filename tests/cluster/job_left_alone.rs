@@ -1,7 +1,6 @@
 //! A check costs the user nothing: no job that would run, no pipe that the job reads, and no file.
 
-use crate::earned::prints;
-use crate::lab::Lab;
+use crate::lab::{Lab, prints};
 
 /// `both` prints the verdict, the errors, and whether the command then comes to a working ring.
 const TOOLS: &str = r#"M='mpirun -f hosts.txt -ppn 1 -n 2'

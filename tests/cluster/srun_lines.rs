@@ -48,7 +48,7 @@ fn slurms_argument_for_hydra_reaches_only_hydras_own_ssh() {
         inside() { salloc -Q -N 2 clustercheck --skip pingpong "$@" >&2; echo $?; }
         inside --via ssh --skip launch -- mpiexec -n 2 ./ring; inside -- mpiexec -launcher ssh -n 2 ./ring
         salloc -Q -N 2 timeout 10 mpiexec -launcher ssh -n 2 ./ring 2>&1 </dev/null | grep -c 'ring ok'"#;
-    crate::earned::prints(Lab::new("mpich-4").nodes(2).fault("slurm"), script, &["0", "2", "0"]);
+    crate::lab::prints(Lab::new("mpich-4").nodes(2).fault("slurm"), script, &["0", "2", "0"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn only_a_release_whose_srun_reads_the_jobs_cpus_for_a_task_counts_them() {
     // It is the real srun under the number of a release that reads SLURM_CPUS_PER_TASK.
     let later = r#"on node1 'install -D /dev/stdin /opt/later/bin/srun' <<<'#!/bin/sh
 [ "$*" = --version ] && echo slurm 23.11.4 || exec /usr/bin/srun "$@"'"#;
-    crate::earned::prints(
+    crate::lab::prints(
         Lab::new("mpich-4").nodes(2).fault("slurm").setup(later),
         script,
         &["ready", "ring ok", "blocked"],

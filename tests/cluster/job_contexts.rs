@@ -1,8 +1,7 @@
 //! Scripts, Python and containers: that nothing of the user's is run or stored, and that the cures work.
 //! `tests/launches` has the verdicts.
 
-use crate::earned::prints;
-use crate::lab::{Lab, in_repository};
+use crate::lab::{Lab, in_repository, prints};
 use crate::preflight::alarms;
 
 const MPIRUN: &str = "mpirun --hostfile hosts.txt --map-by node --bind-to none -n 3";
