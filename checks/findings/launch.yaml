@@ -8,10 +8,11 @@
     - do: read what the launcher says in the finding; it names what it did not accept
 
 - code: launch.stalled
-  title: the launch stalls in a rehearsal
+  title: the launch stalls
   meaning: >-
     clustercheck started your own launch line, with a small stand-in in place of your program, and nothing moved for
     several seconds. It is an error if a connection of the job went unanswered. Otherwise the cluster may only be slow.
+    `why` gives this code for a launcher that is running, and has no rank on any host.
   effect: Your job would probably hang at the same stage.
   fixes:
     - do: start the job, and ask why it hangs while it still runs

@@ -14,6 +14,10 @@ const STARTED: &str = "lab: the script starts";
 
 pub const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "mpich-3", "mpich-4", "intel-2018", "intel", "openmpi-5"];
 
+/// `judge` prints the verdict and the codes of the alarms on one line. `real` prints whether the job runs.
+const JUDGE: &str = r#"judge() { clustercheck --format json "$@" | jq -r '[.verdict, (.findings[] | select(.severity != "note").code)] | join(" ")'; }
+    real() { LIMIT=${1:-20} job >&2 && echo runs || echo fails; }"#;
+
 pub struct Lab {
     alone: bool,
     options: Vec<OsString>,

@@ -6,10 +6,6 @@ use crate::fabric::INFINIBAND;
 use crate::lab::{Lab, prints};
 use crate::preflight::{PREFLIGHT, alarms};
 
-/// Prints the verdict and the codes of the alarms on one line.
-const JUDGE: &str = r#"judge() { clustercheck --format json "$@" | jq -r '[.verdict, (.findings[] | select(.severity != "note").code)] | join(" ")'; }
-    real() { LIMIT=${1:-20} job >&2 && echo runs || echo fails; }"#;
-
 #[track_caller]
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
