@@ -360,6 +360,19 @@ fn a_cause_that_the_preflight_does_not_see_leaves_the_verdict_unknown() {
 }
 
 #[test]
+fn the_preflights_word_takes_the_place_of_a_hedge() {
+    let guesses = causes(&fixture("stale-hosts-entry.mpich-3"), "log");
+    assert!(guesses.iter().any(|it| it.summary.starts_with("less likely")));
+    for finding in confirm(guesses, &preflight(Vec::new())) {
+        assert!(
+            !["less likely", "perhaps", "probably"].iter().any(|it| finding.summary.contains(it)),
+            "{}",
+            finding.summary
+        );
+    }
+}
+
+#[test]
 fn a_silent_hang_is_explained_by_the_preflight_alone() {
     let dropped = Finding::new(Severity::Error, Code::PortsDropped, "dropped");
     let note = Finding::new(Severity::Note, Code::SecurityFirewall, "active");

@@ -194,7 +194,8 @@ fn unexplained(log: &str) -> String {
     } else if log.chars().take(16).any(|c| c == char::REPLACEMENT_CHARACTER) {
         "the log is not plain text. If it is compressed, type `zcat LOG | clustercheck explain -`."
     } else {
-        "this log shows no error. If the job failed, its errors may be in another file. If it hangs, type `clustercheck why`."
+        "this log shows no error. If the job failed, its errors may be in another file. If it hangs, \
+         type `clustercheck why`."
     };
     format!("{reason} Add `--hostfile FILE` to test the hosts.")
 }

@@ -41,9 +41,6 @@ impl Via {
     }
 }
 
-/// Why Grid Engine may turn a task down.
-pub const FORBIDS_TASKS: &str = "the job's parallel environment has `control_slaves FALSE`";
-
 /// How far a login had come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -117,6 +114,8 @@ pub struct LoginFailure {
     pub said: Vec<String>,
     /// The user cannot change `Login::blamed_file`.
     pub is_file_foreign: bool,
+    /// Grid Engine's parallel environment lets the job start no tasks.
+    pub forbids_tasks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -186,6 +185,6 @@ impl Login {
     }
 
     pub fn fail(&mut self, cause: Cause, said: Vec<String>) {
-        self.failure = Some(LoginFailure { cause, said, is_file_foreign: false });
+        self.failure = Some(LoginFailure { cause, said, is_file_foreign: false, forbids_tasks: false });
     }
 }

@@ -26,6 +26,8 @@ pub struct Headline {
     /// These parts of the text are lists of hosts.
     #[serde(skip)]
     lists: Vec<Range<usize>>,
+    #[serde(skip)]
+    claim_start: usize,
 }
 
 /// The hosts as a headline names them.
@@ -40,7 +42,7 @@ struct Writer<'a> {
 
 impl fmt::Write for Writer<'_> {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
-        let Headline { text, lists } = &mut self.headline;
+        let Headline { text, lists, .. } = &mut self.headline;
         // The list is known by its address, since a path or another value may read the same.
         if std::ptr::eq(piece, self.hosts) {
             lists.push(text.len()..text.len() + piece.len());
@@ -68,13 +70,14 @@ impl Headline {
         self
     }
 
-    /// For a headline that was written as plain text, and may end in these hosts.
-    pub(super) fn ending_in(self, hosts: &[String]) -> Self {
-        let hosts = names(hosts);
-        match self.text.strip_suffix(&hosts) {
-            Some(words) if !hosts.is_empty() => naming!(hosts, "{words}{hosts}"),
-            _ => self,
-        }
+    /// `hedge` goes in front, and says how sure the claim is.
+    pub(super) fn hedged(self, hedge: &str) -> Self {
+        Self { claim_start: hedge.len(), ..Self::from(hedge).then(self) }
+    }
+
+    /// The text without its hedge.
+    pub fn claim(&self) -> &str {
+        &self.text[self.claim_start..]
     }
 
     /// A list of other hosts than `all`, such as the victims, stays as it is.
@@ -87,13 +90,13 @@ impl Headline {
             narrowed = narrowed.then(naming!(hosts, "{}{hosts}", &self.text[done..list.start]));
             done = list.end;
         }
-        narrowed.then(&self.text[done..])
+        Self { claim_start: self.claim_start, ..narrowed.then(&self.text[done..]) }
     }
 }
 
 impl<T: Into<String>> From<T> for Headline {
     fn from(text: T) -> Self {
-        Self { text: text.into(), lists: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
     }
 }
 

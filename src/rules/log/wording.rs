@@ -9,6 +9,7 @@ use crate::job::Severity;
 use crate::job::hosts::fold;
 use crate::rules::catalog::{Entry, Rank};
 use crate::rules::finding::{Confidence, Finding, Fix};
+use crate::rules::headline::{self, Headline, naming};
 
 const MAX_VALUES: usize = 5;
 
@@ -34,8 +35,8 @@ impl Wording<'_> {
             Rank::PassedOn => ("probably ", "the reason that the system gave"),
         };
         let doubt = if doubt.is_empty() && message.tell.is_some() { "probably " } else { doubt };
-        let named = if hosts.is_empty() { String::new() } else { format!(": {}", shorten(&fold(&hosts), 200)) };
-        let summary = format!("{doubt}{}{named}", message.says.as_ref().unwrap_or(&entry.title));
+        let named = if hosts.is_empty() { Headline::default() } else { naming!(headline::names(&hosts), ": {hosts}") };
+        let summary = Headline::from(message.says.as_ref().unwrap_or(&entry.title)).then(named).hedged(doubt);
         let finding = match message.rank {
             Rank::Fatal | Rank::Ending | Rank::Complaint => Finding::unknown(entry.code, summary),
             _ => Finding::new(Severity::Error, entry.code, summary),
@@ -58,7 +59,8 @@ impl Wording<'_> {
             .on(hosts)
     }
 
-    /// For a message that names no culprit. Its hosts are those that print it, or else the one where a rank ended first.
+    /// For a message that names no culprit.
+    /// Its hosts are those that print it, or else the one where a rank ended first.
     pub fn general(&self, found: &Sighting) -> Finding {
         let hosts = distinct(self.alike(found).iter().map(|speaker| &speaker.host).chain([&found.host]));
         let ending = self.all.iter().find(|it| it.message.rank.is_general() && it.process.is_some());
@@ -157,7 +159,7 @@ fn particulars(group: &[&Sighting]) -> impl Iterator<Item = String> {
 fn alternative(entry: &Entry, hosts: &[String]) -> Finding {
     // Of two ends, either may be the one to mend.
     let suspect = if hosts.len() == 1 { hosts } else { &[] };
-    Finding::new(Severity::Warning, entry.code, format!("less likely: {}", entry.title))
+    Finding::new(Severity::Warning, entry.code, Headline::from(&entry.title).hedged("less likely: "))
         .on(hosts)
         .effect(&entry.meaning)
         .fixes(entry.fixes(suspect).into_iter().take(1).map(hedged))

@@ -1,6 +1,6 @@
 //! Why Grid Engine cannot start a task on a node.
 
-use crate::facts::{Cause, FORBIDS_TASKS, Login, Stage, Via};
+use crate::facts::{Cause, Login, Stage, Via};
 use crate::job::Severity;
 use crate::rules::finding::{Finding, Fix};
 use crate::rules::headline::naming;
@@ -24,7 +24,8 @@ fn task_failed(cluster: &Cluster) -> Option<Finding> {
         )?
         .effect("mpirun starts its daemons with qrsh too, and stops or hangs");
     let hosts = finding.hosts.clone();
-    Some(if says(FORBIDS_TASKS) {
+    let forbids_tasks = failed.iter().flat_map(|(_, login)| &login.failure).any(|failure| failure.forbids_tasks);
+    Some(if forbids_tasks {
         finding.fix(Fix::run(
             "submit to a parallel environment that has `control_slaves TRUE`; to list them",
             "qconf -spl",

@@ -1,5 +1,6 @@
 //! Why a key is refused, as far as the launch host's own files show, and what to type about keys.
 
+use crate::base::shell::ShellChange;
 use crate::base::text::{command_line, quote};
 use crate::facts::{JumpFailure, LAUNCH, Login, NodeId, Role};
 use crate::rules::finding::{Finding, Fix};
@@ -127,7 +128,7 @@ pub fn explain(cluster: &Cluster, finding: Finding, servers: &[Server]) -> Findi
             .fix(copy_key(servers));
     }
     let passphrase =
-        Fix::run("if your key has a passphrase, load it into an agent", "eval `ssh-agent` && ssh-add").tentative();
+        Fix::changing("if your key has a passphrase, load it into an agent", ShellChange::LoadKey).tentative();
     finding.fix(copy_key(servers)).fixes(none_worked.then_some(passphrase))
 }
 

@@ -65,7 +65,8 @@ impl Bootstrap {
         format!("{} mode={mode} tag={tag}\n{}\n", self.variables, lines.collect::<Vec<_>>().join("\n"))
     }
 
-    /// Runs in sh, csh and fish. It announces itself and then reads `script`, whose `$1` is the options of a shell like sh.
+    /// Runs in sh, csh and fish.
+    /// It announces itself and then reads `script`, whose `$1` is the options of a shell like sh.
     pub fn remote_command(&self, script: &str) -> String {
         let profile = if self.runs_profile { "test ! -r ./.profile || . ./.profile; " } else { "" };
         let read_script = format!("eval \"$(PATH=/usr/bin:/bin:$PATH head -c {})\"", script.len());

@@ -11,7 +11,7 @@ use crate::agent::gate::Admitted;
 use crate::agent::wire;
 use crate::agent::wire::{Message, SOLE};
 use crate::base::text::shorten;
-use crate::facts::{Cause, FORBIDS_TASKS, Login, NodeId, Stage};
+use crate::facts::{Cause, Login, NodeId, Stage};
 
 pub struct Qrsh {
     pub qrsh: Admitted,
@@ -76,10 +76,10 @@ impl Connector for Qrsh {
             }
         }
         if logins.iter().any(|(_, login)| login.cause() == Some(Cause::Closed)) && forbids_tasks() {
-            logins
-                .iter_mut()
-                .filter_map(|(_, login)| login.failure.as_mut())
-                .for_each(|it| it.said.push(FORBIDS_TASKS.to_owned()));
+            for failure in logins.iter_mut().filter_map(|(_, login)| login.failure.as_mut()) {
+                failure.forbids_tasks = true;
+                failure.said.push("the job's parallel environment has `control_slaves FALSE`".to_owned());
+            }
         }
         logins
     }

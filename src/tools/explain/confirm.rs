@@ -55,7 +55,7 @@ fn is_akin(cause: &Finding, observed: &Finding) -> bool {
 fn with_log_line(observed: &Finding, cause: &Finding) -> Finding {
     let mut finding = observed.clone();
     finding.severity = Severity::Error;
-    finding.summary = format!("confirmed: {}", finding.summary).into();
+    finding.summary = format!("confirmed: {}", finding.summary.claim()).into();
     let spans = cause.spans.iter().cloned().map(|mut span| {
         span.label = "explained by this finding".to_owned();
         span
@@ -73,7 +73,7 @@ fn unconfirmed(mut cause: Finding, preflight: &Report) -> Finding {
         }
         Some(Status::Unknown | Status::Skipped) | None => format!("the preflight could not check `{}`", cause.area()),
     };
-    cause.summary = format!("not confirmed: {}", cause.summary).into();
+    cause.summary = format!("not confirmed: {}", cause.summary.claim()).into();
     cause.severity = Severity::Warning;
     cause.inconclusive = true;
     cause.seen(reason)

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
 
 use super::fabric::RdmaPort;
 use super::job::{PmiKind, PortRange};
-use crate::base::mirror::{mirror, tight};
+use crate::base::mirror::{Mirror, mirror, tight};
 use crate::facts;
 
 mirror! {
@@ -44,12 +45,6 @@ mirror! {
         Forward { listen: String, is_free: bool },
         ControlDirectoryMissing(value: String),
         ControlPathTooLong,
-    }
-
-    struct LoginFailure = facts::LoginFailure {
-        cause: Cause,
-        said: Vec<String>,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")] is_file_foreign: bool,
     }
 
     #[serde(rename_all = "snake_case")]
@@ -207,4 +202,26 @@ mirror! {
     }
 
     struct Pmi = facts::Pmi { offered: Vec<PmiKind>, default: Option<PmiKind>, has_own_library: bool }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LoginFailure {
+    cause: Cause,
+    said: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_file_foreign: bool,
+}
+
+impl Mirror<facts::LoginFailure> for LoginFailure {
+    fn load(self) -> facts::LoginFailure {
+        let Self { cause, said, is_file_foreign } = self;
+        // A snapshot notes it only in these words.
+        let forbids_tasks = said.iter().any(|line| line == "the job's parallel environment has `control_slaves FALSE`");
+        facts::LoginFailure { cause: cause.load(), said, is_file_foreign, forbids_tasks }
+    }
+
+    fn store(live: facts::LoginFailure) -> Self {
+        let facts::LoginFailure { cause, said, is_file_foreign, forbids_tasks: _ } = live;
+        Self { cause: Cause::store(cause), said, is_file_foreign }
+    }
 }

@@ -60,7 +60,8 @@ const REASONS: [(&str, Outlook, &str); 27] = {
         (
             "*Max* *Grp* QOS*Limit Association*Limit",
             DependsOnSite,
-            "with it, you or your group would hold more at one time than a limit allows. It can start when your other jobs end, unless it is over that limit by itself",
+            "with it, you or your group would hold more at one time than a limit allows. It can start when your other \
+             jobs end, unless it is over that limit by itself",
         ),
         (
             "*maintenance*",
