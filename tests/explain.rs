@@ -256,7 +256,8 @@ fn a_sound_log_gets_nothing() {
         format!("Open MPI failed an OFI Libfabric library call (fi_domain).\n{work}Done.\n"),
         format!("{work}WARNING: could not read the cache: Permission denied\n"),
         format!("{work}Failed to load the plug-in, falling back to the built-in code\n"),
-        format!("{work}12 passed, 0 failed\n"),
+        format!("{work}12 passed, 0 failed\n0 tests failed\nERROR estimate: 0.002\n"),
+        "FileNotFoundError: 'a.pt'\nepoch 1\nepoch 2\nepoch 3\nepoch 4\nTraining complete\n".to_owned(),
         format!("Running on 1 procs\n0 1.5\n{work}Running on 1 procs\n0 2.5\n{work}"),
     ] {
         assert_eq!(outline(&causes(&log, "log")), "", "{log}");
@@ -272,6 +273,26 @@ fn the_log_is_read_as_a_whole() {
     assert_eq!(code("torchrun: error: argument --node-rank: invalid int value: '$SLURM_PROCID'"), Code::TorchBadValue);
     let quoted = "  File \"a.py\", line 3, in f\n    check('Too many open files')\nKeyError: 'label'";
     assert_eq!(code(quoted), Code::PythonRankError);
+}
+
+#[test]
+fn the_first_error_is_not_lost_behind_a_later_one() {
+    let refused = "WARNING: Open MPI failed to TCP connect to a peer MPI process.\n";
+    assert_eq!(
+        causes(&format!("Caught signal 11 (Segmentation fault)\n{refused}"), "log")[0].code,
+        Code::ProgramCrashed
+    );
+    let summary = String::from_iter(('a'..='t').map(|key| format!("field {key}: 12\n"))) + "Job finished\n";
+    assert_eq!(outline(&causes(&format!("KeyError: 'label'\n{summary}"), "log")), "python.rank-error");
+    for log in [
+        "job.sh: line 2: N: command not found\nmpirun was unable to find the specified executable file",
+        "grid 100 is not divisible by 3\nsrun: Job step aborted\nsrun: error: gpu2: task 1: Exited with exit code 1",
+    ] {
+        let quote = format!("before it, line 1 says: {}", log.lines().next().unwrap());
+        assert!(causes(log, "log")[0].evidence.contains(&quote), "{log}");
+    }
+    let found = causes("CondaError: Run 'conda init' before\nModuleNotFoundError: No module named 'numpy'", "log");
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.severity)), [Severity::Error, Severity::Note]);
 }
 
 #[test]

@@ -500,7 +500,7 @@
       rank: fatal
       fallback: true
       example: '[mpiexec@gpu1] main (mpiexec.c:12): error waiting for event'
-    - pattern: '[^\n]*(?:An error occurred in MPI_|Fatal error in (?:P?MPI|internal)_|MPICH ERROR|MPI_Init: \w|MPI\.Exception: |Assertion failed in file \S*(?:mpid|/mpi/)|pml_\w+\.c:\d+ (?:FATAL|Error))[^\n]*'
+    - pattern: '[^\n]*(?:An error occurred in MPI_|\*\*\* An error occurred in |Fatal error in (?:P?MPI|internal)_|MPICH ERROR|MPI_Init: \w|MPI\.Exception: |Assertion failed in file \S*(?:mpid|/mpi/)|pml_\w+\.c:\d+ (?:FATAL|Error))[^\n]*'
       rank: fatal
       fallback: true
       example: '*** An error occurred in MPI_Win_create'

@@ -6,7 +6,7 @@
   effect: The launcher then stops the other ranks.
   fixes:
     - do: Look for these words in the program's manual, and check the input that they name
-    - do: Run the same input on one host. If that works, check the hosts with your launch line
+    - do: Run the same input on one host. Only if that works, check the hosts with your launch line
       run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: 'terminate called (?:after throwing|without an active)|Fortran runtime error: |forrtl: severe|ERROR STOP|panicked at|Exception in thread "main"|Execution halted|ERROR: LoadError'
@@ -21,16 +21,16 @@
       fallback: true
       example: 'Fatal error: the mesh has no cells'
     - pattern: '\bERROR\b|(?:Error|error) ?[:!#]|(?:^|[:\]*] )Error\b|\berror (?:in|on|at|while|during|when|reading|writing|opening|occurr?ed|detected|code)\b|\b(?:Failed|failed|FAILED|Unable to|unable to|Could not|could not|Cannot|cannot|Invalid|Aborting|ABORTING|not found|does not exist|timed out)\b'
-      unless: '(?i)\b(?:relative|absolute|max(?:imum)?|mean|rms|l2|norm|standard|estimated?|energy|total|train(?:ing)?|validation|test|no|0) (?:errors?|failed)|error ?[:=] ?-?\d*\.\d|failed ?[:=] ?0\b'
+      unless: '(?i)\b(?:relative|absolute|max(?:imum)?|mean|rms|l2|norm|standard|estimated?|energy|total|train(?:ing)?|validation|test|no|0) (?:errors?|failed)|\b(?:0|no) \w+ failed|error (?:estimate|norm|bound|bar|rate)|error ?[:=] ?-?\d*\.\d|failed ?[:=] ?0\b'
       rank: complaint
       example: 'ERROR: Unknown command: pair_stile lj/cut'
-    - pattern: 'An error occurred in MPI_[^\n]*\n(?:[^\n]*\n){0,3}[^\n]*MPI_ERR_(?:TRUNCATE|RANK|COUNT|ARG|BUFFER|TAG|TYPE|ROOT|REQUEST|DIMS)\b[^\n]*|[^\n]*Fatal error in \w+: (?:Message truncated|Invalid (?:rank|count|tag|root|buffer|argument|MPI_Request))[^\n]*'
+    - pattern: 'An error occurred in MPI_[^\n]*\n(?:[^\n]*\n){0,3}[^\n]*(?P<value>MPI_ERR_(?:TRUNCATE|RANK|COUNT|ARG|BUFFER|TAG|TYPE|ROOT|REQUEST|DIMS)\b[^\n]*)|[^\n]*Fatal error in \w+: (?:Message truncated|Invalid (?:rank|count|tag|root|buffer|argument|MPI_Request))[^\n]*'
       rank: fatal
       fallback: true
       says: the program calls MPI with arguments that do not fit
       note: this comes from the program, or from a number of ranks that its input does not allow
       fixes:
-        - do: Try another number of ranks. If that does not help, send the message to the program's authors
+        - do: Correct that call in the program. If it is not your own program, try another number of ranks, and tell its authors
       example: |-
         *** An error occurred in MPI_Recv
         *** MPI_ERR_TRUNCATE: message truncated
@@ -44,7 +44,7 @@
   fixes:
     - do: Give the ranks a larger stack, in the script above the launch line
       run: ulimit -s unlimited
-    - do: Run the same input on one host. If that works, check the hosts with your launch line
+    - do: Run the same input on one host. Only if that works, check the hosts with your launch line
       run: !preflight clustercheck -- {LAUNCH_LINE}
   messages:
     - pattern: 'rank {rank} with PID \d+ on node {host} exited on signal (?:11|8)\b'
@@ -60,11 +60,11 @@
 
 - code: program.failed
   title: a rank ended with an error, and this log does not say why
-  meaning: The launcher reports only that the program ended. The program's own message is in another file, or was lost.
+  meaning: The launcher reports only that the program ended. No line sounds like the program's own error, which may be in another file.
   effect: The launcher then stops the other ranks.
   fixes:
-    - do: Look at the end of the program's own log files. Give `explain` both the output and the errors of the job
-      run: cat {OUTPUT_FILE} {ERROR_FILE} | clustercheck explain -
+    - do: Read the lines above this one, and the end of the program's own log files
+    - do: If the job's errors go to a file of their own, give `explain` that file too
   messages:
     - pattern: 'error: {host}: tasks? {rank}[\d,-]*: (?:Exited with exit code|Aborted|Killed|Terminated|Trace)'
       rank: ending

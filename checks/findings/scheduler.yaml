@@ -195,7 +195,7 @@
   fixes:
     - do: If it was still working, ask for more time with `--time`
     - do: If it hung, look at it the next time while it hangs
-      run: clustercheck why
+      run: clustercheck why --job {JOB}
   messages:
     - pattern: 'DUE TO TIME LIMIT|job killed: walltime \d+ exceeded|TERM_RUNLIMIT|has exceeded its time limit'
       rank: symptom

@@ -87,7 +87,6 @@
       example: 'job.sh: line 3: module: command not found'
     - pattern: '(?:conda|mamba): (?:command )?not found|Run ''conda init'' before|not been properly configured to use ''conda activate''|activate: No such file'
       rank: cause
-      or: [python.other-environment]
       says: the script cannot activate its conda environment
       note: a batch script does not read your ~/.bashrc
       fixes:
@@ -96,7 +95,6 @@
       example: 'CondaError: Run ''conda init'' before ''conda activate'''
     - pattern: '(?:Could not find conda environment|Not a conda environment): {value}'
       rank: cause
-      or: [python.other-environment]
       says: the script activates a conda environment that does not exist
       fixes:
         - do: See which environments there are

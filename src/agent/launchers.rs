@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::machine::hostname;
 use super::processes::Process;
 use super::seat::Seat;
 use super::sockets::SocketState;
 use super::{Question, gate, processes, sockets};
 use crate::base::process::{self, Output};
+use crate::base::process::{is_executable, which_on};
+use crate::job::hosts::short_name;
 use crate::job::{Environment, Word};
 use crate::launch::line::{command, scripts, torch};
 
@@ -48,8 +51,32 @@ pub fn line_of(process: &Process) -> Option<Vec<String>> {
     if !process.is_ours() {
         return command::as_typed(&process.words()?, &Environment::new());
     }
-    let line = command::as_typed(&process.words()?, &process.environment().unwrap_or_default())?;
-    (!is_users_script(process)).then_some(line)
+    let variables = process.environment().unwrap_or_default();
+    let line = command::as_typed(&process.words()?, &variables)?;
+    let path = variables.get("PATH").cloned().unwrap_or_default();
+    let is_program = |word: &str| {
+        let is_in_directory = || directory_of(process.pid).is_some_and(|it| is_executable(&it.join(word)));
+        word != short_name(&hostname()) && (which_on(path.as_ref(), word).is_some() || is_in_directory())
+    };
+    (!is_users_script(process)).then(|| with_lists_joined(line, is_program))
+}
+
+/// Hydra cuts these lists up in place, so `/proc` shows each item, and each count of a host, as a word of its own.
+fn with_lists_joined(line: Vec<String>, is_program: impl Fn(&str) -> bool) -> Vec<String> {
+    const LISTS: [&str; 5] = ["hosts", "host", "hostlist", "genvlist", "envlist"];
+    let is_list = |option: &String| option.starts_with('-') && LISTS.contains(&option.trim_start_matches('-'));
+    let mut joined: Vec<String> = Vec::new();
+    for word in line {
+        let is_item = || !word.starts_with(['-', ':']) && !word.contains('/') && !is_program(&word);
+        match &mut joined[..] {
+            [.., option, list] if is_list(option) && is_item() => {
+                list.push(if word.parse::<u32>().is_ok() { ':' } else { ',' });
+                list.push_str(&word);
+            }
+            _ => joined.push(word),
+        }
+    }
+    joined
 }
 
 pub fn is_on_each_host(line: &[String]) -> bool {
@@ -177,5 +204,22 @@ impl Question for AskWhy {
         command.args(self.hosts.iter().map(|hosts| format!("--hosts={hosts}")));
         command.args(self.takes_stacks.then_some("--stacks"));
         process::run(&mut command, self.budget(), 8 << 20)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_hydra_has_cut_up_is_joined_again() {
+        for (shown, typed) in [
+            ("mpirun -hosts a b -n 2 ./d", "mpirun -hosts a,b -n 2 ./d"),
+            ("mpirun -hosts a 1 b 4 python a.py", "mpirun -hosts a:1,b:4 python a.py"),
+            ("mpirun --host a,b ./d 3", "mpirun --host a,b ./d 3"),
+        ] {
+            let words = shown.split(' ').map(str::to_owned).collect();
+            assert_eq!(with_lists_joined(words, |word| word == "python").join(" "), typed);
+        }
     }
 }

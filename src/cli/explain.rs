@@ -25,6 +25,9 @@ use crate::tools::explain::manual::ManualEntry;
 use crate::tools::explain::{Harmless, LOG_LIMIT};
 use crate::tools::{explain, owner};
 
+/// A log may start with a copy of its script, so only these names show that a file is one.
+const SCRIPT_ENDINGS: [&str; 5] = ["sh", "bash", "sbatch", "slurm", "pbs"];
+
 /// Name the likely causes in a failed job's output, or explain one error code
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -88,15 +91,24 @@ pub fn run(args: Args) -> Result<u8> {
         if let Some(check) = library.checks().find(|check| check.id.eq_ignore_ascii_case(&subject)) {
             return teach(&ManualEntry::of_declared(check), args.format);
         }
+        ensure!(job_id(&subject).is_err(), "there is no file `{subject}`; for a Slurm job, type `--job {subject}`");
         if let Some(code) = catalog::nearest(&subject) {
             bail!("`{subject}` is neither a file nor a code; did you mean `{code}`?");
         }
         ensure!(subject.contains('/'), "`{subject}` is neither a file nor the code of a built-in finding");
     }
+    ensure!(!path.is_dir(), "{subject} is a folder; name the log in it, or give `--job ID`");
     if is_stdin && std::io::stdin().is_terminal() {
         terminal::eprint("Paste the launcher's output, then press Ctrl-D.\n");
     }
     let log = text::read(&path, LOG_LIMIT)?;
+    let is_script =
+        log.starts_with("#!") && path.extension().is_some_and(|it| SCRIPT_ENDINGS.iter().any(|own| it == *own));
+    ensure!(
+        !is_script && !log.starts_with("\x7fELF"),
+        "{subject} is a program or a script, and `explain` reads a job's output. To check a job before it starts, put \
+         `clustercheck --` in front of its launch line, or of `sbatch`"
+    );
     let scan = explain::Scan::new(&log);
     let findings = explain::causes(&scan, if is_stdin { "stdin" } else { &subject });
     let harmless = explain::harmless(&scan);

@@ -194,9 +194,10 @@ fn underline(span: &Span, style: Style) -> String {
         printable(&span.text.chars().skip(skip).take(take).collect::<String>().replace('\t', " "))
     };
     let start = span.column.saturating_sub(60);
-    let before = shown(start, span.column - start).chars().count();
+    let cut = if start > 0 { "…" } else { "" };
+    let before = cut.chars().count() + shown(start, span.column - start).chars().count();
     let marks = "^".repeat(shown(span.column, span.length.min(60)).chars().count().max(1));
-    let _ = writeln!(out, "   {CYAN}|{CYAN:#} {}", shorten(&shown(start, 200), 160));
+    let _ = writeln!(out, "   {CYAN}|{CYAN:#} {cut}{}", shorten(&shown(start, 200), 160));
     let _ = writeln!(out, "   {CYAN}|{CYAN:#} {:before$}{style}{marks} {}{style:#}", "", printable(&span.label));
     out
 }

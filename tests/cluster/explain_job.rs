@@ -74,7 +74,7 @@ fn a_waiting_job_is_told_whether_it_can_ever_start() {
     let found = answers("on node1 'scontrol update partition=lab MaxTime=10'", script);
     let never = "2 scheduler.never-starts";
     assert_eq!(Vec::from_iter(found.iter().map(outline)), ["3 scheduler.pending", never, never, never], "{found:#?}");
-    let words = ["it can start", "scontrol release", "more time than", "has not ended as it must"];
+    let words = ["it can start", "scontrol release", "more time than", "that it waits for has failed"];
     for ((_, answer), words) in found.iter().zip(words) {
         assert!(answer.to_string().contains(words), "{words}: {answer:#}");
     }

@@ -7,6 +7,7 @@ use super::context::{self, Tools};
 use super::first_error::{FirstError, first_error};
 use super::scan::{Scan, Sighting};
 use super::wording::Wording;
+use crate::job::Severity;
 use crate::rules::Code;
 use crate::rules::catalog::Rank;
 use crate::rules::finding::Finding;
@@ -49,15 +50,49 @@ fn read(wording: &Wording) -> Vec<Finding> {
     // A program's own error counts by its place in the log, but a launcher's summary says least of all.
     let leading = known.min_by_key(|found| (found.message.rank, found.message.is_summary()));
     let known = leading.map(|leading| from_catalog(wording, leading)).unwrap_or_default();
+    let (scan, all) = (wording.scan, wording.all);
+    let above_leading = failures.iter().copied().take_while(|it| leading.is_some_and(|own| it.range != own.range));
+    let mut fatal_above = above_leading.filter(|found| found.message.rank == Rank::Fatal);
     let first = match leading {
-        Some(cause) if cause.message.rank == Rank::Cause => None,
-        Some(symptom) if symptom.message.rank == Rank::Symptom => first_error(wording.scan, wording.all, &[symptom]),
-        _ => first_error(wording.scan, wording.all, &failures),
+        Some(cause) if cause.message.rank == Rank::Cause => {
+            let in_script = fatal_above.find(|found| found.entry.code.area() == "script");
+            return with_quotes(after_set_up(known), in_script, wording);
+        }
+        Some(symptom) if symptom.message.rank == Rank::Symptom => {
+            // The other ranks complain of the network when one has died.
+            let is_of_network = ["iface", "ports", "fabric", "dns"].contains(&symptom.entry.code.area());
+            let death = fatal_above.find(|found| is_of_network && found.entry.code.area() == "program");
+            first_error(scan, all, &[death.unwrap_or(symptom)])
+        }
+        _ => first_error(scan, all, &failures),
     };
     match first {
         Some(first) => joined(wording, first, leading, known),
         None => known,
     }
+}
+
+/// What a job lacks after its script has failed to set it up is no fault of its own.
+fn after_set_up(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let has_failed = |it: &Finding| it.code == Code::ScriptSetUpFails || it.code == Code::ScriptNoModule;
+    if !findings.first().is_some_and(has_failed) {
+        return findings;
+    }
+    let lacks = [Code::PathsMissing, Code::PathsLibraryMissing, Code::MpiNotFound];
+    let follows = |it: &Finding| it.area() == "python" || lacks.iter().any(|code| it.code == *code);
+    findings.retain(|finding| finding.severity == Severity::Error);
+    findings.into_iter().map(|finding| if follows(&finding) { Wording::following(finding) } else { finding }).collect()
+}
+
+fn with_quotes<'a>(
+    mut findings: Vec<Finding>,
+    earlier: impl IntoIterator<Item = &'a Sighting>,
+    wording: &Wording,
+) -> Vec<Finding> {
+    if let Some(finding) = findings.first_mut() {
+        finding.evidence.extend(earlier.into_iter().map(|found| wording.before_it(found.range.start)));
+    }
+    findings
 }
 
 /// Puts the first real error before the catalog's findings where it says more than they do, and otherwise beside them.
@@ -76,7 +111,6 @@ fn joined(wording: &Wording, first: FirstError, leading: Option<&Sighting>, know
         .iter()
         .chain(Some(&error).filter(|it| it.message.rank == Rank::Fatal && !says_more && reason.is_none()));
     let unshown = unshown.filter(|found| reason.as_ref().is_none_or(|reason| reason.range != found.range));
-    let quotes = Vec::from_iter(unshown.map(|found| format!("before it, {}", wording.quoted(found))));
 
     let own = match &reason {
         Some(reason) => Vec::from_iter([wording.general(reason)].into_iter().chain(wording.source(&error))),
@@ -84,11 +118,7 @@ fn joined(wording: &Wording, first: FirstError, leading: Option<&Sighting>, know
     };
     let guesses = known.into_iter().map(|guess| if own.is_empty() { guess } else { Wording::demoted(guess) });
     let others = reason.iter().flat_map(|reason| wording.alternatives(reason, &[]));
-    let mut findings = each_code_once(own.iter().cloned().chain(guesses).chain(others));
-    if let Some(finding) = findings.first_mut() {
-        finding.evidence.extend(quotes);
-    }
-    findings
+    with_quotes(each_code_once(own.iter().cloned().chain(guesses).chain(others)), unshown, wording)
 }
 
 fn each_code_once(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {

@@ -14,10 +14,10 @@ use crate::rules::catalog::{self, Rank};
 
 /// Lines of several copies of a program stand at most this far apart, if their output is not buffered.
 const LINES_BETWEEN_COPIES: usize = 10;
-/// Copies that buffer their output are compared in so many of the log's first lines.
+/// No more lines of a log than these are compared with each other.
 const LINES_COMPARED: usize = 20_000;
-/// A job has outlived a message if it prints so many more lines, and ends with a word of success.
-const LINES_OF_WORK: usize = 15;
+/// A job has outlived a message if it then prints so many steps of its work, and ends with a word of success.
+const STEPS_OF_WORK: usize = 4;
 
 static NOISE: LazyLock<AhoCorasick> = LazyLock::new(|| searcher(catalog::noise().map(|(phrase, _)| phrase), 0));
 static PYTHON_FRAME: LazyLock<Regex> = LazyLock::new(|| fixed(r#"File "[^"]*", line \d+, in \S+$"#));
@@ -32,7 +32,9 @@ static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Open MPI's help texts speak of errors at length, also where it goes on.
 static OPEN_MPI_HELP: LazyLock<Regex> = LazyLock::new(|| fixed(r"Open\sMPI|PMIx|\bMCA\b|mpirun|prterun|[Hh]ost: "));
 static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
-    fixed(r"(?i-u)\b(?:success(?:ful|fully)?|completed?|done|finished|elapsed|wall ?time|normal termination)\b")
+    fixed(
+        r"(?i-u)\b(?:success(?:ful|fully)?|completed?|done|finished|converged|elapsed|wall ?time|normal termination)\b",
+    )
 });
 
 /// Whether the line is noise, or only quotes a message.
@@ -42,7 +44,7 @@ pub fn is_no_message(log: &Log, offset: usize, rank: Rank) -> bool {
     NOISE.is_match(line)
         || (is_in_traceback() && !PYTHON_EXCEPTION.is_match(line))
         || (matches!(rank, Rank::PassedOn | Rank::Complaint) && is_no_failure(line))
-        || (rank == Rank::Complaint && log.framed_text(offset).is_some_and(|text| OPEN_MPI_HELP.is_match(text)))
+        || (rank == Rank::Complaint && log.frame_around(offset).is_some_and(|it| OPEN_MPI_HELP.is_match(&log.text[it])))
 }
 
 fn is_no_failure(line: &str) -> bool {
@@ -62,8 +64,18 @@ pub fn are_outlived(log: &Log, failures: &[&Sighting]) -> bool {
         Rank::Symptom => !found.message.repeated && !found.message.by_each_copy,
         rank => rank == Rank::Fatal && found.entry.code != Code::ProgramCrashed,
     };
-    let is_long_ago = |last: &&Sighting| last.range.end < log.tail(LINES_OF_WORK).start;
-    failures.iter().all(may_be_outlived) && failures.last().is_some_and(is_long_ago) && ends_well(log)
+    let is_before_work = |last: &&Sighting| shows_work(&log.text[last.range.end..]);
+    failures.iter().all(may_be_outlived) && ends_well(log) && failures.last().is_some_and(is_before_work)
+}
+
+/// Steps of work are lines that differ only in their numbers. A site's summary, which follows a failed job too, has none.
+fn shows_work(text: &str) -> bool {
+    let lines = text.lines().rev().take(LINES_COMPARED);
+    let mut steps: HashMap<String, usize> = HashMap::new();
+    for line in lines.filter(|line| line.contains(|c: char| c.is_ascii_digit()) && !line.contains("0x")) {
+        *steps.entry(line.replace(|c: char| c.is_ascii_digit() || "-+.".contains(c), "")).or_default() += 1;
+    }
+    steps.values().any(|count| *count >= STEPS_OF_WORK)
 }
 
 /// Whether several copies of a program printed the same line. One program that runs twice prints it twice too, but not

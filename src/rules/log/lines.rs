@@ -93,11 +93,11 @@ impl<'a> Log<'a> {
         rest.split(RULE).next().unwrap_or(rest)
     }
 
-    /// The text around an offset, if rows of dashes frame it.
-    pub fn framed_text(&self, offset: usize) -> Option<&str> {
+    /// The stretch around an offset that rows of dashes frame, if they do.
+    pub fn frame_around(&self, offset: usize) -> Option<Range<usize>> {
         let near = self.widened(&(offset..offset), MAX_FRAMED_LINES, MAX_FRAMED_LINES);
         let (above, below) = (self.text[near.start..offset].rfind(RULE), self.text[offset..near.end].find(RULE));
-        Some(&self.text[near.start + above?..offset + below?])
+        Some(near.start + above?..offset + below?)
     }
 
     pub fn speaker(&self, message: &Range<usize>) -> Speaker {

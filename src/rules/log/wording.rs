@@ -4,6 +4,7 @@ use super::causes::distinct;
 use super::scan::{MAX_REPEATS, Scan, Sighting};
 use super::speaker::Speaker;
 use crate::base::cpus;
+use crate::base::span::Span;
 use crate::base::text::{count, list, shorten};
 use crate::job::Severity;
 use crate::job::hosts::fold;
@@ -35,7 +36,9 @@ impl Wording<'_> {
             Rank::PassedOn => ("probably ", "the reason that the system gave"),
         };
         let doubt = if doubt.is_empty() && message.tell.is_some() { "probably " } else { doubt };
-        let named = if hosts.is_empty() { Headline::default() } else { naming!(headline::names(&hosts), ": {hosts}") };
+        // A host that only prints an error is not to be suspected of it.
+        let has_culprit = !hosts.is_empty() && !message.rank.is_general();
+        let named = if has_culprit { naming!(headline::names(&hosts), ": {hosts}") } else { Headline::default() };
         let summary = Headline::from(message.says.as_ref().unwrap_or(&entry.title)).then(named).hedged(doubt);
         let finding = match message.rank {
             Rank::Fatal | Rank::Ending | Rank::Complaint => Finding::unknown(entry.code, summary),
@@ -69,7 +72,8 @@ impl Wording<'_> {
             Some(format!("line {line} reports the end of {who}"))
         });
         let hosts = if hosts.is_empty() { Vec::from_iter(ending.and_then(|it| it.host.clone())) } else { hosts };
-        self.likeliest(&[found], hosts).seen_all(report)
+        let last_words = (found.message.rank == Rank::Ending).then(|| self.last_words()).flatten();
+        self.likeliest(&[found], hosts).seen_all(report).seen_all(last_words)
     }
 
     /// Whose error it is, where the system's reason has taken its place as the finding.
@@ -106,9 +110,25 @@ impl Wording<'_> {
         }
     }
 
-    pub fn quoted(&self, found: &Sighting) -> String {
+    /// A cause that is only the result of an earlier one.
+    pub fn following(cause: Finding) -> Finding {
+        let spans = cause.spans.into_iter().map(|span| Span { label: "a result".to_owned(), ..span });
+        Finding::new(Severity::Note, cause.code, "this follows from the error above").at(spans)
+    }
+
+    pub fn before_it(&self, offset: usize) -> String {
         let log = &self.scan.log;
-        format!("line {} says: {}", log.line_number(found.range.start), shorten(log.line_at(found.range.start), 200))
+        format!("before it, line {} says: {}", log.line_number(offset), shorten(log.line_at(offset), 200))
+    }
+
+    /// A program may give its reason in words that do not sound like an error.
+    fn last_words(&self) -> Option<String> {
+        let log = &self.scan.log;
+        let first = self.all.iter().find(|found| found.message.only_reports_end())?;
+        let frame = log.frame_around(first.range.start);
+        let start = frame.map_or(log.line_around(first.range.start).start, |frame| frame.start);
+        let last_letter = log.text[..start].rfind(char::is_alphabetic)?;
+        Some(self.before_it(last_letter))
     }
 
     /// Those who print this message in the same words, but for the numbers in it.
@@ -123,9 +143,13 @@ impl Wording<'_> {
 
     fn speakers(&self, found: &Sighting) -> Option<String> {
         let alike = self.alike(found);
-        let first = alike.first()?.rank?;
+        let hosts = distinct(alike.iter().map(|speaker| &speaker.host));
+        let Some(first) = alike.first()?.rank else {
+            let is_unnamed = found.message.rank.is_general() && !hosts.is_empty();
+            return is_unnamed.then(|| format!("this is printed on {}", shorten(&fold(&hosts), 120)));
+        };
         let ranks = std::collections::BTreeSet::from_iter(alike.iter().filter_map(|speaker| speaker.rank));
-        let (several, who) = (ranks.len() > 1, who(ranks, &distinct(alike.iter().map(|speaker| &speaker.host)))?);
+        let (several, who) = (ranks.len() > 1, who(ranks, &hosts)?);
         let more = if alike.len() < MAX_REPEATS { "" } else { ", and perhaps others," };
         Some(if several {
             format!("{who}{more} print this; rank {first} was first")

@@ -107,7 +107,9 @@ fn take_stacks(survey: &mut Survey, workers: Vec<(NodeId, u32)>) -> BTreeMap<(No
 
 /// One report for the launchers of one Slurm job, with the gravest first. None if there are none.
 pub fn merge(mut reports: Vec<Report>) -> Option<Report> {
-    reports.sort_by_key(|report| report.findings.iter().map(Finding::gravity).min());
+    // A step that only sleeps or computes says less than one that waits for it.
+    let order = |finding: &Finding| (finding.gravity(), finding.code == Code::HangInProgram);
+    reports.sort_by_key(|report| report.findings.iter().map(order).min());
     reports.into_iter().reduce(|mut all, next| {
         if let Some((row, other)) = all.checks.first_mut().zip(next.checks.first()) {
             row.detail = format!("{}. {}", row.detail, other.detail);

@@ -108,7 +108,7 @@ fn folded(picture: &Picture, taken: &[Taken]) -> Option<Finding> {
         let who = picture.who(&members);
         finding = match reason {
             NoStack::NoDebugger => finding
-                .seen(format!("py-spy was not found, so Python's own lines are not shown for {who}"))
+                .seen(format!("py-spy is not on the job's PATH, so Python's own lines are not shown for {who}"))
                 .fix(Fix::run("install it in the job's environment", "pip install py-spy")),
             _ => finding.seen(format!("Python's own lines are not shown for {who}: {}", described(reason))),
         };
@@ -143,6 +143,9 @@ fn missing(picture: &Picture, reason: &NoStack, members: &[Placed]) -> Finding {
     let finding = Finding::new(Severity::Warning, Code::HangNoStacks, summary)
         .on(hosts.clone())
         .effect("it is not known where these ranks are; the job itself is not harmed");
+    if *reason == NoStack::NoDebugger && picture.snapshot.job.rank.is_python {
+        return finding.fix(Fix::run("install py-spy in the job's environment, and ask again", "pip install py-spy"));
+    }
     let fix = match reason {
         NoStack::NotAllowed { scope: Some(1 | 2) } => Fix::run(
             "let each user look into their own processes, until the next boot",
@@ -152,7 +155,9 @@ fn missing(picture: &Picture, reason: &NoStack, members: &[Placed]) -> Finding {
         NoStack::NoDebugger => Fix::advice("install the package elfutils, or gdb"),
         _ => return finding,
     };
-    finding.fix(fix.as_root().on(hosts))
+    let own = (*reason == NoStack::NoDebugger)
+        .then(|| Fix::advice("or load a module that has gdb in the job's script, and start the job again"));
+    finding.fix(fix.as_root().on(hosts)).fixes(own)
 }
 
 #[cfg(test)]

@@ -45,11 +45,23 @@ pub fn join(
     } else if in_output.is_empty() && record.state() == State::Failed {
         in_output.push(failed_in_silence(record, unread));
     }
+    if record.state() == State::Completed {
+        in_output = in_output.into_iter().map(perhaps_survived).collect();
+    }
     if let Some(first) = in_output.first_mut() {
         first.evidence.push(account(record));
         first.evidence.extend(unread.iter().map(|(_, reason)| reason.clone()));
     }
     in_output
+}
+
+/// A script ends well if its last command does, so that proves nothing about an error before it.
+fn perhaps_survived(finding: Finding) -> Finding {
+    if finding.severity == Severity::Note {
+        return finding;
+    }
+    let doubt = "the script went on, and its last command worked. If your results are there, this line did no harm";
+    finding.into_unknown().effect(doubt)
 }
 
 /// Such as "Slurm's record of job 12: FAILED after 00:00:03 on node[1-2], with exit status 2".
@@ -58,12 +70,13 @@ pub fn account(record: &Record) -> String {
     let place = if nodes.is_empty() { String::new() } else { format!(" on {nodes}") };
     let status = match record.get("ExitCode").split_once(':') {
         None | Some(("0", "0")) => String::new(),
+        Some(("124", "0")) => ", with exit status 124, which `timeout` gives when the time is up".to_owned(),
         Some((status, "0")) => format!(", with exit status {status}"),
         Some((_, signal)) => format!(", by signal {signal}"),
     };
     let others = match record.siblings {
         0 => String::new(),
-        others => format!("; Slurm lists {} of this job", count(others, "other part")),
+        others => format!("; Slurm has {} under this number", count(others, "other record")),
     };
     let (id, state, time) = (record.id(), record.get("JobState"), record.get("RunTime"));
     let state = state.split(' ').next().unwrap_or(state);
@@ -87,7 +100,8 @@ fn killed(record: &Record, canceller: Option<String>) -> Option<Finding> {
             .fix(Fix::advice("submit it again, with `--requeue` or to a partition whose jobs keep their nodes")),
         State::Cancelled => match canceller {
             Some(name) => about(Code::SchedulerCancelled, &format!("was cancelled by {name}")),
-            None => about(Code::SchedulerCancelled, "was cancelled").seen("only Slurm's accounting records by whom"),
+            None => about(Code::SchedulerCancelled, "was cancelled")
+                .seen("Slurm does not know who cancelled it; only a site with accounting keeps that"),
         },
         State::Pending | State::Running | State::Completed | State::Failed => return None,
     })
@@ -99,9 +113,9 @@ fn failed_in_silence(record: &Record, unread: &[Unread]) -> Finding {
     if let Some((file, _)) = unread.iter().find(|(file, _)| is_unstarted || !file.parent().is_some_and(Path::exists)) {
         let folder = file.parent().unwrap_or(file).to_string_lossy();
         let summary = format!("job {id} did not start, probably because Slurm could not create its output file");
-        let check = format!("mkdir -p {0} && test -w {0}", quote(&folder));
+        let check = format!("mkdir -p {0} && ls -ld {0}", quote(&folder));
         return Finding::new(Severity::Error, Code::PathsMissing, summary)
-            .fix(Fix::run("the folder must be there on the nodes, and you must be allowed to write in it", check));
+            .fix(Fix::run("make the folder, and see that you may write in it; it must be on the nodes too", check));
     }
     Finding::unknown(Code::ProgramFailed, format!("job {id} failed, and its output does not say why"))
         .effect("a batch job has the exit status of the last command of its script")

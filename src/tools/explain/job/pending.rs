@@ -29,7 +29,11 @@ const REASONS: [(&str, Outlook, &str); 27] = {
         ("Priority", Starts, "other jobs are ahead of it"),
         ("Resources", Starts, "other jobs are using the nodes that it needs"),
         ("BeginTime", Starts, "its start time has not come yet"),
-        ("DependencyNeverSatisfied", NeedsOtherDependency, "a job that it depends on has not ended as it must"),
+        (
+            "DependencyNeverSatisfied",
+            NeedsOtherDependency,
+            "the job that it waits for has failed, or has ended in another way than was asked",
+        ),
         ("Dependency", Starts, "a job that it depends on has not ended yet"),
         ("JobArrayTaskLimit", Starts, "as many tasks of its array are running as you allowed"),
         ("JobHeldUser", NeedsRelease, "you have put it on hold"),
