@@ -69,7 +69,7 @@ fn a_waiting_job_is_told_whether_it_can_ever_start() {
         submit held --hold --wrap true
         submit long --time 2:00:00 --wrap true
         submit orphan --dependency "afterok:${id[failing]}" --wrap true
-        while squeue -h -t pending -o %r | grep -qxE 'None|Dependency'; do sleep 0.2; done
+        until squeue -h -t pending -o %E | grep -q failed && ! squeue -h -t pending -o %r | grep -qx None; do sleep 0.2; done
         for job in next held long orphan; do ask $job; done"#;
     let found = answers("on node1 'scontrol update partition=lab MaxTime=10'", script);
     let never = "2 scheduler.never-starts";

@@ -102,7 +102,7 @@ fn the_commands_for_plain_hosts_do_as_the_pages_say() {
         ("--partition", "sh -c", 3),
         ("--drain", "sh -c", 3),
         (" usage ", "beside_job 8", 0),
-        ("why --job", "sh -c", 3),
+        (" --job ", "sh -c", 3),
         ("clustercheck why", "spin='while sleep 0.1; do echo; done' beside_job 4", 0),
         ("scaling --ranks", "OMPI_MCA_rmaps_base_oversubscribe=1 sh -c", 0),
     ];

@@ -6,8 +6,10 @@ use crate::lab::{Lab, MPIS};
 const ALLOCATE: &str = "salloc -Q -N3 --ntasks-per-node=3";
 
 /// `./where` prints its rank and host, `landed` folds those lines into one, and `ranks` writes a rankfile.
+/// Rank 0 waits for the end of its input. Hydra can die of SIGPIPE if it passes that on to ranks which have ended.
 const TOOLS: &str = r#"
-printf '#!/bin/sh\necho "@${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}} $(hostname)"\n' >where; chmod +x where
+printf '%s\n' '#!/bin/sh' 'rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}}; echo "@$rank $(hostname)"' \
+    '[ $rank != 0 ] || timeout 2 cat >/dev/null; exit 0' >where; chmod +x where
 landed() { grep -a ^@ | sort | cut -d' ' -f2 | tr -d a-z | xargs; }
 ranks() { local rank=0 it; for it; do echo "rank $((rank++))=${it%/*} slot=${it#*/}"; done; }
 export -f landed

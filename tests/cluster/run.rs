@@ -11,7 +11,7 @@ fn says(lab: Lab, script: &str, expected: &[&str]) {
 #[ignore = "needs root and the lab: run tests/run"]
 fn the_job_keeps_its_input_output_and_status() {
     let script = r#"clustercheck run -- $line ./ring 2>said; cat said
-        echo typed | clustercheck run -- mpirun -f hosts.txt -n 1 sh -c 'read word; echo $word; exit 7' 2>/dev/null | head -n 1
+        echo typed | clustercheck run -- mpirun -f hosts.txt -n 1 sh -c 'cat; exit 7' 2>/dev/null | sed -n 1p
         echo ${PIPESTATUS[1]}
         head -c 30M /dev/urandom >data
         clustercheck run -- cat data 2>/dev/null | cmp - data && clustercheck run -- cat data 2>/dev/null >copy && cmp copy data && echo same

@@ -99,11 +99,22 @@ fn seconds(time: &str) -> Option<u64> {
     parts.map(|(number, unit)| Some(u64::from(number.parse::<u32>().ok()?) * unit)).sum()
 }
 
+/// When a partition is full, Slurm gives that reason to every job in it, also to one that waits for another job.
+fn reason_of(record: &Record) -> &str {
+    let (reason, dependencies) = (record.get("Reason"), record.get("Dependency"));
+    if dependencies.is_empty() || !["Resources", "Priority", "Dependency", ""].contains(&reason) {
+        return reason;
+    }
+    // Of those between `?`, one is enough. Of those between commas, all are needed.
+    let is_hopeless = dependencies.split('?').all(|all_of| all_of.contains("(failed)"));
+    if is_hopeless { "DependencyNeverSatisfied" } else { "Dependency" }
+}
+
 pub fn pending(record: &Record, system: &dyn System) -> Finding {
     let id = record.id();
     let is_over_a_limit = ["PartitionConfig", "PartitionTimeLimit"].contains(&record.get("Reason"));
     let time_allowed = is_over_a_limit.then(|| time_allowed(record, system)).flatten();
-    let reason = if time_allowed.is_some() { "PartitionTimeLimit" } else { record.get("Reason") };
+    let reason = if time_allowed.is_some() { "PartitionTimeLimit" } else { reason_of(record) };
     let fits = |names: &str| names.split(' ').any(|name| wildcard_matches(name, reason));
     let unknown = (Outlook::DependsOnSite, "its reason is not one that clustercheck knows");
     let (outlook, words) = REASONS.iter().find(|(names, ..)| fits(names)).map_or(unknown, |it| (it.1, it.2));
