@@ -68,7 +68,7 @@ pub fn are_outlived(log: &Log, failures: &[&Sighting]) -> bool {
     failures.iter().all(may_be_outlived) && ends_well(log) && failures.last().is_some_and(is_before_work)
 }
 
-/// Steps of work are lines that differ only in their numbers. A site's summary, which follows a failed job too, has none.
+/// Steps of work are lines that differ only in their numbers. A site's summary of a job has none.
 fn shows_work(text: &str) -> bool {
     let lines = text.lines().rev().take(LINES_COMPARED);
     let mut steps: HashMap<String, usize> = HashMap::new();
