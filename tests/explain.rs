@@ -425,3 +425,14 @@ fn a_placeholder_is_no_host() {
     let hosts = |peer: &str| causes(&example.replace("gpu2", peer), "log").remove(0).hosts;
     assert_eq!((hosts("gpu2"), hosts("Unknown")), (vec!["gpu2".to_owned()], vec![]));
 }
+
+#[test]
+fn an_error_after_a_failed_module_is_not_hidden() {
+    let log = "Lmod has detected the following error: The following module(s) are unknown: \"solver/9\"\n\n\
+        #%Module\n\nERROR: Cannot open input a.in: No such file or directory\n\
+        srun: error: a: tasks 0-1: Exited with exit code 1\n";
+    let found = causes(log, "log");
+    assert_eq!(outline(&found), "script.no-module");
+    assert!(found[0].evidence.iter().any(|it| it.starts_with("after it, line 5 says: ERROR: Cannot")), "{found:#?}");
+    assert!(!found[0].evidence.iter().any(|it| it.contains("line 3")), "{found:#?}");
+}

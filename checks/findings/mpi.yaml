@@ -255,7 +255,8 @@
       says: each rank ran alone, as a job of one rank
       note: this happens when the launcher is not of the program's MPI, or when srun lacks `--mpi`
       fixes:
-        - do: Check the hosts with your launch line
+        - do: If srun starts the job, add `--mpi=pmix` or `--mpi=pmi2` to its line
+        - do: This tells which of the two causes it is. Put your own launch line, or `sbatch` and your script, at its end
           run: !preflight clustercheck -- {LAUNCH_LINE}
       example: |-
         Running on 1 MPI processes

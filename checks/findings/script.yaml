@@ -38,7 +38,7 @@
 - code: script.no-module
   title: the script loads a module that does not exist
   meaning: The module system was asked, and does not know that name. The name may be misspelt, or another module must be loaded first.
-  effect: The job runs without that module, so it does not find its program or its libraries.
+  effect: The job runs without that module, so it may not find its program or its libraries.
   fixes:
     - do: See which modules there are
       run: module avail
@@ -73,6 +73,7 @@
           run: module purge
       example: 'Lmod has detected the following error: Cannot load module "hdf5" because these module(s) are loaded:'
     - pattern: 'Lmod has detected the following error|Module ERROR: '
+      unless: '#%Module'
       rank: cause
       fallback: true
       says: a module cannot be loaded

@@ -18,7 +18,7 @@ use crate::base::text::wildcard_matches;
 /// A link needs no room, and works even where programs may not be run.
 const LINK_FOLDERS: [&str; 3] = ["/tmp", "/dev/shm", "/var/tmp"];
 /// What the MPIs leave in a temporary directory when their processes are killed. `#` stands for this user's id.
-const LEFTOVERS: &str = "ompi.*.# prte.*.# prterun.*.# *_segment.*.#.* hydra_hwloc_xmlfile_*";
+const LEFTOVERS: &str = "ompi.*.# prte.*.# prted.*.# prterun.*.# *_segment.*.#.* hydra_hwloc_xmlfile_*";
 /// The same in `/dev/shm`, where they keep their shared memory.
 const SHARED_MEMORY: &str = "vader_segment.* sm_segment.* open_mpi.0* mpich_shar_tmp* mpich_shm_* Intel_MPI_* \
     ucx_shm_posix_* psm2_shm.* psm3_shm.*";
@@ -274,7 +274,9 @@ mod tests {
         let own =
             ["/tmp/mpich_build.log", "/tmp/pmix-src", "/tmp/ompi.log", "/dev/shm/prte.txt", "/tmp/Intel_MPI_notes"];
         assert!(!own.iter().any(|path| is_leftover(Path::new(path))));
-        assert!(is_leftover(Path::new(&format!("/tmp/ompi.a.{}", geteuid().as_raw()))));
+        for session in ["ompi.a", "prterun.a.939", "prted.b.694"] {
+            assert!(is_leftover(Path::new(&format!("/tmp/{session}.{}", geteuid().as_raw()))), "{session}");
+        }
     }
 
     #[test]

@@ -1,14 +1,14 @@
 //! Asking Slurm about itself and its nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::System;
 use super::slurm_nodes::{self, Among};
 use super::version::release;
 use crate::base::process::{Ending, Output};
-use crate::base::text::shorten;
-use crate::facts::{Observation, SlurmConfig, TestStep};
+use crate::base::text::{count, list, shorten};
+use crate::facts::{NodeRecord, Observation, SlurmConfig, SlurmNode, TestStep};
 use crate::job::hosts::fold;
 use crate::job::{Environment, Job, PortRange};
 
@@ -55,13 +55,33 @@ pub fn configuration(output: &Output) -> Observation<SlurmConfig> {
     Observation::of(read(), &shorten(output.stderr.lines().last().unwrap_or("scontrol got no answer"), 200))
 }
 
-/// What Slurm said of a request, then a line for the nodes out of service that may be the reason.
+/// What Slurm said of a request, then lines for what may be the reason: nodes out of service, and what there is.
 /// `wanted` are the nodes that the request names, if any.
 pub fn explain_refusal(said: &str, wanted: &[&str], system: &dyn System) -> String {
-    let nodes =
-        said.contains(UNAVAILABLE).then(|| slurm_nodes::list(Among::All, system).ok()).flatten().unwrap_or_default();
+    let is_about_size = [UNAVAILABLE, "generic resource", "Memory specification"].iter().any(|it| said.contains(it));
+    let is_about_partition = said.contains("Invalid partition");
+    let nodes = (is_about_size || is_about_partition).then(|| slurm_nodes::list(Among::All, system).ok());
+    let nodes = nodes.flatten().unwrap_or_default();
+    let offer = match is_about_partition {
+        _ if nodes.is_empty() => String::new(),
+        true => {
+            let names = Vec::from_iter(BTreeSet::from_iter(nodes.iter().flat_map(|it| &it.record.partitions)));
+            format!("\nthe cluster's partitions: {}", shorten(&list(&names), 200))
+        }
+        false => {
+            let most = |of: fn(&NodeRecord) -> u64| nodes.iter().map(|it| of(&it.record)).max().unwrap_or(0) as usize;
+            format!(
+                "\nthe cluster has {}, each with at most {}, {} and {} MB of memory",
+                count(nodes.len(), "node"),
+                count(most(|it| it.cpus.into()), "CPU"),
+                count(most(|it| it.gpus.into()), "whole GPU"),
+                most(|it| it.memory_mib),
+            )
+        }
+    };
     let mut by_state: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for node in nodes.into_iter().filter(|it| wanted.is_empty() || wanted.contains(&it.record.name.as_str())) {
+    let is_wanted = |node: &SlurmNode| wanted.is_empty() || wanted.contains(&node.record.name.as_str());
+    for node in nodes.into_iter().filter(|node| said.contains(UNAVAILABLE) && is_wanted(node)) {
         let name = node.record.name;
         node.out_of_service.into_iter().for_each(|state| by_state.entry(state).or_default().push(name.clone()));
     }
@@ -69,7 +89,7 @@ pub fn explain_refusal(said: &str, wanted: &[&str], system: &dyn System) -> Stri
         .iter()
         .take(3)
         .map(|(state, names)| format!("\nSlurm starts no jobs on {}: {state}", shorten(&fold(names), 80)));
-    shorten(said, 300) + &String::from_iter(out)
+    shorten(said, 300) + &String::from_iter(out) + &offer
 }
 
 /// An empty one, which only this user can decode.

@@ -27,6 +27,7 @@ pub fn ahead_of(mut own: Vec<Finding>, mut others: Vec<Finding>, job: &Job) -> V
     let is_alarm = |it: &Finding| it.severity == Severity::Error || it.inconclusive;
     let is_lack =
         |it: &Finding| ["paths", "python"].contains(&it.area()) || AFTER_SET_UP.iter().any(|code| it.code == *code);
+    let is_on_path = |it: &Finding| it.code == Code::PathsMissing && it.subject.is_none();
     let has_lack = own.iter().chain(&others).any(|it| it.severity == Severity::Error && is_lack(it));
     let is_set_up = |it: &Finding| it.code == Code::ScriptNoModule || it.code == Code::ScriptSetUpFails;
     let comes_first = |it: &Finding| {
@@ -42,9 +43,13 @@ pub fn ahead_of(mut own: Vec<Finding>, mut others: Vec<Finding>, job: &Job) -> V
         finding.severity = Severity::Error;
         "the script goes on, and the launch then lacks what it needs".clone_into(&mut finding.effect);
     }
-    if own.iter().any(|it| is_set_up(it) && it.severity == Severity::Error) {
-        let is_on_path = |it: &Finding| it.code == Code::PathsMissing && it.subject.is_none();
+    if let Some(set_up) = own.iter_mut().find(|it| is_set_up(it) && it.severity == Severity::Error) {
+        set_up.fixes.push(Fix::advice("then check again, because the rest of the job depends on this line"));
         others.retain(|it| !(is_alarm(it) && (is_on_path(it) || AFTER_SET_UP.iter().any(|code| it.code == *code))));
+    }
+    // A program that only may be missing leaves the same doubt on the set-up that should have given it.
+    if let Some(set_up) = own.iter_mut().find(|it| is_set_up(it) && it.severity != Severity::Error && comes_first(it)) {
+        set_up.inconclusive |= others.extract_if(.., |it| it.inconclusive && is_on_path(it)).count() > 0;
     }
     // A value that the launcher cannot use leads the models of the meeting astray.
     if own.iter().any(|it| it.area() == "torch" && is_alarm(it)) {
@@ -114,9 +119,11 @@ fn finding(job: &Job, mistake: &Mistake) -> Finding {
         MistakeKind::NoModule(module) => new(Code::ScriptNoModule, "the job runs without what that module gives")
             .fixes(module.near.is_some().then(|| correct(module, "")))
             .fix(Fix::run("see which modules there are", "module avail")),
-        MistakeKind::SetUpFails { tool, said } => new(Code::ScriptSetUpFails, "the job runs without that environment")
-            .seen(format!("it says: {said}"))
-            .fix(advice(&format!("type the same `{tool}` command yourself, and correct it until it works"))),
+        MistakeKind::SetUpFails { tool, said } => {
+            new(Code::ScriptSetUpFails, "the job runs without that environment").seen(format!("it says: {said}")).fix(
+                advice(&format!("correct that line. To try it quickly, type the same `{tool}` command in your shell")),
+            )
+        }
         MistakeKind::NotInitialised { tool, file } => {
             new(Code::ScriptSetUpFails, "that line fails, so the job runs without what it should set up")
                 .seen(format!("`{tool}` needs a function or a feature that the script's shell lacks"))

@@ -13,7 +13,7 @@ const NO_SSHD: &str = "for n in $(nodes); do sshd_stop $n; done";
 fn a_site_that_forbids_ssh_is_ready() {
     let report = Lab::new("openmpi-4").fault("slurm").setup(NO_SSHD).run(IN_ALLOCATION).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));
-    assert!(detail(&report, "ssh").contains("srun started 3 hosts"));
+    assert!(detail(&report, "ssh").contains("srun reached 3 other hosts"));
 }
 
 #[test]

@@ -123,6 +123,22 @@ fn conda_and_a_sites_own_set_up_file_are_asked() {
         ),
         (r#"both "$C" 'conda activate mpi-env' "$R""#, "blocked script.set-up-fails@4, fails"),
         (
+            r#"script "$C" 'conda activate basse' "$R"; clustercheck -- sbatch job | grep -o 'Did you mean.*'"#,
+            "Did you mean `base`?",
+        ),
+        (
+            r#"HEADER='#SBATCH -c 99' script "$R"; clustercheck -- sbatch job | grep -o 'the cluster has.*'"#,
+            "the cluster has 2 nodes, each with at most 4 CPUs, 0 whole GPUs and 1000 MB of memory",
+        ),
+        (
+            r#"HEADER='#SBATCH -p other' script "$R"; clustercheck -- sbatch job | grep -o 'partitions: .*'"#,
+            "partitions: lab",
+        ),
+        (
+            r#"mkdir inputs; touch inputs/a.py; script "$S python3 a.py"; clustercheck -- sbatch job | grep -o 'did you mean.*'"#,
+            "did you mean `inputs/a.py`?",
+        ),
+        (
             r#"both 'PATH=/opt/apps/conda/condabin:$PATH' 'conda activate /opt/apps/conda-mpi' "$R""#,
             "blocked script.set-up-fails@4, fails",
         ),

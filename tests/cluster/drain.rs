@@ -52,7 +52,8 @@ fn only_a_run_that_sees_the_fault_gone_resumes_and_only_our_own_drain() {
         sed -i '$d' /etc/clustercheck/checks/a.yaml; rm /srv/broken
         scontrol update NodeName=node1 State=DRAIN Reason="$(sinfo -h -o %E) wait for the vendor"; check"#;
     let outcome = Lab::new("mpich-4").nodes(1).fault("slurm").as_root().run(&format!("{BY_HAND}{script}"));
-    let expected = "scheduler.drain-failed\n2 drained scheduler.drain\n0 drained\n3 drained\n0 drained\n";
+    let expected =
+        "scheduler.drain-failed\n2 drained scheduler.drain\n0 drained\n3 drained scheduler.drain\n0 drained\n";
     assert_eq!(outcome.stdout, expected, "{}", outcome.stderr);
 }
 

@@ -13,6 +13,7 @@ use crate::launch::line::command::file_name;
 
 /// Past this many names that are partly open, any file may have been written.
 const MAX_PATTERNS: usize = 64;
+const MAX_FOLDERS_TRIED: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Made {
@@ -183,7 +184,8 @@ impl Place {
     }
 }
 
-/// `typed` leads to `path`, which does not exist. The first of its parts that is missing may be misspelt.
+/// `typed` leads to `path`, which does not exist. The first of its parts that is missing may be misspelt, or may
+/// be one folder further down.
 pub fn absent(typed: &str, path: &str, system: &dyn System) -> Absent {
     let missing = Path::new(path).ancestors().take_while(|it| !system.exists(it)).last().unwrap_or(Path::new(path));
     let name = missing.file_name().unwrap_or_default().to_string_lossy();
@@ -191,7 +193,10 @@ pub fn absent(typed: &str, path: &str, system: &dyn System) -> Absent {
     let near = Absent::among(&name, others.iter().map(String::as_str)).near;
     let in_place =
         |near: String| typed.rfind(&*name).map(|at| [&typed[..at], &near, &typed[at + name.len()..]].concat());
-    Absent { name: typed.to_owned(), near: near.filter(|near| *near != name).and_then(in_place) }
+    let has_it =
+        |folder: &&String| !folder.starts_with('.') && system.exists(&missing.with_file_name(folder).join(&*name));
+    let one_down = || Some(format!("{}/{name}", others.iter().take(MAX_FOLDERS_TRIED).find(has_it)?));
+    Absent { name: typed.to_owned(), near: near.filter(|near| *near != name).or_else(one_down).and_then(in_place) }
 }
 
 impl Shell<'_> {

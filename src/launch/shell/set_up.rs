@@ -326,7 +326,17 @@ impl Shell<'_> {
             true => (name, [&["shell".into()], arguments, &Word::all(&["--shell", "bash"])].concat()),
             false => ("conda", [&["shell.posix".into()], arguments].concat()),
         };
-        let output = self.find_tool(&tool.into()).and_then(|tool| self.ask_tool(&tool, &words));
+        let tool = self.find_tool(&tool.into());
+        let ask = |shell: &Self, words: &[Word]| shell.ask_tool(tool.as_ref()?, words);
+        let mut output = ask(self, &words);
+        if let Some(output) = output.as_mut().filter(|it| it.stderr.contains("EnvironmentNameNotFound")) {
+            let listing = ask(self, &Word::all(&["info", "--envs"])).map(|it| it.stdout).unwrap_or_default();
+            let names = listing.lines().filter(|it| !it.starts_with(['#', ' '])).filter_map(|it| it.split(' ').next());
+            let first_line = output.stderr.trim().lines().next().unwrap_or_default();
+            if let Some(near) = arguments.last().and_then(|environment| nearest(environment, names)) {
+                output.stderr = format!("{first_line}. Did you mean `{near}`?");
+            }
+        }
         self.obey(&format!("{name} {}", arguments[0]), output)
     }
 

@@ -56,7 +56,13 @@ fn read(wording: &Wording) -> Vec<Finding> {
     let first = match leading {
         Some(cause) if cause.message.rank == Rank::Cause => {
             let in_script = fatal_above.find(|found| found.entry.code.area() == "script");
-            return with_quotes(after_set_up(known), in_script, wording);
+            let findings = with_quotes(known, in_script, wording);
+            if ![Code::ScriptSetUpFails, Code::ScriptNoModule].contains(&cause.entry.code) {
+                return findings;
+            }
+            let later = Vec::from_iter(failures.iter().copied().filter(|it| it.entry.code.area() != "script"));
+            let next = first_error(scan, all, &later).filter(|it| it.error.range.start > cause.range.end);
+            return after_set_up(findings, next.map(|it| it.error), wording);
         }
         Some(symptom) if symptom.message.rank == Rank::Symptom => {
             // The other ranks complain of the network when one has died.
@@ -72,11 +78,13 @@ fn read(wording: &Wording) -> Vec<Finding> {
     }
 }
 
-/// What a job lacks after its script has failed to set it up is no fault of its own.
-fn after_set_up(mut findings: Vec<Finding>) -> Vec<Finding> {
-    let has_failed = |it: &Finding| it.code == Code::ScriptSetUpFails || it.code == Code::ScriptNoModule;
-    if !findings.first().is_some_and(has_failed) {
-        return findings;
+/// What a job lacks after its script has failed to set it up is no fault of its own. But the script goes on, so its
+/// `next` error may be another fault, and is shown.
+fn after_set_up(mut findings: Vec<Finding>, next: Option<Sighting>, wording: &Wording) -> Vec<Finding> {
+    let is_shown = |line: usize| findings.iter().flat_map(|it| &it.spans).any(|span| span.line == line);
+    let next = next.filter(|it| !it.message.only_reports_end());
+    if let Some(next) = next.filter(|it| !is_shown(wording.scan.log.line_number(it.range.start))) {
+        findings[0].evidence.push(wording.quote("after it", next.range.start));
     }
     let lacks = [Code::PathsMissing, Code::PathsLibraryMissing, Code::MpiNotFound];
     let follows = |it: &Finding| it.area() == "python" || lacks.iter().any(|code| it.code == *code);
@@ -90,7 +98,7 @@ fn with_quotes<'a>(
     wording: &Wording,
 ) -> Vec<Finding> {
     if let Some(finding) = findings.first_mut() {
-        finding.evidence.extend(earlier.into_iter().map(|found| wording.before_it(found.range.start)));
+        finding.evidence.extend(earlier.into_iter().map(|found| wording.quote("before it", found.range.start)));
     }
     findings
 }

@@ -116,9 +116,9 @@ impl Wording<'_> {
         Finding::new(Severity::Note, cause.code, "this follows from the error above").at(spans)
     }
 
-    pub fn before_it(&self, offset: usize) -> String {
+    pub fn quote(&self, place: &str, offset: usize) -> String {
         let log = &self.scan.log;
-        format!("before it, line {} says: {}", log.line_number(offset), shorten(log.line_at(offset), 200))
+        format!("{place}, line {} says: {}", log.line_number(offset), shorten(log.line_at(offset), 200))
     }
 
     /// A program may give its reason in words that do not sound like an error.
@@ -128,7 +128,7 @@ impl Wording<'_> {
         let frame = log.frame_around(first.range.start);
         let start = frame.map_or(log.line_around(first.range.start).start, |frame| frame.start);
         let last_letter = log.text[..start].rfind(char::is_alphabetic)?;
-        Some(self.before_it(last_letter))
+        Some(self.quote("before it", last_letter))
     }
 
     /// Those who print this message in the same words, but for the numbers in it.

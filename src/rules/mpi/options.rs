@@ -96,7 +96,12 @@ fn refused(cluster: &Cluster) -> Option<Finding> {
                 .effect("srun stops, or waits in the queue");
             return Some(finding.fix(scheduler::ask_for_other_nodes()));
         }
-        Refusal::BySrun(said) => (format!("srun refuses the line: {said}"), "correct or remove that option".to_owned()),
+        Refusal::BySrun(said) => {
+            let mut lines = said.lines();
+            let summary = format!("srun refuses the line: {}", lines.next().unwrap_or_default());
+            let finding = Finding::new(Severity::Error, Code::MpiBadOption, summary).seen_all(lines.map(str::to_owned));
+            return Some(finding.effect(STOPS).fix(Fix::advice("correct or remove that option")));
+        }
         Refusal::AsRoot => {
             let finding = Finding::new(Severity::Error, Code::MpiRunAsRoot, format!("{title} does not run as root"));
             return Some(finding.effect(STOPS).fix(Fix::advice("launch as another user, or add --allow-run-as-root")));

@@ -38,10 +38,12 @@ pub fn ask_for_other_nodes() -> Fix {
 
 fn batch_refused(cluster: &Cluster) -> Option<Finding> {
     let script = cluster.snapshot.job.script.as_ref()?;
-    let said = script.faults.iter().find_map(|it| match &it.fault {
-        ScriptFault::Refused(said) => Some(said),
+    let refusal = script.faults.iter().find_map(|it| match &it.fault {
+        ScriptFault::Refused(refusal) => Some(refusal),
         _ => None,
     })?;
+    // Only the first line is Slurm's.
+    let said = refusal.lines().next().unwrap_or_default();
     let look = match said {
         _ if said.contains("partition") => Some(Fix::run("see which partitions there are", "sinfo --summarize")),
         _ if said.contains("configuration") || said.contains("specification") => Some(ask_for_other_nodes()),
@@ -52,7 +54,7 @@ fn batch_refused(cluster: &Cluster) -> Option<Finding> {
         false => "sbatch would refuse this job",
     };
     let finding = Finding::new(Severity::Error, Code::SchedulerRequestRefused, summary)
-        .seen_all(format!("`sbatch --test-only` says: {said}").lines().map(str::to_owned))
+        .seen_all(format!("`sbatch --test-only` says: {refusal}").lines().map(str::to_owned))
         .effect("sbatch refuses the job, or the job waits in the queue and does not start")
         .fix(Fix::advice("correct the request, in the script's #SBATCH lines or on the command line"));
     // sbatch does not say which line it means, but its words often name the option.

@@ -34,7 +34,7 @@ pub fn describe(cluster: &Cluster) -> Result<String, String> {
         (tried, needed) => format!("; {tried} of {needed} between nodes, the rest being set up alike"),
     };
     Ok(match snapshot.via.scheduler_command() {
-        Some(command) => format!("not needed: {command} started {}, {slowest}", count(logins.len(), "host")),
+        Some(command) => format!("not needed: {command} reached {}, {slowest}", count(logins.len(), "other host")),
         None if snapshot.via.is_launchers_login() => format!("{}, {slowest}{between}", count(logins.len(), "login")),
         None => format!(
             "{} by the built-in client, {slowest}; mpirun's own login path was not tested",

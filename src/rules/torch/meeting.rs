@@ -161,9 +161,7 @@ fn endpoint(cluster: &Cluster) -> Option<Finding> {
         let summary = format!("the hosts are to meet at {}, which on each host is that host itself", store.name);
         let finding =
             Finding::new(Severity::Error, Code::TorchEndpoint, summary).seen_all(cluster.source_of(store.variable));
-        let first =
-            Fix::advice("name the first node: `$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1)`");
-        return (is_spread && store.is_loopback()).then(|| finding.effect(WAITS).fix(first));
+        return (is_spread && store.is_loopback()).then(|| finding.effect(WAITS).fix(name_first_node(&store.name)));
     } else if !cluster.ranks_span_hosts() {
         return None;
     }
@@ -201,7 +199,13 @@ fn endpoint(cluster: &Cluster) -> Option<Finding> {
     let finding =
         cluster.finding(Severity::Error, Code::TorchEndpoint, summary, &Vec::from_iter(culprit.map(|it| it.id)));
     let finding = finding.seen_all(cluster.source_of(store.variable)).seen_all(seen).effect(WAITS);
-    Some(cluster.mended(finding, store.moved(better, store.port)))
+    let in_script = (store.is_loopback() && snapshot.job.slurm_allocation().is_some()).then(|| name_first_node(&name));
+    Some(cluster.mended(finding.fixes(in_script), store.moved(better, store.port)))
+}
+
+fn name_first_node(wrong: &str) -> Fix {
+    let first = "$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1)";
+    Fix::advice(format!("name the job's first node: in place of `{wrong}`, write `{first}`"))
 }
 
 /// To learn whether it is the endpoint, torchrun resolves its own hostname, and does not survive a failure.

@@ -78,6 +78,10 @@ pub fn act(snapshot: &Snapshot, report: &mut Report, past: Past, system: &dyn Sy
                 node.drain(&reasons, past.drains, report.started).map(Some)
             }
             _ if is_mended => node.resume(past.drains, report),
+            _ if report.verdict == Verdict::Unknown && our_cause(record).is_some() => {
+                let summary = format!("{} stays drained, because some checks could not be made", node.name);
+                Ok(Some(node.note(summary).fix(Fix::advice("mend the findings above; the next check then resumes it"))))
+            }
             _ => Ok(None),
         }
     };
@@ -157,7 +161,7 @@ impl Node<'_> {
             self.update(&["State=RESUME"])?;
             // The survey saw the node while it was still drained.
             report.findings.retain(|finding| finding.code != Code::SchedulerOutOfService);
-            return Ok(Some(self.note(format!("{} passes its checks again, and was resumed", self.name))));
+            return Ok(Some(self.note(format!("{} has no error any more, and was resumed", self.name))));
         };
         let words = format!("held back after {} drains in a day; last: {}", drains.len(), last.words);
         let reason = Reason { code: last.code.clone(), words };

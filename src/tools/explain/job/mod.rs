@@ -41,6 +41,10 @@ pub fn join(
         // A job that hangs is stopped by a person or by its time limit, so an earlier error is then the cause.
         let may_have_hung = matches!(record.state(), State::TimedOut | State::Cancelled);
         let has_cause = in_output.first().is_some_and(|finding| finding.severity == Severity::Error);
+        if record.state() == State::Cancelled && !has_cause {
+            let advice = "if the job hung, submit it again, and type `clustercheck why --job ID` while it still runs";
+            ending = ending.fix(Fix::advice(advice).with_placeholder());
+        }
         in_output.insert(usize::from(may_have_hung && has_cause), ending);
     } else if in_output.is_empty() && record.state() == State::Failed {
         in_output.push(failed_in_silence(record, unread));
