@@ -135,6 +135,12 @@ fn lines_from(printed: &str, mut next: Place) -> impl Iterator<Item = (Place, &s
 
 /// Appends nothing for a line that holds only decoration.
 fn append_plain(printed: &str, text: &mut String) {
+    // A log may have tens of millions of lines that hold one word or none, and these need no search.
+    if printed.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.') {
+        text.push_str(printed);
+        text.extend((!printed.is_empty()).then_some('\n'));
+        return;
+    }
     let plain = without_escapes(printed);
     let content = without_prefix(&plain).trim_ascii();
     if content.is_empty() {
