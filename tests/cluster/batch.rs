@@ -127,18 +127,6 @@ fn conda_and_a_sites_own_set_up_file_are_asked() {
             "Did you mean `base`?",
         ),
         (
-            r#"HEADER='#SBATCH -c 99' script "$R"; clustercheck -- sbatch job | grep -o 'the cluster has.*'"#,
-            "the cluster has 2 nodes, each with at most 4 CPUs, 0 whole GPUs and 1000 MB of memory",
-        ),
-        (
-            r#"HEADER='#SBATCH -p other' script "$R"; clustercheck -- sbatch job | grep -o 'partitions: .*'"#,
-            "partitions: lab",
-        ),
-        (
-            r#"mkdir inputs; touch inputs/a.py; script "$S python3 a.py"; clustercheck -- sbatch job | grep -o 'did you mean.*'"#,
-            "did you mean `inputs/a.py`?",
-        ),
-        (
             r#"both 'PATH=/opt/apps/conda/condabin:$PATH' 'conda activate /opt/apps/conda-mpi' "$R""#,
             "blocked script.set-up-fails@4, fails",
         ),
@@ -212,4 +200,24 @@ fn a_trial_rehearses_a_small_copy_of_the_job_and_leaves_nothing() {
     );
     let expected = ["0", "a job of 2 nodes", "1", "0", "kept", "2", "is pending", "wrap", "0"];
     prints(Lab::new("openmpi-4").nodes(3).fault("slurm"), &script, &expected);
+}
+
+#[test]
+#[ignore = "needs root and the lab: run tests/run"]
+fn a_wrong_request_or_path_is_shown_beside_what_there_is() {
+    let rows = [
+        (
+            r#"HEADER='#SBATCH -c 99' script "$S ./ring"; clustercheck -- sbatch job | grep -o 'the cluster has.*'"#,
+            "the cluster has 2 nodes, each with at most 4 CPUs, 0 whole GPUs and 1000 MB of memory",
+        ),
+        (
+            r#"HEADER='#SBATCH -p other' script "$S ./ring"; clustercheck -- sbatch job | grep -o 'partitions: .*'"#,
+            "partitions: lab",
+        ),
+        (
+            r#"mkdir inputs; touch inputs/a.in; cp ring lmp; script "$S ./lmp -in a.in"; clustercheck -- sbatch job | grep -o 'did you mean.*'"#,
+            "did you mean `inputs/a.in`?",
+        ),
+    ];
+    judges(lab(), &rows);
 }
