@@ -90,10 +90,11 @@ fn slow_or_lossy(cluster: &Cluster) -> Vec<Finding> {
     findings.into_iter().map(|finding| finding.or_note(is_rdma || !cluster.on_fabric, on_fabric)).collect()
 }
 
-/// The first retest is of a typical pair.
+/// A pair that does not stand out, and for choice one that was measured alone.
 fn typical<'a>(cluster: &Cluster<'a>) -> Option<&'a Speed> {
     let speeds = cluster.snapshot.speeds.items();
-    speeds.iter().find(|speed| speed.retest).or(speeds.first())
+    let baseline = Baseline::of_first_round(speeds)?;
+    speeds.iter().min_by_key(|speed| (baseline.trouble(speed).is_some(), !speed.retest))
 }
 
 pub fn describe(cluster: &Cluster) -> Result<String, String> {

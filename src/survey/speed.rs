@@ -16,6 +16,8 @@ const BULK_BYTES: u32 = 256 << 10;
 /// Retesting stops after this many suspects in a row turn out well, or this many in all.
 const FALSE_ALARMS: usize = 2;
 const MAX_SUSPECTS: usize = 24;
+const FAR_US: f64 = 2000.0;
+const MOST_QUEUED_IF_FAR: f64 = 0.1;
 
 pub type Pair = (NodeId, NodeId);
 
@@ -32,6 +34,11 @@ pub fn tournament(hosts: &[NodeId], round: usize) -> Vec<Pair> {
 
 pub fn rounds(hosts: usize) -> usize {
     hosts.next_multiple_of(2).saturating_sub(1)
+}
+
+/// Whether the way itself takes so long that a retest would give the same figures, and would take seconds.
+fn is_far(speed: &Speed) -> bool {
+    speed.latency_us > FAR_US && speed.queued[0] < MOST_QUEUED_IF_FAR
 }
 
 impl Survey {
@@ -113,7 +120,7 @@ impl Survey {
         suspects.sort_by(|a, b| (baseline.trouble(a).cmp(&baseline.trouble(b))).then(rate(a).total_cmp(&rate(b))));
         good.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         // A typical pair with the machines to itself gives the figures to show.
-        if let Some(typical) = good.get(good.len() / 2) {
+        if let Some(typical) = good.get(good.len() / 2).filter(|it| !is_far(it)) {
             self.retest((typical.from, typical.to));
         }
         let partners: Vec<NodeId> = good.iter().rev().flat_map(|speed| [speed.from, speed.to]).collect();
