@@ -330,6 +330,11 @@ impl Code {
         }
     }
 
+    /// Whether it says that a script's own set-up, such as `module load`, has failed.
+    pub fn is_of_set_up(self) -> bool {
+        matches!(self, Self::ScriptNoModule | Self::ScriptSetUpFails)
+    }
+
     pub fn area(self) -> &'static str {
         area_of(self.as_str())
     }

@@ -29,7 +29,7 @@ pub fn ahead_of(mut own: Vec<Finding>, mut others: Vec<Finding>, job: &Job) -> V
         |it: &Finding| ["paths", "python"].contains(&it.area()) || AFTER_SET_UP.iter().any(|code| it.code == *code);
     let is_on_path = |it: &Finding| it.code == Code::PathsMissing && it.subject.is_none();
     let has_lack = own.iter().chain(&others).any(|it| it.severity == Severity::Error && is_lack(it));
-    let is_set_up = |it: &Finding| it.code == Code::ScriptNoModule || it.code == Code::ScriptSetUpFails;
+    let is_set_up = |it: &Finding| it.code.built_in().is_some_and(Code::is_of_set_up);
     let comes_first = |it: &Finding| {
         let mut mistakes = job.outlook.mistakes.iter();
         mistakes.any(|mistake| {

@@ -57,7 +57,7 @@ fn read(wording: &Wording) -> Vec<Finding> {
         Some(cause) if cause.message.rank == Rank::Cause => {
             let in_script = fatal_above.find(|found| found.entry.code.area() == "script");
             let findings = with_quotes(known, in_script, wording);
-            if ![Code::ScriptSetUpFails, Code::ScriptNoModule].contains(&cause.entry.code) {
+            if !cause.entry.code.is_of_set_up() {
                 return findings;
             }
             let later = Vec::from_iter(failures.iter().copied().filter(|it| it.entry.code.area() != "script"));
