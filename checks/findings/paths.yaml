@@ -337,7 +337,7 @@
   effect: Some ranks fail, and not the same ones each time.
   fixes:
     - do: Keep the cache on each host's own disk
-      run: !export TRITON_CACHE_DIR=/tmp/$USER/triton TORCH_EXTENSIONS_DIR=/tmp/$USER/torch HF_MODULES_CACHE=/tmp/$USER/hf
+      run: !export TRITON_CACHE_DIR=/tmp/{YOUR_NAME}/triton TORCH_EXTENSIONS_DIR=/tmp/{YOUR_NAME}/torch HF_MODULES_CACHE=/tmp/{YOUR_NAME}/hf
   messages:
     - pattern: '(?:FileNotFoundError|FileExistsError|OSError): [^\n]*(?:triton/cache|triton_cache|torchinductor|transformers_modules)'
       unless: quota|No space|Read-only

@@ -86,6 +86,7 @@ mod tests {
                 let starts = |words: &[&str]| words.iter().any(|it| command.starts_with(it));
                 let is_preflight = starts(&["clustercheck hosts.txt", "clustercheck --"]);
                 assert_eq!(change.is_some(), starts(&["export ", "unset ", "eval "]), "{command}");
+                assert!(!(starts(&["export "]) && command.contains('$')), "csh and fish get no expansion: {command}");
                 assert_eq!(purpose == Some(Purpose::Preflight), is_preflight, "{command}");
                 assert_eq!(purpose == Some(Purpose::FindPorts), command.contains("--find-ports"), "{command}");
             }
