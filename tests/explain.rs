@@ -140,6 +140,19 @@ fn a_field_is_not_taken_from_the_next_help_text() {
 }
 
 #[test]
+fn a_torn_copy_of_pmixs_harmless_message_is_no_cause() {
+    let rule = "-".repeat(74);
+    let torn = |rest: &str| {
+        format!("{rule}\nA requested component was not found, or was unable to be opened.\nHost: gpu2\n{rest}\n")
+    };
+    let help = |rest: &str| format!("{}{rule}\n", torn(rest));
+    let harmless = torn("Framework: psec") + &torn("") + &help("Framework: psec\nComponent: munge");
+    assert_eq!(outline(&causes(&harmless, "log")), "");
+    let beside_a_real_one = harmless + &help("Framework: pml\nComponent: ucx");
+    assert_eq!(outline(&causes(&beside_a_real_one, "log")[..1]), "mpi.bad-component gpu2");
+}
+
+#[test]
 fn the_span_marks_the_message_in_the_line_as_printed() {
     let span = &causes("start\n\n 3: é  ssh: Could  not resolve hostname gpu7: unknown\r\n", "job.out")[0].spans[0];
     let marked: String = span.text.chars().skip(span.column).take(span.length).collect();

@@ -334,7 +334,7 @@
   messages:
     - pattern: A requested component was not found, or was unable to be opened
       details: 'Host: {host} Framework: \S+ Component: {value}'
-      unless: 'Framework: psec Component: munge'
+      without: 'Framework: psec Component: munge'
       rank: symptom
       or: [iface.fabric-unusable, mpi.build-differs]
       example: |-
@@ -342,6 +342,18 @@
         Host: gpu2
         Framework: pml
         Component: ucx
+    # PMIx's harmless message starts in the same way, and many ranks tear it apart. Beside it, only a name tells.
+    - pattern: 'Host: {host} Framework: \S+ Component: {value}'
+      beside: 'Framework: psec Component: munge'
+      unless: 'Framework: psec Component: munge'
+      rank: symptom
+      or: [iface.fabric-unusable, mpi.build-differs]
+      example: |-
+        Host: gpu2
+        Framework: pml
+        Component: ucx
+        Framework: psec
+        Component: munge
     - pattern: MCA framework parameters can only take a single negation operator
       rank: cause
       example: MCA framework parameters can only take a single negation operator

@@ -16,6 +16,9 @@ use crate::survey::rehearsal::{Performance, Request};
 /// Where the survey expects a hang, a launch that stands still only confirms it.
 const PATIENCE_IF_PREDICTED: Duration = Duration::from_secs(2);
 pub const PATIENCE: Duration = Duration::from_secs(7);
+/// In seconds. On busy hosts, Open MPI 4 under Slurm's PMIx lets a rank leave MPI_Init while another is still deep in
+/// it, and a message crashes that other. A stand-in sends sooner than most programs, so its second try waits.
+const PAUSE_ON_SECOND_TRY: u32 = 1;
 /// They travel on the launch line.
 const MAX_DOUBTED_PAIRS: usize = 24;
 
@@ -77,13 +80,15 @@ pub fn perform(
     // PyTorch's hosts look for each other only once in a second or two.
     let is_expected = has_errors(report) && !survey.snapshot.job.is_pytorch();
     let patience = patience.unwrap_or(if is_expected { PATIENCE_IF_PREDICTED } else { PATIENCE });
-    let request = Request { task: Task::Exchange(doubted_pairs(&survey.snapshot, report)), patience, shows_wiring };
+    let doubted = doubted_pairs(&survey.snapshot, report);
+    let exchange = |pause_seconds| Task::Exchange { pause_seconds, doubted: doubted.clone() };
+    let request = Request { task: exchange(0), patience, shows_wiring };
     let performance = attempt(survey, &request, None).and_then(|first| {
         // A launcher may crash now and then on a sound cluster.
         if first.rehearsal.showing() != Showing::Failed || has_errors(report) {
             return Ok(first);
         }
-        let mut second = attempt(survey, &request, None)?;
+        let mut second = attempt(survey, &Request { task: exchange(PAUSE_ON_SECOND_TRY), ..request }, None)?;
         second.rehearsal.is_second_try = true;
         Ok(second)
     });

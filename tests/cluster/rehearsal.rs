@@ -98,10 +98,12 @@ fn a_program_with_no_mpi_or_a_hidden_one_is_told_apart() {
 fn a_crash_gets_a_second_try_and_a_stall_is_unknown_and_swept_up() {
     // This login fails, or hangs, only for the launcher's daemon.
     let script = r#"printf '#!/bin/sh\ncase "$*" in *node3*proxy*) eval "$(cat ~/fault)" ;; esac\nexec ssh "$@"\n' >login; chmod +x login
-        with() { echo "$1" >~/fault; first -- $line -launcher ssh -launcher-exec $PWD/login ./ring; }
-        with ': >~/fault; kill -9 $PPID; exit 1'; with 'kill -9 $PPID; exit 1' | cut -d' ' -f1,2
+        with() { echo "$1" >~/fault; first --save ~/saved -- $line -launcher ssh -launcher-exec $PWD/login ./ring; }
+        with ': >~/fault; kill -9 $PPID; exit 1'; jq -r 'select(.rehearsal.seen.seconds > 1) | "it paused"' ~/saved
+        with 'kill -9 $PPID; exit 1' | cut -d' ' -f1,2
         with 'exec tail -f /dev/null'; left"#;
-    let expected = ["ready launch.second-try", "blocked launch.failed", "unknown launch.stalled node3", "left:"];
+    let expected =
+        ["ready launch.second-try", "it paused", "blocked launch.failed", "unknown launch.stalled node3", "left:"];
     says(Lab::new("mpich-3"), script, &expected);
 }
 

@@ -195,9 +195,9 @@ impl StandIn {
         let name = |name: &CStr| name.to_string_lossy().into_owned();
         match &self.order.task {
             Task::Start => Vec::new(),
-            Task::Exchange(pairs) => {
-                let hosts = [host_number(&hostname())].into_iter().chain(pairs.iter().flatten().copied());
-                [name(terms::EXCHANGE)].into_iter().chain(hosts.map(|host| host.to_string())).collect()
+            Task::Exchange { pause_seconds, doubted } => {
+                let numbers = [&[*pause_seconds, host_number(&hostname())], doubted.as_flattened()].concat();
+                [name(terms::EXCHANGE)].into_iter().chain(numbers.iter().map(u32::to_string)).collect()
             }
             Task::Spawn { children, info, words } => {
                 let head = [name(terms::SPAWN), children.to_string(), info.len().to_string()];

@@ -29,8 +29,12 @@ pub struct Order {
 pub enum Task {
     /// Only say where this rank has landed.
     Start,
-    /// A job that is too large for all pairs also tries these pairs of hosts, each given by its `host_number`.
-    Exchange(Vec<[u32; 2]>),
+    Exchange {
+        /// How long each rank waits between MPI_Init and its first message.
+        pause_seconds: u32,
+        /// A job that is too large for all pairs also tries these pairs of hosts, each given by its `host_number`.
+        doubted: Vec<[u32; 2]>,
+    },
     Spawn {
         children: usize,
         info: Vec<(String, String)>,

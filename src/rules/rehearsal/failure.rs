@@ -237,6 +237,10 @@ fn culprits(cluster: &Cluster, rehearsal: &Rehearsal) -> Vec<String> {
 
 fn from_output(cluster: &Cluster, rehearsal: &Rehearsal) -> Option<Finding> {
     let mut cause = log::certain_cause(&log::Scan::new(&rehearsal.said), "the rehearsal's output")?;
+    // None of the user's program has run, so a crash is the MPI's.
+    if cause.area() == "program" {
+        return None;
+    }
     // A log names hosts as they call themselves, or by an address.
     cause.hosts.retain(|host| cluster.snapshot.nodes.iter().any(|node| node.name == *host));
     // The advice for a log is often to make the very check that has just been made.

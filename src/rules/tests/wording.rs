@@ -4,9 +4,8 @@ use std::path::Path;
 
 use regex::Regex;
 
-use crate::facts::{Snapshot, TestStep};
-use crate::rules::headline;
-use crate::rules::judge;
+use crate::facts::{LaunchEnd, RankStage, Snapshot, TestStep, Trouble};
+use crate::rules::{Code, headline, judge};
 
 #[test]
 fn the_advice_for_a_refused_step_fits_what_srun_said() {
@@ -24,6 +23,23 @@ fn the_advice_for_a_refused_step_fits_what_srun_said() {
     ] {
         assert!(advice(said).contains(expected), "{said}: {}", advice(said));
     }
+}
+
+#[test]
+fn a_crash_in_a_rehearsal_is_blamed_on_neither_the_program_nor_the_network() {
+    let mut snapshot = super::load("rehearsed.openmpi-4");
+    let rehearsal = snapshot.rehearsal.seen_mut().unwrap();
+    rehearsal.end = LaunchEnd::Failed;
+    rehearsal.said = "[gpu2:01140] Signal: Segmentation fault (11)
+WARNING: Open MPI failed to TCP connect to a peer MPI process.
+  Local host: gpu1
+  Message:    connect() to 192.0.2.3:1033 failed"
+        .to_owned();
+    let rank = &mut rehearsal.ranks[0];
+    (rank.stage, rank.trouble) = (RankStage::Loaded, Some(Trouble::Signalled(libc::SIGSEGV)));
+    let cause = judge(&snapshot).report.findings.remove(0);
+    assert_eq!(cause.code, Code::MpiInitFailed);
+    assert!(cause.evidence.contains(&"the rank was killed by SIGSEGV".to_owned()), "{:?}", cause.evidence);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 #![no_std]
 
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use core::ptr::{null, null_mut};
 
 #[allow(dead_code, reason = "the stand-in uses the rest")]
@@ -44,6 +44,7 @@ unsafe extern "C" {
     safe fn calloc(count: usize, bytes: usize) -> *mut c_void;
     safe fn close(fd: c_int) -> c_int;
     safe fn sched_yield() -> c_int;
+    safe fn sleep(seconds: c_uint) -> c_uint;
     safe fn exit(status: c_int) -> !;
 }
 
@@ -240,7 +241,9 @@ impl Mpi {
         }
     }
 
-    fn exchange(&self, hosts: Lines) {
+    /// `order` holds the seconds to wait first, and then the doubted hosts.
+    fn exchange(&self, mut order: Lines) {
+        sleep(order.number().unwrap_or(0) as c_uint);
         let buffers = zeroed::<u8>((1 + WINDOW.min(self.size)) * LARGE_BYTES);
         buffers[..LARGE_BYTES].fill(signature(self.rank));
         self.go_round(SMALL_BYTES, buffers);
@@ -248,7 +251,7 @@ impl Mpi {
         (0..MEDIUM_ROUNDS).for_each(|_| self.go_round(MEDIUM_BYTES, buffers));
         self.go_round(LARGE_BYTES, buffers);
         if self.size > ALL_PAIRS_IN_FULL_UP_TO {
-            self.try_doubted_pairs(hosts, buffers);
+            self.try_doubted_pairs(order, buffers);
         }
         self.reach(c"large_messages");
         call!(self, c"MPI_Barrier", self.world);
