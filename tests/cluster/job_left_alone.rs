@@ -103,6 +103,7 @@ fn a_step_is_judged_for_its_own_hosts() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_pipe_is_left_for_the_job() {
+    // Each rank sleeps, because Hydra now and then dies of SIGPIPE if its ranks end at once.
     let tools = r#"ran() { timeout 30 clustercheck run -- "$@" 2>said | sort | xargs -r printf '%s '; grep -o '[a-z]*; starting' said; }
         fill() { rm -f fifo; mkfifo fifo; timeout 30 sh -c 'echo "$0" >fifo' "$1" & }; hosts=$(<hosts.txt); L='-ppn 1 -n 2 ./name'
         script hostname 'sleep 0.5'; mv job name"#;
@@ -113,10 +114,10 @@ fn a_pipe_is_left_for_the_job() {
         "ran mpirun -f /dev/stdin $L <hosts.txt",
         r#"fill "$hosts"; ran mpirun -f fifo $L"#,
         r#"fill "$hosts"; HYDRA_HOST_FILE=fifo ran mpirun $L"#,
-        r#"fill '-n 2 hostname'; ran mpirun -f hosts.txt -ppn 1 -configfile fifo"#,
+        r#"fill '-n 2 ./name'; ran mpirun -f hosts.txt -ppn 1 -configfile fifo"#,
         r#"script "mpirun -f <(cat hosts.txt) $L"; ran ./job"#,
-        r#"fill P=hostname; script 'source ./fifo' "$M \$P"; ran ./job"#,
-        r#"fill "$M hostname"; ran bash fifo"#,
+        r#"fill P=./name; script 'source ./fifo' "$M \$P"; ran ./job"#,
+        r#"fill "$M ./name"; ran bash fifo"#,
     ];
     judges(lab(), &lines.map(|line| (line, "node1 node2 unknown; starting")));
     let own = "judge <(cat hosts.txt) -- ./ring; cat hosts.txt | judge - -- ./ring";

@@ -202,7 +202,7 @@ fn fixes_for_placement_work() {
 
     let script = r#"salloc -Q -N 2 --ntasks-per-node 2 bash -c 'line="mpirun -ppn 1 -n 2"
         fix=$(clustercheck --format json -- $line ./ring | jq -r ".findings[] | select(.code == \"placement.counts-ignored\").fixes[0].command")
-        eval "$fix; $fix"; $line hostname | sort'"#;
+        eval "$fix; $fix"; $line sh -c "hostname; sleep 0.5" | sort'"#;
     assert_eq!(lab("intel-2018").fault("slurm").run(script).stdout, "node1\nnode2\n");
 
     let script = r#"fix=$(salloc -Q -N 2 --ntasks-per-node 1 clustercheck --format json -- mpirun -n 4 ./ring | jq -r '.findings[0].fixes[0].command')
