@@ -18,7 +18,7 @@ pub struct Script {
 pub struct Batch {
     /// The most that its request allows.
     pub most_nodes: Option<u32>,
-    /// The first option of each `#SBATCH` line.
+    /// The first option of each `#SBATCH` line. One for which Slurm refuses the request has a label.
     pub directives: Vec<Span>,
 }
 

@@ -84,6 +84,10 @@ fn a_mistake_is_shown_at_the_line_to_change() {
         ("clustercheck -- sbatch job | grep -o SLURM_SUBMIT_DIR", "SLURM_SUBMIT_DIR"),
         (r#"both 'cat >in <<END' 1 '  END' "$S ./ring""#, "blocked script.stops@3, fails"),
         (r#"HEADER='#SBATCH -p nowhere' both "$S ./ring""#, "blocked scheduler.request-refused@2, fails"),
+        (
+            r#"HEADER=$'#SBATCH -N 2\n#SBATCH --mem=64G\n#SBATCH -t 5' both "$S ./ring""#,
+            "blocked scheduler.request-refused@3, fails",
+        ),
     ];
     judges(lab(), &rows);
 }

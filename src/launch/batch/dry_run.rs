@@ -18,6 +18,11 @@ use crate::launch::{System, slurm};
 /// The options whose values a report may show.
 const PUBLIC: &str = "A account C constraint c cpus-per-task D chdir e error G gpus gres J job-name M clusters mem \
     mem-per-cpu N nodes n ntasks ntasks-per-node o output p partition q qos reservation t time w nodelist x exclude";
+/// The options that ask for something of which a cluster may have too little.
+const DEMANDS: &str = "C constraint c cpus-per-task G gpus gpus-per-node gres mem mem-per-cpu mem-per-gpu N nodes n \
+    ntasks ntasks-per-node p partition t time tmp w nodelist";
+/// Each is one more question to the controller.
+const MAX_DEMANDS_TRIED: usize = 8;
 /// Complaints about the moment, and not about the request.
 const PASSING: [&str; 3] = ["Required node not available", "are busy", "MaxSubmitJob"];
 const UNREACHABLE: [&str; 4] = ["DNS SRV", "Unable to contact", "timed out", "authentication"];
@@ -70,6 +75,19 @@ impl Submission {
             }
             _ => Answer::None(format!("`sbatch --test-only` gave no answer: {said}")),
         }
+    }
+
+    /// The numbers of the header's lines without any one of which Slurm would accept the request that it has refused.
+    pub(super) fn refused_lines(&self, command: &Found, text: &str, system: &dyn System) -> Vec<usize> {
+        let demands = Vec::from_iter(DEMANDS.split_whitespace());
+        let suspects = self.directives.iter().filter(|it| !it.is_late && it.options.has(&demands));
+        let answers = suspects.take(MAX_DEMANDS_TRIED).map(|suspect| {
+            let others = header(text).zip(1..).filter(|&(_, number)| number != suspect.span.line);
+            let rest = String::from_iter(others.map(|(line, _)| format!("{line}\n")));
+            (suspect.span.line, self.dry_run(command, &rest, system))
+        });
+        let answered = answers.take_while(|(_, answer)| !matches!(answer, Answer::None(_)));
+        answered.filter(|(_, answer)| matches!(answer, Answer::Accepted(_))).map(|(line, _)| line).collect()
     }
 
     /// The words of the request that may be secrets. sbatch repeats whatever it cannot read.

@@ -84,6 +84,8 @@ impl Submission {
         request
             .remainders
             .extend(first_task.map(|task| Remainder::Other(format!("the array's tasks other than {task}"))));
+        let is_refused = faults.iter().any(|fault| matches!(fault, ScriptFault::Refused(_)));
+        let refused_lines = self.text.as_ref().filter(|_| is_refused).map(|it| self.refused_lines(command, it, system));
         let header = Span::in_script(name, 1, "");
         job.files.change(&Word::example(SPOOL), Made::Folder, &header);
         if self.options.has(&["dependency"]) || (self.scheduler == Scheduler::Slurm && self.options.has(&["d"])) {
@@ -101,14 +103,15 @@ impl Submission {
         let (late, read): (Vec<&Directive>, _) = self.directives.iter().partition(|directive| directive.is_late);
         job.mistakes
             .extend(late.first().map(|it| Mistake::new(MistakeKind::LateDirective, it.span.clone(), Sequel::GoesOn)));
+        let mut spans = Vec::from_iter(read.iter().map(|it| it.span.clone()));
+        for span in spans.iter_mut().filter(|span| refused_lines.as_ref().is_some_and(|it| it.contains(&span.line))) {
+            span.label = "without this line, Slurm accepts the job".to_owned();
+        }
         let script = job.script.insert(Script {
             path: name.to_owned(),
             launch_line: None,
             faults: command.script.iter().flat_map(|outer| outer.faults.clone()).collect(),
-            batch: Some(Batch {
-                most_nodes: request.most_nodes,
-                directives: read.iter().map(|it| it.span.clone()).collect(),
-            }),
+            batch: Some(Batch { most_nodes: request.most_nodes, directives: spans }),
         });
         script.add_faults(name, faults);
         (job.request, job.submitted_from) = (Some(request), command.directory.clone());

@@ -31,7 +31,7 @@ const SIGNS_OF_SHORTAGE: [&str; 6] =
 
 pub fn ask_for_other_nodes() -> Fix {
     Fix::run(
-        "ask for other nodes, or for fewer nodes, CPUs or GPUs. This lists the nodes, their state and what each has",
+        "ask for other nodes, or for less: fewer nodes, CPUs or GPUs, or less memory. This lists what each node has",
         "sinfo --format='%P %N %T %c %m %G %f %l'",
     )
 }
@@ -64,7 +64,9 @@ fn batch_refused(cluster: &Cluster) -> Option<Finding> {
         option.strip_prefix("--").is_some_and(|name| said.to_lowercase().contains(name))
     };
     let named = Vec::from_iter(directives.iter().filter(is_named).cloned());
-    Some(finding.at(if named.is_empty() { directives.clone() } else { named }).fixes(look).concerning(&script.path))
+    let tried = Vec::from_iter(directives.iter().filter(|span| !span.label.is_empty()).cloned());
+    let blamed = [named, tried, directives.clone()].into_iter().find(|spans| !spans.is_empty());
+    Some(finding.at(blamed.unwrap_or_default()).fixes(look).concerning(&script.path))
 }
 
 fn more_nodes_than_requested(cluster: &Cluster) -> Option<Finding> {
