@@ -222,6 +222,17 @@ fn timeouts_alone_give_a_guess_and_a_way_to_tell() {
 }
 
 #[test]
+fn a_lost_exit_barrier_is_not_blamed_on_memory_and_hides_no_error() {
+    let barrier = "[c10d] recvValueWithTimeout failed on SocketImpl(fd=4): Failed to recv, got 0 bytes.\n\
+        Error waiting on exit barrier. Elapsed: 0.03 seconds\n";
+    let alone = causes(barrier, "log");
+    assert_eq!(outline(&alone), "torch.peer-gone");
+    assert!(alone[0].summary.contains("had finished"), "{alone:#?}");
+    let beside = causes(&format!("{barrier}[rank1]: torch.OutOfMemoryError: CUDA out of memory.\n"), "log");
+    assert_eq!(beside[0].code, Code::TorchGpuOutOfMemory);
+}
+
+#[test]
 fn an_error_with_no_known_cause_is_shown_with_its_source() {
     for (log, code, line) in [
         ("Traceback (most recent call last):\nKeyError: 'label'", Code::PythonRankError, 2),

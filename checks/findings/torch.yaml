@@ -450,10 +450,18 @@
       tell: grep -n -m 5 -E "Error|Killed|Signal|NCCL WARN" {LOG_OF_EACH_HOST}
       example: '[gloo/transport/tcp/pair.cc:534] Connection closed by peer [192.0.2.7]:4021'
     - pattern: '[Ff]ailed to recv, got 0 bytes|(?:DistNetworkError|RuntimeError|got error|NCCL WARN[^\n]*): (?:Connection reset by peer|Broken pipe)|RendezvousClosedError|TCPStore server has shut down too early'
+      without: Error waiting on exit barrier
       rank: consequence
       or: [ports.wrong-answerer, system.out-of-memory]
       tell: grep -n -m 5 -E "Error|Killed|Signal|NCCL WARN" {LOG_OF_EACH_HOST}
       example: 'DistNetworkError: Failed to recv, got 0 bytes.'
+    # torchrun comes to this barrier only after all of its own workers have succeeded.
+    - pattern: Error waiting on exit barrier
+      rank: consequence
+      says: the workers of one host had finished, and then its torchrun lost the other hosts
+      fixes:
+        - do: If your results are there, this did no harm. If they are not, a worker on another host has failed, so look in the output of that host
+      example: 'Error waiting on exit barrier. Elapsed: 0.03 seconds'
     - pattern: ncclRemoteError|remote process exited or there was a network error
       rank: consequence
       or: [fabric.dropped, iface.unreachable-address]
