@@ -126,7 +126,7 @@ fn finding(job: &Job, mistake: &Mistake) -> Finding {
         }
         MistakeKind::NotInitialised { tool, file } => {
             new(Code::ScriptSetUpFails, "that line fails, so the job runs without what it should set up")
-                .seen(format!("`{tool}` needs a function or a feature that the script's shell lacks"))
+                .seen(format!("`{tool}` must be set up in each shell, and the script's shell has not done that"))
                 .fix(advice(&match file {
                     Some(file) => format!("above that line, add `source {}`", quote(file)),
                     None => "start the script with the line `#!/bin/bash -l`".to_owned(),

@@ -33,6 +33,7 @@ fn no_pmi(cluster: &Cluster) -> Option<Finding> {
     let mut offered: Vec<&str> = pmi.offered.iter().map(|kind| kind.name()).collect();
     offered.sort_unstable();
     offered.dedup();
+    let needed = Vec::from_iter(spoken.iter().map(|kind| format!("--mpi={}", kind.name())));
     let fitting = spoken.iter().find(|kind| pmi.offered.contains(kind));
     let finding = Finding::new(Severity::Error, Code::PlacementNoPmi, summary)
         .seen_all(
@@ -41,7 +42,8 @@ fn no_pmi(cluster: &Cluster) -> Option<Finding> {
                 .is_none()
                 .then(|| "the line has no --mpi, so srun takes the site's default".to_owned()),
         )
-        .seen(format!("`srun --mpi=list` offers {}", list(&offered)))
+        .seen(format!("this Slurm's choices for --mpi are {}", list(&offered)))
+        .seen_all((!needed.is_empty()).then(|| format!("{title} needs {}", needed.join(" or "))))
         .effect(effect)
         .fixes(
             fitting.map(|kind| Fix::advice(format!("give srun --mpi={}", kind.name())).meant_to(Purpose::ChoosePmi)),

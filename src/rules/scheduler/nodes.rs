@@ -248,6 +248,6 @@ fn out_of_service(cluster: &Cluster) -> Option<Finding> {
     let seen = by_state.iter().map(|(state, names)| format!("{}: {state}", fold(names)));
     let finding = Finding::new(Severity::Note, Code::SchedulerOutOfService, summary)
         .seen_all(examples(seen))
-        .effect("Slurm knows this already, so such a node gets no alarm of its own");
+        .effect("Slurm has taken it out of service, so that alone is not counted as a problem");
     (!names.is_empty()).then(|| finding.on(names))
 }

@@ -22,6 +22,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 const WAITS: &str = "the hosts wait for each other, and stop after many minutes with a timeout";
+const FIRST_NODE: &str = "$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1)";
 
 pub fn next_port(store: &Rendezvous) -> Remedy {
     Remedy::Exactly(store.moved(&store.name, store.port.checked_add(1).unwrap_or(29500)))
@@ -129,8 +130,16 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
         Some(_) => format!("the same line, with `{option} {rank}`, is run on each host"),
         None => format!("the line has no `{option}`, and no `--rdzv-backend c10d` to assign the ranks"),
     };
-    let name = store.host.map_or("HOST", |_| &store.name);
-    let own = match cluster.plan.startup.started_by == StartedBy::User {
+    let is_typed_on_each = cluster.plan.startup.started_by == StartedBy::User;
+    let trap = settings.get(torch::NODE_RANK).filter(|_| !is_typed_on_each).map(|_| {
+        "a variable such as `$SLURM_PROCID` does not help: the shell fills it in once, before srun starts".to_owned()
+    });
+    let name = match store.host.filter(|_| !store.is_loopback()) {
+        Some(_) => &store.name,
+        None if is_typed_on_each => "FIRST_HOST",
+        None => FIRST_NODE,
+    };
+    let own = match is_typed_on_each {
         true => "or give each host its own rank, from 0 on the master. To check such a launch, write \
             `--node-rank EACH` here"
             .to_owned(),
@@ -141,16 +150,17 @@ fn node_rank(cluster: &Cluster) -> Option<Finding> {
             )
         }
     };
-    let finding =
-        Finding::new(Severity::Error, Code::TorchNodeRank, format!("every host would think that it is node {rank}"));
+    let summary = format!("every host would think that it is node {rank}");
+    let finding = Finding::new(Severity::Error, Code::TorchNodeRank, summary).seen(seen).seen_all(trap).effect(WAITS);
     let c10d = Fix::advice(format!(
-        "let torchrun assign the ranks: use `--rdzv-backend c10d --rdzv-endpoint {name}:{}`",
+        "let torchrun assign the ranks: drop `--node-rank`, `--master-addr` and `--master-port`, and use \
+         `--rdzv-backend c10d --rdzv-endpoint {name}:{}`",
         store.port
     ));
     if launcher != "torchrun" {
-        return Some(finding.seen(seen).effect(WAITS).fix(Fix::advice(own.trim_start_matches("or "))));
+        return Some(finding.fix(Fix::advice(own.trim_start_matches("or "))));
     }
-    Some(finding.seen(seen).effect(WAITS).fixes([c10d, Fix::advice(own)]))
+    Some(finding.fixes([c10d, Fix::advice(own)]))
 }
 
 fn endpoint(cluster: &Cluster) -> Option<Finding> {
@@ -204,8 +214,9 @@ fn endpoint(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn name_first_node(wrong: &str) -> Fix {
-    let first = "$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1)";
-    Fix::advice(format!("name the job's first node: in place of `{wrong}`, write `{first}`"))
+    Fix::advice(format!(
+        "name the job's first node: in place of `{wrong}`, on that line or in its variable, write `{FIRST_NODE}`"
+    ))
 }
 
 /// To learn whether it is the endpoint, torchrun resolves its own hostname, and does not survive a failure.
