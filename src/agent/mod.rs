@@ -4,6 +4,7 @@ pub mod activity;
 pub mod attend;
 pub mod command;
 pub mod container;
+mod core_wait;
 pub mod dial;
 pub mod digest;
 mod executable;

@@ -10,9 +10,10 @@ use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 use socket2::SockRef;
 
+use super::Question;
+use super::core_wait::CoreWait;
 use super::dial::Target;
 use super::listen::{Purpose, REPLY_BYTES, Secret};
-use super::{Question, read_small};
 use crate::base::process;
 
 pub const MAX_MESSAGE_BYTES: u32 = 4 << 20;
@@ -252,16 +253,14 @@ impl Link {
         }
     }
 
-    /// Retransmissions, and the microseconds for which this thread has waited for a core.
-    fn counters(&self) -> [u32; 2] {
-        let queued_ns = read_small(format!("/proc/self/task/{}/schedstat", rustix::thread::gettid().as_raw_nonzero()))
-            .and_then(|it| it.split(' ').nth(1)?.parse::<u64>().ok());
-        [tcp_info(&self.stream).tcpi_total_retrans, (queued_ns.unwrap_or(0) / 1000) as u32]
+    fn counters(&self) -> (u32, CoreWait) {
+        (tcp_info(&self.stream).tcpi_total_retrans, CoreWait::now())
     }
 
-    fn counters_since(&self, before: [u32; 2]) -> [u32; 2] {
-        let now = self.counters();
-        [0, 1].map(|it| now[it].wrapping_sub(before[it]))
+    /// Retransmissions, and the microseconds for which this thread has waited for a core.
+    fn counters_since(&self, before: (u32, CoreWait)) -> [u32; 2] {
+        let (retransmissions, core_wait) = self.counters();
+        [retransmissions.wrapping_sub(before.0), core_wait.since(&before.1).as_micros() as u32]
     }
 }
 

@@ -21,6 +21,25 @@ const MOST_QUEUED_IF_FAR: f64 = 0.1;
 
 pub type Pair = (NodeId, NodeId);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    First,
+    RetestOfTypical,
+    RetestOfSuspect,
+}
+
+impl Pass {
+    fn bulk_repetitions(self) -> u32 {
+        match self {
+            Self::First => 3,
+            Self::RetestOfTypical => 8,
+            // The best transfer counts, and a slow link is slow in all of them. A few would fit into one bad moment,
+            // and into one tick of the clock that counts the time stolen by a hypervisor.
+            Self::RetestOfSuspect => 200,
+        }
+    }
+}
+
 /// Round `round` of a tournament: disjoint pairs, and over `rounds(count)` rounds every pair once.
 pub fn tournament(hosts: &[NodeId], round: usize) -> Vec<Pair> {
     // The circle method. The last seat stays put, and is empty if the number of hosts is odd.
@@ -111,7 +130,7 @@ impl Survey {
 
     /// Measures each round's pairs together, then retests the suspects alone.
     pub fn measure_rounds(&mut self, rounds: &[Vec<Pair>]) {
-        let first: Vec<Speed> = rounds.iter().flat_map(|pairs| self.measure(pairs, false)).collect();
+        let first: Vec<Speed> = rounds.iter().flat_map(|pairs| self.measure(pairs, Pass::First)).collect();
         self.snapshot.speeds = self.found(first.clone());
         let Some(baseline) = Baseline::of_first_round(&first) else { return };
         let (mut suspects, mut good): (Vec<&Speed>, Vec<&Speed>) =
@@ -121,7 +140,7 @@ impl Survey {
         good.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         // A typical pair with the machines to itself gives the figures to show.
         if let Some(typical) = good.get(good.len() / 2).filter(|it| !is_far(it)) {
-            self.retest((typical.from, typical.to));
+            self.retest((typical.from, typical.to), Pass::RetestOfTypical);
         }
         let partners: Vec<NodeId> = good.iter().rev().flat_map(|speed| [speed.from, speed.to]).collect();
         let mut false_alarms = 0;
@@ -132,7 +151,8 @@ impl Survey {
             if false_alarms == FALSE_ALARMS || blamed.contains(&a) || blamed.contains(&b) {
                 continue;
             }
-            let mut is_bad = |pair| self.retest(pair).is_some_and(|speed| baseline.trouble(&speed).is_some());
+            let mut is_bad =
+                |pair| self.retest(pair, Pass::RetestOfSuspect).is_some_and(|speed| baseline.trouble(&speed).is_some());
             if !is_bad((a, b)) {
                 false_alarms += 1;
                 continue;
@@ -146,13 +166,14 @@ impl Survey {
         }
     }
 
-    fn retest(&mut self, pair: Pair) -> Option<Speed> {
-        let speed = self.measure(&[pair], true).pop()?;
+    fn retest(&mut self, pair: Pair, pass: Pass) -> Option<Speed> {
+        let speed = self.measure(&[pair], pass).pop()?;
         self.snapshot.speeds.seen_mut()?.push(speed.clone());
         Some(speed)
     }
 
-    fn measure(&mut self, pairs: &[Pair], retest: bool) -> Vec<Speed> {
+    fn measure(&mut self, pairs: &[Pair], pass: Pass) -> Vec<Speed> {
+        let retest = pass != Pass::First;
         let bulk_bytes = BULK_BYTES << u32::from(retest);
         let exchanges = |survey: &Self, (a, b): Pair| {
             let small = Exchange {
@@ -165,7 +186,7 @@ impl Survey {
             };
             let bulk = Exchange {
                 polling: false,
-                repetitions: if retest { 8 } else { 3 },
+                repetitions: pass.bulk_repetitions(),
                 limit: Duration::from_millis(120),
                 ..small
             };
