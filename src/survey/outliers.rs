@@ -91,3 +91,28 @@ impl<'a> Culprits<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retest_is_slow_only_if_waiting_for_a_core_does_not_account_for_it() {
+        let baseline = Baseline { latency_us: 11.0, mb_per_s: Some(1500.0) };
+        let trouble = |mb_per_s, queued| {
+            baseline.trouble(&Speed {
+                from: 0,
+                to: 1,
+                retest: true,
+                latency_us: 11.0,
+                round_trips: 400,
+                retransmissions: 0,
+                mb_per_s: Some([1500.0, mb_per_s]),
+                queued: [0.0, queued],
+            })
+        };
+        assert_eq!(trouble(273.0, 0.0), Some(Trouble::Slow));
+        assert_eq!(trouble(273.0, 0.6), None);
+        assert_eq!(trouble(12.0, 0.6), Some(Trouble::Slow));
+    }
+}
