@@ -144,7 +144,9 @@ impl Question for SweepRehearsal {
 
 /// Does nothing unless a rehearsal is being attended.
 pub fn sweep() {
-    let Some(Attended { mut traces, told, mut mapped }) = attended().take() else { return };
+    // The lock is held to the end, so that no other thread exits the process first.
+    let mut attended = attended();
+    let Some(Attended { mut traces, told, mut mapped }) = attended.take() else { return };
     traces.age += told.elapsed();
     // The user's next job may start while this one is being ended.
     if !has_mpi_job_beside(&traces.members()) {
@@ -248,13 +250,22 @@ fn contact_in(command_line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader};
     use std::os::unix::process::ExitStatusExt;
-    use std::process::Command;
+    use std::process::{Command, Stdio};
 
     use super::*;
 
+    /// A process attends one rehearsal at a time.
+    static TURN: Mutex<()> = Mutex::new(());
+
+    fn traces(mark: String) -> Traces {
+        Traces { mark, contacts: BTreeSet::new(), age: Duration::from_secs(60) }
+    }
+
     #[test]
     fn only_a_marked_process_is_ended() {
+        let _turn = TURN.lock();
         let mark = format!("rehearsal-of-test-{}-", std::process::id());
         let sleep = |value: &str| Command::new("sleep").arg("600").env("SOME_NAME", value).spawn().unwrap();
         let (mut marked, mut other) = (sleep(&mark), sleep("another job"));
@@ -262,11 +273,34 @@ mod tests {
         while std::fs::read(format!("/proc/{}/environ", marked.id())).unwrap().is_empty() {
             std::thread::yield_now();
         }
-        SweepRehearsal(Traces { mark, contacts: BTreeSet::new(), age: Duration::from_secs(60) }).answer();
+        SweepRehearsal(traces(mark)).answer();
         let survives = other.try_wait().unwrap().is_none();
         other.kill().and_then(|()| other.wait()).unwrap();
         assert!(survives);
         assert_eq!(marked.wait().unwrap().signal(), Some(libc::SIGTERM));
+    }
+
+    #[test]
+    fn a_second_sweep_returns_only_when_the_first_is_done() {
+        let _turn = TURN.lock();
+        let traces = traces(format!("stubborn-rehearsal-of-test-{}-", std::process::id()));
+        let mut stubborn = Command::new("bash")
+            .args(["-c", "trap 'echo told' TERM; echo started; while :; do read -rt 0.01; done", &traces.mark])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut said = BufReader::new(stubborn.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert_eq!(said.next().unwrap(), "started");
+        let first = std::thread::spawn({
+            let traces = traces.clone();
+            || SweepRehearsal(traces).answer()
+        });
+        assert_eq!(said.next().unwrap(), "told");
+        sweep();
+        let left = traces.members().len();
+        first.join().unwrap();
+        assert_eq!((left, stubborn.wait().unwrap().signal()), (0, Some(libc::SIGKILL)));
     }
 
     #[test]
