@@ -30,8 +30,10 @@ fn run(lab: Lab, script: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn seven_ranks_land_as_one_three_three_under_every_launcher() {
+    // Open MPI 5 now and then fails to exit after all its ranks have printed their places, so the launch has a limit.
     let script = format!(
-        r#"go() {{ launch=$(clustercheck place -o layout "$@" -- ./where) && eval "$launch" | landed; }}; export -f go
+        r#"go() {{ launch=$(clustercheck place -o layout "$@" -- ./where) && timeout -k 2 40 bash -c "$launch" | landed; }}
+        export -f go
         go hosts.txt -n 7 --layout 1,rest --verify
         go -H node3,user@node2,node1 -n 5 --layout cyclic
         go hosts.txt --layout 1,2,1 --threads 1 --verify
