@@ -21,7 +21,7 @@ pub const TOOLS: &str = r#"S='srun --mpi=pmix'
 
 pub fn judges(lab: Lab, rows: &[(&str, &str)]) {
     let lines = String::from_iter(rows.iter().map(|(line, _)| format!("\n{line}")));
-    let outcome = lab.limit(600).run(&format!("{TOOLS}{lines}"));
+    let outcome = lab.run(&format!("{TOOLS}{lines}"));
     assert_eq!(outcome.stdout.lines().count(), rows.len(), "{outcome:#?}");
     let wrong = Vec::from_iter(rows.iter().zip(outcome.stdout.lines()).filter(|((_, meant), said)| meant != said));
     assert!(wrong.is_empty(), "{wrong:#?}\n{}", outcome.stderr);

@@ -11,7 +11,7 @@ fn under_slurmd(nodes: usize) -> Lab {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn each_fault_drains_with_its_value_and_the_mended_node_resumes() {
-    let outcome = under_slurmd(1).limit(400).run(include_str!("drain_faults.sh"));
+    let outcome = under_slurmd(1).run(include_str!("drain_faults.sh"));
     assert_eq!(outcome.stdout, include_str!("drain_faults.txt"), "{}", outcome.stderr);
 }
 

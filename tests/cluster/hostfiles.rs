@@ -22,7 +22,7 @@ fn agrees_with_the_table(mpi: &str, column: &str, options: &str) {
         );
         expected += &format!("{case} {outcome}\n");
     }
-    let stdout = Lab::new(mpi).beside_others().nodes(3).limit(300).run(&script).stdout;
+    let stdout = Lab::new(mpi).beside_others().nodes(3).run(&script).stdout;
     let surprises: Vec<_> = stdout.lines().filter(|line| !expected.lines().any(|wanted| wanted == *line)).collect();
     assert_eq!((surprises, stdout.lines().count()), (vec![], rows.len() - 1));
 }

@@ -12,6 +12,9 @@ use tempfile::NamedTempFile;
 /// Printed once the cluster stands, to tell its failure from the script's.
 const STARTED: &str = "lab: the script starts";
 
+/// Labs share the cores, so a long script takes several times what it takes alone.
+const TAKEN_FOR_HUNG: Duration = Duration::from_secs(600);
+
 pub const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "mpich-3", "mpich-4", "intel-2018", "intel", "openmpi-5"];
 
 /// `judge` prints the verdict and the codes of the alarms on one line. `real` prints whether the job runs.
@@ -44,7 +47,7 @@ impl Lab {
         let lab = Self {
             alone: mpi == "openmpi-5",
             options: vec!["--cheap-logins".into()],
-            limit: Duration::from_secs(240),
+            limit: TAKEN_FOR_HUNG,
             setups: Vec::new(),
         };
         lab.option("--mpi", mpi).bin(env!("CARGO_BIN_EXE_clustercheck"))

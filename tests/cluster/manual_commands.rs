@@ -35,7 +35,7 @@ fn lab() -> Lab {
         file("/etc/clustercheck/watch.yaml", &read("docs/recipes/config.yaml")),
     ];
     let rest = "everywhere 'echo 535 >/etc/driver-version'; on node1 'cp -p /home/user/job/{ring,solver}; chmod +x /home/user/job/run.sh'";
-    Lab::new("openmpi-4").setup(&(files.concat() + rest)).limit(240)
+    Lab::new("openmpi-4").setup(&(files.concat() + rest))
 }
 
 /// `situations` gives, for the commands that hold a phrase, what to type around them and the status to expect.

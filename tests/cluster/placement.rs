@@ -22,7 +22,7 @@ sed 2d good >gap; tac good >reversed; sed 's/$/\r/' good >crlf; { echo Ranks of 
 "#;
 
 fn run(lab: Lab, script: &str) -> Vec<String> {
-    let outcome = lab.nodes(3).limit(300).run(&format!("{TOOLS}\n{script}"));
+    let outcome = lab.nodes(3).run(&format!("{TOOLS}\n{script}"));
     eprintln!("{}", outcome.stderr);
     outcome.stdout.lines().map(str::to_owned).collect()
 }

@@ -161,7 +161,7 @@ fn no_check_runs_or_changes_a_file_of_the_users() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn no_set_up_and_no_pytorch_rehearsal_runs_or_changes_a_file_of_the_users() {
     let cases = [("", SET_UP), ("salloc -Q -N 2", TORCH)];
-    together(cases, |(start, rows)| holds(Lab::new("openmpi-4").fault("slurm").with("lmod").limit(500), start, rows));
+    together(cases, |(start, rows)| holds(Lab::new("openmpi-4").fault("slurm").with("lmod"), start, rows));
 }
 
 #[test]
