@@ -58,7 +58,7 @@ fn a_hostfile_may_not_reach_outside_the_allocation() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn our_step_starts_beside_one_that_holds_every_cpu_and_gpu() {
-    let script = "salloc -Q -N 3 -n 12 --gpus=6 bash -c 'srun --exclusive -n 12 sleep 30 & sleep 1
+    let script = "salloc -Q -N 3 -n 12 --gpus=6 bash -c 'srun --exclusive -n 12 sleep 600 & sleep 1
         clustercheck --skip launch --format json -- ./ring; kill $!'";
     let report = crate::job_contexts::launch("mpich-4", "srun-job-has-gpus").run(script).report();
     assert_eq!((report.verdict, alarms(&report)), (Verdict::Ready, vec![]));

@@ -136,7 +136,7 @@ fn no_output_replaces_a_file_of_the_job() {
         done
         kept rank-site place hosts.txt -n 2 -o rank-site -- ./wrap
         cp $(dirname $(type -P mpirun))/../libexec/steps .
-        $M ./steps 2000 &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
+        $M ./steps 20000 &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
         kept hosts.txt why -o hosts.txt; kept site why -o site
         for format in table json nagios prometheus junit html table; do clustercheck why --format $format -o report 2>&1; done
         echo done"#;

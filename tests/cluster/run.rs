@@ -38,7 +38,7 @@ fn a_blocked_job_is_not_started_unless_it_can_be_cured() {
 fn a_failure_is_explained_and_a_stall_is_looked_into_once() {
     let script = r#"clustercheck run --skip mpi,placement -- mpirun --hostfile hosts.txt -n 999 ./ring >log 2>&1
         until grep -o '^error[^:]*' log; do sleep 0.1; done
-        line="clustercheck run --stalled 3s -- $line"; start 60; ssh node2 pkill -STOP -x steps
+        line="clustercheck run --stalled 3s -- $line"; touch hold; start 60; ssh node2 pkill -STOP -x steps; rm hold
         until grep -q ^blocked result; do sleep 0.2; done; ssh node2 pkill -CONT -x steps; wait $!; echo $?
         grep -o '^error[^:]*\|^total.*' result"#;
     says(Lab::new("openmpi-4"), script, &["error[placement.too-few-slots]", "0", "error[hang.stopped]", "total 180"]);
@@ -51,9 +51,9 @@ fn ctrl_c_sigterm_and_scancel_leave_nothing_behind() {
             found=$(for host in $(<hosts.txt); do ssh $host pgrep -u user -x "'steps|orted|mpirun|srun|clustercheck'"; done)
             [[ -n $found ]] || break; sleep 0.1; done; echo "left:$found"; }
         guarded="clustercheck run -- $line"; await() { until [[ -e started ]]; do sleep 0.1; done; }
-        { await; printf '\3'; sleep 3; } | script -qec "$guarded ./steps 2000" /dev/null >&2; left
-        line=$guarded; start 2000; kill -TERM $!; wait $!; left
-        rm started; id=$(sbatch --parsable -N 3 -o result --wrap 'clustercheck run -- srun --mpi=pmix ./steps 2000')
+        { await; printf '\3'; sleep 3; } | script -qec "$guarded ./steps 20000" /dev/null >&2; left
+        line=$guarded; start 20000; kill -TERM $!; wait $!; left
+        rm started; id=$(sbatch --parsable -N 3 -o result --wrap 'clustercheck run -- srun --mpi=pmix ./steps 20000')
         await; scancel $id; left"#;
     says(Lab::new("openmpi-4").fault("slurm"), script, &["left:"; 3]);
 }

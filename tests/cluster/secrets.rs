@@ -105,7 +105,7 @@ fn no_secret_of_python_or_a_container_is_shown() {
 fn no_secret_of_a_running_job_is_shown() {
     let script = r#"
         cp $(dirname $(type -P mpirun))/../libexec/steps .
-        HF_TOKEN=SEKRET $M -x K=SEKRET ./steps 2000 SEKRET &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
+        HF_TOKEN=SEKRET $M -x K=SEKRET ./steps 20000 SEKRET &>log </dev/null & until [[ -e started ]]; do sleep 0.1; done
         ssh node2 pkill -STOP -x steps
         for format in table json html; do clustercheck why --format $format &>out/$format; echo $?; done; leaks"#;
     let outcome = Lab::new("openmpi-4").nodes(2).run(&format!("{TOOLS}{script}"));

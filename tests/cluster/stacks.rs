@@ -50,13 +50,13 @@ fn the_odd_rank_of_a_deadlock_in_python_is_named_with_its_line() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_sound_job_has_the_right_result_after_ten_looks_and_one_that_is_killed() {
-    let script = r#"start 900; rank=$(pgrep -x steps)
+    let script = r#"touch hold; start 10; rank=$(pgrep -x steps)
         for _ in {1..10}; do stacks >&2; jq -r '.findings[1:][].code' why.json; done | uniq -c | xargs
         clustercheck why --stacks >&2 &
         while read -r tracer < <(awk '/^TracerPid/ { print $2 }' /proc/$rank/status) && ((tracer == 0)); do :; done
-        kill -KILL $! $tracer && echo killed; wait; grep total result"#;
+        kill -KILL $! $tracer && echo killed; rm hold; wait; grep total result"#;
     let lab = Lab::new("mpich-3").nodes(2).setup(&without("node1", "eu-stack"));
-    says(lab, &format!("{STACKS}{script}"), &["10 hang.stacks", "killed", "total 1800"]);
+    says(lab, &format!("{STACKS}{script}"), &["10 hang.stacks", "killed", "total 20"]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ int main(int count, char **words) {
   return execvp(words[1], words + 1);
 }
 END
-        start 2000; ./confined clustercheck why --stacks --format json | jq -r '.findings[-1] | .code, .summary'"#;
+        start 20000; ./confined clustercheck why --stacks --format json | jq -r '.findings[-1] | .code, .summary'"#;
     says(
         Lab::new("mpich-3").nodes(2),
         script,

@@ -180,9 +180,10 @@ fn roots_own_script_is_not_run_even_beside_an_installation() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn why_and_run_do_not_start_a_script_that_is_called_mpirun() {
     let script = format!(
-        r#"{TOOLS}; cp $real/../libexec/steps .; trap_script mpirun.case1 "$M ./steps 60"
+        r#"{TOOLS}; cp $real/../libexec/steps .; trap_script mpirun.case1 "$M ./steps 10"; touch hold
         clustercheck run -- ./mpirun.case1 >&2 & until [[ -e started ]]; do sleep 0.1; done
-        clustercheck why --format json | jq -r .findings[0].code; clustercheck usage hosts.txt >&2; wait; cat ~/sprung"#
+        clustercheck why --format json | jq -r .findings[0].code; clustercheck usage hosts.txt >&2
+        rm hold; wait; cat ~/sprung"#
     );
     let outcome = Lab::new("openmpi-4").nodes(2).run(&script);
     assert_eq!(outcome.stdout, "hang.makes-progress\n./mpirun.case1 \n", "{}", outcome.stderr);

@@ -4,6 +4,7 @@ use crate::cores::together;
 use crate::lab::{Lab, MPIS, prints};
 
 /// `start ARGS` runs `steps` on every host, and `why` prints the verdict, and the first finding with its hosts.
+/// A job that is looked at must not end by itself meanwhile: it has 20000 steps, or is held.
 pub const TOOLS: &str = r#"cp $(dirname $(type -P mpirun))/../libexec/steps .; export OMPI_MCA_mpi_yield_when_idle=1
     case $LAB_MPI in openmpi*) line='mpirun --hostfile hosts.txt --map-by node --bind-to none';; *) line='mpirun -f hosts.txt -ppn 1';; esac
     line="$line -n $(wc -l <hosts.txt)"
@@ -30,14 +31,18 @@ fn count_answers(port: u16) -> String {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_healthy_job_is_called_so_and_finishes_with_the_right_result() {
     together(MPIS, |mpi| {
-        says(Lab::new(mpi).nodes(3), "start 100; why; wait; grep total result", &[PROGRESS, "total 300"]);
+        says(
+            Lab::new(mpi).nodes(3),
+            "touch hold; start 10; why; rm hold; wait; grep total result",
+            &[PROGRESS, "total 30"],
+        );
     });
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_stopped_rank_is_named_and_its_fix_lets_the_job_finish() {
-    let script = r#"start 40; ssh node3 pkill -STOP -x steps; why
+    let script = r#"touch hold; start 40; ssh node3 pkill -STOP -x steps; rm hold; why
         ssh node3 "$(jq -r '.findings[0].fixes[0].command' why.json)"; wait; grep total result"#;
     says(Lab::new("mpich-3"), script, &["blocked hang.stopped node3", "total 160"]);
 }
@@ -48,7 +53,7 @@ fn a_firewall_that_is_raised_in_mid_run_is_named() {
     let raise = r#"on node2 '(until [ -e /home/user/job/started ]; do sleep 0.1; done
         nft "add table inet f; add chain inet f i { type filter hook input priority 0; }
         add rule inet f i iif lo accept; add rule inet f i tcp dport != 22 drop"; touch /home/user/job/raised) &>/dev/null &'"#;
-    let script = "start 1000; until [[ -e raised ]]; do sleep 0.1; done; sleep 4; why; grep -c 'never acknowledged' why.json >&2 && echo live";
+    let script = "start 20000; until [[ -e raised ]]; do sleep 0.1; done; sleep 4; why; grep -c 'never acknowledged' why.json >&2 && echo live";
     says(Lab::new("openmpi-4").setup(raise), script, &["blocked ports.dropped node2", "live"]);
 }
 
@@ -78,7 +83,7 @@ fn the_preflight_names_what_the_sockets_do_not_show() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_job_is_found_from_another_host_and_told_from_the_users_others() {
     let script = r#"clustercheck why 2>&1 | grep -o 'no mpirun'
-        start 2000; first=$!; ssh node2 pkill -STOP -x steps; start 2000; second=$!
+        start 20000; first=$!; ssh node2 pkill -STOP -x steps; start 20000; second=$!
         clustercheck why 2>&1 | grep -o 'several jobs'; why --pid $first; why --pid $second
         clustercheck why --pid 1 2>&1 | grep -o 'another user'
         ssh node2 pkill -CONT -x steps; kill $first; wait $first; cp $(type -P clustercheck) .
@@ -98,26 +103,26 @@ fn a_job_is_found_from_another_host_and_told_from_the_users_others() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn an_srun_that_made_its_own_allocation_is_followed_to_its_hosts() {
-    let script = "line='srun --mpi=pmi2 -w node[2-3] -n 2'; start 300; why; ssh node3 pkill -STOP -x steps; why";
+    let script = "line='srun --mpi=pmi2 -w node[2-3] -n 2'; start 20000; why; ssh node3 pkill -STOP -x steps; why";
     says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &[PROGRESS, "blocked hang.stopped node3"]);
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_batch_job_is_found_by_its_number() {
-    let script = r#"id=$(sbatch --parsable -w node[2-3] -n 2 -o result --wrap 'srun --mpi=pmi2 ./steps 300')
+    let script = r#"touch hold; id=$(sbatch --parsable -w node[2-3] -n 2 -o result --wrap 'srun --mpi=pmi2 ./steps 10')
         until [[ -e started ]]; do sleep 0.1; done; why --job $id
         cp $(type -P clustercheck) .; ssh node3 job/clustercheck why --format json | jq -r .findings[0].code
-        until grep total result; do sleep 0.5; done"#;
-    says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &[PROGRESS, "hang.makes-progress", "total 600"]);
+        rm hold; until grep total result; do sleep 0.5; done"#;
+    says(Lab::new("mpich-3").nodes(3).fault("slurm"), script, &[PROGRESS, "hang.makes-progress", "total 20"]);
 }
 
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_that_has_gone_and_a_host_that_cannot_be_seen_are_said_to_be_so() {
     let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 \
-            sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 60' &>/dev/null &
-        sleep 4; why; kill $!; wait; start 2000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc
+            sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 600' &>/dev/null &
+        sleep 4; why; kill $!; wait; start 20000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc
         why; jq -r '.findings[1].code' why.json"#;
     says(
         Lab::new("openmpi-4").nodes(3),
@@ -181,7 +186,7 @@ fn a_rank_that_has_ended_is_explained_by_what_it_printed() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_hostfile_that_has_changed_since_the_start_is_not_trusted() {
-    let script = r#"line=${line/%3/2}; start 2000; sleep 1.5; printf 'node1\nnode3\n' >hosts.txt; why
+    let script = r#"line=${line/%3/2}; start 20000; sleep 1.5; printf 'node1\nnode3\n' >hosts.txt; why
         jq -r '.findings[1].code' why.json; rm hosts.txt; ssh node2 pkill -STOP -x steps; why"#;
     together(["openmpi-4", "mpich-3"], |mpi| {
         says(Lab::new(mpi).nodes(3), script, &[PROGRESS, "hang.hostfile-changed", "blocked hang.stopped node2"]);
@@ -229,9 +234,9 @@ fn root_looks_at_a_users_job_as_that_user() {
         printf '%s\n' >via '#!/bin/sh' 'echo $(id -u) $(id -G) $ROOTS_SECRET $(readlink /proc/self/fd/9) >>/tmp/ran' \
             'exec ssh "$@"'
         chmod +x via; echo staff2:x:2001:user >>/etc/group; as_user='setpriv --reuid 2000 --regid 2000 --clear-groups'
-        line="$as_user mpirun -f hosts.txt -launcher-exec $PWD/via -n 2"; start 2000; rm /tmp/ran
+        line="$as_user mpirun -f hosts.txt -launcher-exec $PWD/via -n 2"; start 20000; rm /tmp/ran
         ROOTS_SECRET=x HOME=/root why 9</etc/shadow; sort -u /tmp/ran; jq -r .user why.json; kill $!; wait; rm started
-        id=$($as_user sbatch --parsable -N 2 -n 2 --wrap 'srun --mpi=pmi2 ./steps 2000')
+        id=$($as_user sbatch --parsable -N 2 -n 2 --wrap 'srun --mpi=pmi2 ./steps 20000')
         until [[ -e started ]]; do sleep 0.1; done; HOME=/root why --job $id; jq -r .user why.json"#;
     let start = "cd /home/user/job; LAB_MPI=mpich-3; PATH=/opt/local/bin:/opt/mpi/mpich-3/bin:$PATH";
     let lab = Lab::new("mpich-3").nodes(2).fault("slurm").as_root();
