@@ -199,8 +199,8 @@ fn a_trial_rehearses_a_small_copy_of_the_job_and_leaves_nothing() {
         scontrol show job -o | grep -c 'TimeLimit=00:05:00 .* NumNodes=2 '; scontrol show job | grep -c 'ArrayJobId\|MailUser'; cat mine; ls ran
         script 'srun --mpi=none ./ring'; clustercheck trial -- sbatch job >&2; echo $?
         script "$S ./ring"; sbatch -Q -N 3 --exclusive -o /dev/null --wrap 'sleep 600'; until [[ $(squeue -h -t running) ]]; do sleep 0.1; done
-        set -m; clustercheck trial -- sbatch job &>said &
-        until grep -so 'is pending' said; do sleep 0.1; done; kill -INT $!; wait
+        set -m; clustercheck trial -- sbatch job &>waiting &
+        until grep -so 'is pending' waiting; do sleep 0.1; done; kill -INT $!; wait
         sleep 2; squeue -h -o %j; ls ~/.cache/clustercheck | grep -c trial"#
     );
     let expected = ["0", "a job of 2 nodes", "1", "0", "kept", "2", "is pending", "wrap", "0"];
