@@ -70,7 +70,8 @@ fn a_deadlock_blames_no_host_and_points_at_the_odd_rank_and_leaks_nothing() {
 #[test]
 #[ignore = "needs root and the lab: run tests/run"]
 fn the_preflight_names_what_the_sockets_do_not_show() {
-    let script = "LIMIT=40 job &>/dev/null & sleep 3; why; grep -c SYN-SENT why.json";
+    let script = "LIMIT=60 job &>/dev/null & until pgrep -x ring >&2; do sleep 0.1; done
+        sleep 3; why; grep -c SYN-SENT why.json";
     says(
         Lab::new("openmpi-4").nodes(3).fault("docker-bridge"),
         script,
@@ -121,8 +122,9 @@ fn a_batch_job_is_found_by_its_number() {
 #[ignore = "needs root and the lab: run tests/run"]
 fn a_rank_that_has_gone_and_a_host_that_cannot_be_seen_are_said_to_be_so() {
     let script = r#"mpirun --hostfile hosts.txt --map-by node -n 3 \
-            sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 600' &>/dev/null &
-        sleep 4; why; kill $!; wait; start 20000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc
+            sh -c 'touch up.$OMPI_COMM_WORLD_RANK; [ $OMPI_COMM_WORLD_RANK = 0 ] || exec sleep 600' &>/dev/null &
+        until [[ -e up.0 && -e up.1 && -e up.2 ]]; do sleep 0.1; done
+        sleep 3; why; kill $!; wait; start 20000; echo '[ $HOSTNAME != node3 ] || exit' >>~/.bashrc
         why; jq -r '.findings[1].code' why.json"#;
     says(
         Lab::new("openmpi-4").nodes(3),
