@@ -6,7 +6,7 @@ use crate::lab::Lab;
 
 fn without_a_client(lab: Lab, before: &str) -> Report {
     let check = "PATH=${PATH%%:/usr/bin*}; ! type -P ssh && clustercheck hosts.txt --via builtin-ssh --skip pingpong --format json";
-    lab.run(&format!("{before}\n{check}")).report()
+    lab.with_features().run(&format!("{before}\n{check}")).report()
 }
 
 #[test]

@@ -15,6 +15,9 @@ const STARTED: &str = "lab: the script starts";
 /// Labs share the cores, so a long script takes several times what it takes alone.
 const TAKEN_FOR_HUNG: Duration = Duration::from_secs(600);
 
+/// The debug build that cargo makes beside these tests, with their features.
+const CARGOS_BINARY: &str = env!("CARGO_BIN_EXE_clustercheck");
+
 pub const MPIS: [&str; 7] = ["openmpi-4.0", "openmpi-4", "mpich-3", "mpich-4", "intel-2018", "intel", "openmpi-5"];
 
 /// `judge` prints the verdict and the codes of the alarms on one line. `real` prints whether the job runs.
@@ -23,6 +26,7 @@ const JUDGE: &str = r#"judge() { clustercheck --format json "$@" | jq -r '[.verd
 
 pub struct Lab {
     alone: bool,
+    binary: OsString,
     options: Vec<OsString>,
     limit: Duration,
     setups: Vec<NamedTempFile>,
@@ -46,11 +50,18 @@ impl Lab {
         // Open MPI 5 now and then fails a sound launch on a busy machine.
         let lab = Self {
             alone: mpi == "openmpi-5",
+            binary: std::env::var_os("LAB_BINARY").unwrap_or_else(|| CARGOS_BINARY.into()),
             options: vec!["--cheap-logins".into()],
             limit: TAKEN_FOR_HUNG,
             setups: Vec::new(),
         };
-        lab.option("--mpi", mpi).bin(env!("CARGO_BIN_EXE_clustercheck"))
+        lab.option("--mpi", mpi)
+    }
+
+    /// For a test of a cargo feature, which the binary that `LAB_BINARY` names may lack.
+    pub fn with_features(mut self) -> Self {
+        self.binary = CARGOS_BINARY.into();
+        self
     }
 
     fn option(mut self, name: &str, value: impl Into<OsString>) -> Self {
@@ -128,6 +139,8 @@ impl Lab {
             .args(["--foreground", "--signal=KILL", &self.limit.as_secs().to_string()])
             .arg(in_repository("tests/lab/lab"))
             .args(&self.options)
+            .arg("--bin")
+            .arg(&self.binary)
             .args(["--", "bash", "-c", &format!("echo '{STARTED}' >&2; {script}")])
             .stdin(Stdio::null())
             .output()

@@ -106,7 +106,7 @@ fn the_commands_for_plain_hosts_do_as_the_pages_say() {
         ("clustercheck why", "spin='while sleep 0.1; do echo; done' beside_job 4", 0),
         ("scaling --ranks", "OMPI_MCA_rmaps_base_oversubscribe=1 sh -c", 0),
     ];
-    type_in(lab(), &ON_PLAIN_HOSTS, &situations);
+    type_in(lab().with_features(), &ON_PLAIN_HOSTS, &situations);
 }
 
 #[test]
